@@ -1,0 +1,1 @@
+"""A small autograd engine on NumPy that stands in for ``import torch``."""

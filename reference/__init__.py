@@ -1,0 +1,1 @@
+"""Runs the same program on PyTorch and on another engine, and says where they part."""
