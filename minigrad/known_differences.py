@@ -1,0 +1,35 @@
+"""Every place where minigrad knowingly departs from PyTorch, as data for the `reference` suite and the docs.
+
+An entry says what `pytorch` does, what this `engine` does and `why`, and names what it covers:
+
+nodes    Globs for backward nodes. A PyTorch graph that holds one is not expected of minigrad.
+entries  Globs for PyTorch's samples: "ops:nn.functional.gelu", "modules:nn.LSTM", "optimizers:Adam".
+aspects  What may differ in those entries, as the suite's reports name it: "values", "graph", "error", "layout"...
+when     A regular expression that the report must contain, to narrow the entry down to some samples.
+text     Regular expressions for printed text, each matching both engines' versions of it.
+
+The samples still run, and an entry fails once the difference that it names is gone.
+"""
+
+from typing import Any
+
+DIFFERENCES: list[dict[str, Any]] = [
+    {
+        "text": [r"\b2\.13\.0(\+\w+)?"],
+        "pytorch": "`torch.__version__` names the build, as in `2.13.0+cpu`.",
+        "engine": "It is `2.13.0+minigrad`.",
+        "why": "Version checks in scripts pass, and a log still shows which engine ran.",
+    },
+    {
+        "nodes": ["MkldnnRnnLayerBackward*"],
+        "pytorch": "A float32 LSTM layer is one `MkldnnRnnLayerBackward0` node.",
+        "engine": "The graph shows the operations of each step.",
+        "why": "The node belongs to one of PyTorch's backends, and PyTorch itself records the steps without it.",
+    },
+    {
+        "nodes": ["ScaledDotProductFlashAttention*"],
+        "pytorch": "Attention over a batch of heads is one `ScaledDotProductFlashAttentionForCpuBackward0` node.",
+        "engine": "The graph shows the two matrix products and the softmax.",
+        "why": "The node belongs to one of PyTorch's backends, and unlike it these operations have second derivatives.",
+    },
+]
