@@ -1,1 +1,82 @@
 """A small autograd engine on NumPy that stands in for ``import torch``."""
+
+from math import e, inf, nan, pi
+from typing import TYPE_CHECKING
+
+from minigrad import autograd
+from minigrad._tensor import Tensor
+from minigrad.autograd.anomaly_mode import is_anomaly_enabled
+from minigrad.autograd.grad_mode import (
+    enable_grad,
+    inference_mode,
+    is_grad_enabled,
+    is_inference_mode_enabled,
+    no_grad,
+    set_grad_enabled,
+)
+from minigrad.core.base import Size
+from minigrad.core.devices import (
+    channels_last,
+    channels_last_3d,
+    contiguous_format,
+    device,
+    layout,
+    memory_format,
+    preserve_format,
+    sparse_coo,
+    sparse_csr,
+    strided,
+)
+from minigrad.core.dtypes import (
+    bfloat16,
+    bool,
+    complex32,
+    complex64,
+    complex128,
+    dtype,
+    float16,
+    float32,
+    float64,
+    get_default_dtype,
+    int8,
+    int16,
+    int32,
+    int64,
+    set_default_dtype,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from minigrad.legacy import (
+    BoolTensor,
+    ByteTensor,
+    CharTensor,
+    DoubleTensor,
+    FloatTensor,
+    HalfTensor,
+    IntTensor,
+    LongTensor,
+    ShortTensor,
+    set_default_tensor_type,
+)
+from minigrad.missing import lazy_names
+from minigrad.ops import *
+
+# The release of PyTorch that is mirrored, since scripts and torchviz test this. minigrad's own is in its metadata.
+__version__ = "2.13.0+minigrad"
+
+half, float, double, cfloat, cdouble = float16, float32, float64, complex64, complex128
+short, int, long = int16, int32, int64
+newaxis = None
+
+# The rest loads on first use, which keeps the import short. Type checkers are told the same names directly.
+if TYPE_CHECKING:
+    from minigrad.dropin import install
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "install": "minigrad.dropin",
+        },
+    )

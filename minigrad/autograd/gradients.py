@@ -1,0 +1,125 @@
+"""`backward` and `grad`: check what the user asked for, and start the backward pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad import ops
+from minigrad.backward import run_backward
+from minigrad.core.base import Size, TensorBase, wrap
+from minigrad.core.graph import Node, Value, edge_to
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+def backward(
+    tensors: Tensor | Sequence[Tensor],
+    grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    inputs: Tensor | Iterable[Tensor] | None = None,
+) -> None:
+    """Add the gradients of `tensors` to the ``.grad`` of every leaf behind them, or of `inputs` alone."""
+    seeds, targets = _seeds(tensors, grad_tensors, create_graph), None
+    if inputs is not None:
+        chosen = as_tuple(inputs.values() if isinstance(inputs, dict) else inputs)
+        targets = set(_targets(chosen))
+        for tensor in chosen:
+            tensor.retain_grad()
+    run_backward(seeds, create_graph if retain_graph is None else retain_graph, create_graph, targets)
+
+
+def grad(
+    outputs: Tensor | Sequence[Tensor],
+    inputs: Tensor | Iterable[Tensor],
+    grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
+) -> Any:
+    """The gradients of `outputs` with respect to `inputs`, returned rather than accumulated."""
+    if materialize_grads and allow_unused is False:
+        raise ValueError("Expected allow_unused to be True or not passed when materialize_grads=True, but got: False.")
+    if isinstance(inputs, dict):
+        options = retain_graph, create_graph, only_inputs, allow_unused, is_grads_batched, materialize_grads
+        return dict(zip(inputs, grad(outputs, tuple(inputs.values()), grad_outputs, *options)))
+    chosen = as_tuple(inputs)
+    if is_grads_batched:
+        rows = [
+            grad(outputs, chosen, row, True, create_graph, only_inputs, allow_unused, False, materialize_grads)
+            for row in zip(*as_tuple(grad_outputs), strict=True)
+        ]
+        return tuple(None if column[0] is None else ops.stack(column) for column in zip(*rows))
+    seeds, targets = _seeds(outputs, grad_outputs, create_graph), _targets(chosen)
+    retain = create_graph if retain_graph is None else retain_graph
+    found = run_backward(seeds, retain, create_graph, set(targets), accumulate=False)
+    results = []
+    for position, (tensor, target) in enumerate(zip(chosen, targets)):
+        result = found.get(target)
+        if result is not None:
+            results.append(result if create_graph else wrap(_writable(result)))
+        elif materialize_grads:
+            results.append(ops.zeros_like(tensor, requires_grad=create_graph))
+        elif allow_unused:
+            results.append(None)
+        else:
+            raise RuntimeError(
+                f"The differentiated Tensor at index {position} appears to not have been used in the graph. "
+                "Set allow_unused=True if this is the desired behavior."
+            )
+    return tuple(results)
+
+
+def as_tuple(tensors: Any) -> tuple[Any, ...]:
+    return (tensors,) if isinstance(tensors, TensorBase) else tuple(tensors)
+
+
+def _writable(data: Value) -> Value:
+    return data if data.flags.writeable else np.array(data)
+
+
+def _targets(inputs: Sequence[Tensor]) -> list[Node]:
+    if not inputs:
+        raise RuntimeError("`inputs` argument cannot be empty.")
+    if not all(isinstance(tensor, TensorBase) for tensor in inputs):
+        raise TypeError("all inputs have to be Tensors")
+    targets = [node for node in map(edge_to, inputs) if node is not None]
+    if len(targets) < len(inputs):
+        raise RuntimeError("One of the differentiated Tensors does not require grad")
+    return targets
+
+
+def _seeds(outputs: Any, gradients: Any, create_graph: bool) -> list[tuple[Node, Value]]:
+    """Where the pass starts: each output's node, with the gradient given for it or, for a scalar, 1."""
+    outputs = as_tuple(outputs)
+    gradients = (None,) * len(outputs) if gradients is None else as_tuple(gradients)
+    if len(gradients) != len(outputs):
+        raise RuntimeError(f"got {len(outputs)} tensors and {len(gradients)} gradients")
+    seeds = []
+    for position, (output, gradient) in enumerate(zip(outputs, gradients)):
+        data, node = output._data, edge_to(output)
+        if gradient is not None:
+            if not isinstance(gradient, TensorBase):
+                raise TypeError(f"gradients can be either Tensors or None, but got {type(gradient).__name__}")
+            if gradient._data.shape != data.shape:
+                raise RuntimeError(
+                    f"Mismatch in shape: grad_output[{position}] has a shape of {Size(gradient._data.shape)} "
+                    f"and output[{position}] has a shape of {output.shape}."
+                )
+        if node is None:
+            raise RuntimeError(f"element {position} of tensors does not require grad and does not have a grad_fn")
+        if gradient is not None:
+            seeds.append((node, gradient if create_graph else gradient._data))
+        elif data.size == 1:
+            one = np.ones_like(data) if data.ndim else data.dtype.type(1)
+            seeds.append((node, wrap(one) if create_graph else one))
+        else:
+            raise RuntimeError("grad can be implicitly created only for scalar outputs")
+    return seeds

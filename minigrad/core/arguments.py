@@ -1,0 +1,138 @@
+"""Reading an op's arguments as PyTorch does: operands, dims and sizes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from minigrad.core import dtypes
+from minigrad.core.base import TensorBase
+from minigrad.core.kernels import Array, Shape
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+Number: TypeAlias = "float | np.floating | np.integer"
+Operand: TypeAlias = "Tensor | Number"
+Dims: TypeAlias = "int | Sequence[int] | None"
+
+
+def promote(input: Any, other: Any) -> tuple[Array, Array]:
+    """Two operands as NumPy values on which NumPy gives PyTorch's result type."""
+    if isinstance(input, TensorBase):
+        first = input._data
+        if type(other) is float or type(other) is int:
+            if first.dtype.kind == "f":
+                return first, other
+        elif isinstance(other, TensorBase) and other._data.dtype is first.dtype:
+            return first, other._data
+    first, second = promote_all(input, other)
+    return first, second
+
+
+def promote_all(*operands: Any, to_float: bool = False) -> list[Array]:
+    """Any number of tensors and numbers, as arrays of their common type."""
+    values = [operand._data if isinstance(operand, TensorBase) else number(operand) for operand in operands]
+    kind = dtypes.of_operands(*values)
+    if to_float and kind.kind != "f":
+        kind = dtypes.default_float
+    return [np.asarray(value).astype(kind, copy=False) for value in values]
+
+
+def floating(input: TensorBase) -> Array:
+    """A tensor's array, for an op that turns integers into floats."""
+    data = input._data
+    return data if data.dtype.kind == "f" else data.astype(dtypes.default_float)
+
+
+def number(value: Any) -> Any:
+    """A Python number, from a Python or NumPy number or a 0-d tensor."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    elif isinstance(value, TensorBase) and value._data.ndim == 0:
+        return value._data.item()
+    if isinstance(value, int | float):
+        if type(value) is int and not -(2**63) <= value < 2**64:
+            raise OverflowError("int too big to convert")
+        return value
+    if isinstance(value, complex):
+        raise NotImplementedError("minigrad does not support complex numbers")
+    raise TypeError(f"expected a Tensor or a Number, but got {type(value).__name__}")
+
+
+def fitting(value: Any, kind: np.dtype) -> Any:
+    """A number to be stored in an array of type `kind`, which it must not overflow."""
+    value = number(value)
+    if kind.kind in "iu":
+        limits = np.iinfo(kind)
+        if (-limits.max if kind.kind == "u" else limits.min) <= value <= limits.max:
+            return int(value) % 256 if kind.kind == "u" else int(value)
+    elif kind.kind == "b" or not _LARGEST[kind.itemsize] < abs(value) < float("inf"):
+        return value
+    raise RuntimeError(f"value cannot be converted to type {_C_NAMES.get(kind.name, kind.name)} without overflow")
+
+
+_LARGEST = {2: 65504.0, 4: 3.4028234663852886e38, 8: float("inf")}
+_C_NAMES = {"float16": "c10::Half", "float32": "float", "int32": "int", "int64": "int64_t", "uint8": "uint8_t"}
+
+
+def wrap_dim(dim: Any, ndim: int) -> int:
+    """A dim counted from the front. A 0-d tensor is treated as if it had one."""
+    count = ndim or 1
+    dim = operator.index(dim)
+    if not -count <= dim < count:
+        raise IndexError(f"Dimension out of range (expected to be in range of [{-count}, {count - 1}], but got {dim})")
+    return dim % count
+
+
+def wrap_dims(dim: Dims, ndim: int) -> Shape:
+    """The dims to reduce over, in order. None, or no dims, means all of them; a 0-d tensor has none."""
+    if dim is None:
+        return tuple(range(ndim))
+    if not isinstance(dim, list | tuple):
+        single = wrap_dim(dim, ndim)
+        return (single,) if ndim else ()
+    dims = sorted(wrap_dim(each, ndim) for each in dim)
+    for first, second in zip(dims, dims[1:]):
+        if first == second:
+            raise RuntimeError(f"dim {first} appears multiple times in the list of dims")
+    return tuple(dims if dims and ndim else range(ndim))
+
+
+def integers(values: Sequence[Any], keyword: Any = None) -> Shape:
+    """Sizes or dims, given as ``f(2, 3)``, as ``f((2, 3))`` or by a keyword."""
+    if keyword is not None:
+        values = (keyword,)
+    if len(values) == 1 and isinstance(values[0], (tuple, list)):
+        values = values[0]
+    return tuple(map(operator.index, values))
+
+
+def same_dtype(first: Array, *others: Array) -> None:
+    """For the ops that refuse to promote, such as matrix products."""
+    for other in others:
+        if other.dtype != first.dtype:
+            names = dtypes.legacy_name(first.dtype), dtypes.legacy_name(other.dtype)
+            raise RuntimeError("expected both tensors to have the same dtype, but got {} and {}".format(*names))
+
+
+def require_float(data: Array, name: str) -> None:
+    if data.dtype.kind != "f":
+        raise NotImplementedError(f"\"{name}\" not implemented for '{dtypes.legacy_name(data.dtype)}'")
+
+
+def broadcast_shape(*shapes: Sequence[int]) -> Shape:
+    result = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for dim, size in reversed(list(enumerate(shape, len(result) - len(shape)))):
+            if result[dim] == 1:
+                result[dim] = size
+            elif size not in (1, result[dim]):
+                raise RuntimeError(
+                    f"The size of tensor a ({result[dim]}) must match the size of tensor b ({size}) "
+                    f"at non-singleton dimension {dim}"
+                )
+    return tuple(result)

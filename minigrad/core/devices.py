@@ -1,0 +1,89 @@
+"""Devices, layouts and memory formats. Scripts may name any of them; tensors are always dense and on the CPU."""
+
+from __future__ import annotations
+
+from typing import Any
+
+_DEVICE_TYPES = "cpu cuda ipu xpu mkldnn opengl opencl ideep hip ve fpga maia xla lazy vulkan mps meta hpu mtia".split()
+
+
+class device:
+    __module__ = "torch"
+
+    def __init__(self, type: str | int | device, index: int | None = None) -> None:
+        name, colon, number = (f"cuda:{type}" if isinstance(type, int) else str(type)).partition(":")
+        if name not in _DEVICE_TYPES or (colon and not number.isdigit()):
+            raise RuntimeError(
+                f"Expected one of {', '.join(_DEVICE_TYPES)} device type at start of device string: {type}"
+            )
+        self.type = name
+        self.index = int(number) if colon else index
+
+    def __str__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        return f"device(type={self.type!r}" + (")" if self.index is None else f", index={self.index})")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, device) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __enter__(self) -> device:
+        require_cpu(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return make_device, (str(self),)
+
+
+def make_device(name: str) -> device:
+    return device(name)
+
+
+CPU = device("cpu")
+
+
+def require_cpu(where: str | int | device | None) -> None:
+    if where is not None and where is not CPU and where != "cpu" and device(where).type != "cpu":
+        raise NotImplementedError(
+            f"minigrad runs on the CPU only, so the device '{device(where)}' is not available. "
+            "To use it, run this script with PyTorch; checkpoints carry over."
+        )
+
+
+class _Constant:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"torch.{self.name}"
+
+    def __reduce__(self) -> str:
+        return self.name
+
+
+class layout(_Constant):
+    pass
+
+
+class memory_format(_Constant):
+    pass
+
+
+strided, sparse_coo, sparse_csr = layout("strided"), layout("sparse_coo"), layout("sparse_csr")
+contiguous_format, preserve_format = memory_format("contiguous_format"), memory_format("preserve_format")
+channels_last, channels_last_3d = memory_format("channels_last"), memory_format("channels_last_3d")
+
+
+def numpy_order(format: memory_format | None) -> Any:
+    if format is None or format is preserve_format:
+        return "K"
+    if format is contiguous_format:
+        return "C"
+    raise NotImplementedError(f"minigrad does not support memory_format={format}")

@@ -1,0 +1,220 @@
+"""The backward graph: one node for each op that ran, with an edge to the node behind each of its inputs."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from minigrad.core import dtypes
+from minigrad.core.base import TensorBase, count_write, wrap
+from minigrad.core.hooks import Hook, Hooks, RemovableHandle
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+# The words in which derivatives are written.
+Ops = Any  # the namespace `xp`: array kernels in an ordinary pass, recorded ops under create_graph=True
+Value = Any  # likewise an array, or a Tensor
+Needs = Sequence[Any]  # for each input: None if its gradient is not wanted, so `needs[0] and ...` skips the work
+Grads = Sequence[Any]  # for each input: its gradient, or None
+
+# Counts down, so that the newest node is the smallest. A node is always newer than the nodes that it has edges to.
+next_order = itertools.count(0, -1).__next__
+
+
+class Node:
+    """One op in the graph. A subclass is named as PyTorch names it, and gives the derivative:
+
+        def backward(self, xp, grad, needs, *saved) -> Grads
+
+    It need not undo broadcasting or cast, and must not write to `grad` or to what was saved.
+    """
+
+    edges: Sequence[Node | None] = ()
+    order: int
+    shape: Any = None  # of the op's result, and so of the gradient that arrives here
+    dtype: Any = None
+    saved: Any = ()  # the extra arguments of `backward`, tensors as their arrays; None once freed
+    # For each tensor in `saved`: its position, the tensor (for a result of this op, which result), its version
+    # counter and the count at the time. None if the op saves no tensor, and so has nothing to free.
+    sources: list[tuple[int, Any, list[int], int]] | None = None
+    # Maps a position in `saved` to the one input whose gradient reads it. If that input needs none, it is not kept.
+    read_by: dict[int, int] = {}
+    hooks: Hooks | None = None
+    forward_stack: list[str] | None = None  # under detect_anomaly
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        cls.__module__ = "builtins"  # prints as <MulBackward0 object at ...>
+        cls.__name__ = cls.__qualname__ = name or cls.__name__
+        if "backward" in vars(cls):
+            code = cls.backward.__code__
+            for position, parameter in enumerate(code.co_varnames[4 : code.co_argcount]):
+                setattr(cls, f"_saved_{'self' if parameter == 'input' else parameter}", _saved_attribute(position))
+
+    def backward(self, *args: Any, **kwargs: Any) -> Grads:
+        raise NotImplementedError
+
+    def saved_arrays(self) -> Sequence[Any]:
+        if self.saved is None:
+            raise RuntimeError(
+                "Trying to backward through the graph a second time (or directly access saved tensors after they have "
+                "already been freed). A backward pass frees what the graph saved; pass retain_graph=True to keep it."
+            )
+        for position, source, writes, count in self.sources or ():
+            if writes[0] != count:
+                raise RuntimeError(self._describe_overwrite(self.saved[position], source, writes[0], count))
+        return self.saved
+
+    def saved_with_history(self) -> list[Any]:
+        """The saved values with tensors as tensors, so that a derivative computed from them has a graph of its own."""
+        values = list(self.saved_arrays())
+        for position, source, writes, _ in self.sources or ():
+            if type(source) is int:
+                # A node cannot hold its own result, which holds the node. Put that tensor together again.
+                node, source = self.output(source), wrap(values[position])
+                source._node, source._requires_grad, source._writes = node, True, writes
+            values[position] = source
+        return values
+
+    def output(self, index: int) -> Node:
+        """The node at which the gradient for one of this op's results arrives."""
+        return self
+
+    def origin(self) -> tuple[Node, int]:
+        """The inverse of `output`: the op, and which of its results."""
+        return self, 0
+
+    def _describe_overwrite(self, data: Any, source: Any, version: int, expected: int) -> str:
+        maker = self.output(source) if type(source) is int else source._node
+        made_by = f", which is output {maker.origin()[1]} of {maker.origin()[0].op_name()}," if maker else ""
+        return (
+            "one of the variables needed for gradient computation has been modified by an inplace operation: "
+            f"[torch.{dtypes.legacy_name(data.dtype)}Tensor {list(data.shape)}]{made_by} is at version {version}; "
+            f"expected version {expected} instead. Hint: {self.name()} needs the old values; write to a clone instead."
+        )
+
+    def op_name(self) -> str:
+        return type(self).__name__.removesuffix("Backward0")
+
+    # What users and graph viewers see of a grad_fn.
+
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def next_functions(self) -> tuple[tuple[Any, int], ...]:
+        return tuple((None, 0) if edge is None else edge.origin() for edge in self.edges)
+
+    def own_hooks(self) -> Hooks:
+        if self.hooks is None:
+            self.hooks = Hooks()
+        return self.hooks
+
+    def register_prehook(self, hook: Hook) -> RemovableHandle:
+        return RemovableHandle(self.own_hooks().before, hook)
+
+    def register_hook(self, hook: Hook) -> RemovableHandle:
+        return RemovableHandle(self.own_hooks().after, hook)
+
+    def __call__(self, *grads: Tensor) -> Any:
+        from minigrad.backward import call_node  # a convenience for lessons, and the one import that runs backwards
+
+        return call_node(self, grads)
+
+
+def _saved_attribute(position: int) -> property:
+    return property(lambda node: node.saved_with_history()[position])
+
+
+class AccumulateGrad(Node):
+    """Where the graph ends: adds the gradient to a leaf's ``.grad``."""
+
+    def __init__(self, variable: Tensor) -> None:
+        self.variable = variable
+        self.shape, self.dtype = variable._data.shape, variable._data.dtype
+        self.hooks = variable._hooks
+        self.order = next_order()
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        if self.variable._requires_grad:
+            add_to_grad(xp, self.variable, grad)
+        return ()
+
+    def name(self) -> str:
+        return "torch::autograd::AccumulateGrad"
+
+
+def add_to_grad(xp: Ops, tensor: Tensor, grad: Value) -> None:
+    """The first gradient is copied, since other nodes, or the caller, may hold the same array."""
+    held = tensor._grad
+    if xp.records:
+        tensor._grad = xp.copy_(xp.empty_like(tensor), grad) if held is None else held + grad
+    elif held is None:
+        tensor._grad = wrap(xp.copy_(xp.empty_like(tensor._data), grad))
+    else:
+        held._data += grad
+        count_write(held)
+
+
+def accumulator(leaf: Any) -> AccumulateGrad:
+    """A leaf's one AccumulateGrad, which lives as long as some graph has an edge to it."""
+    node = leaf._accumulator and leaf._accumulator()
+    if node is None:
+        node = AccumulateGrad(leaf)
+        leaf._accumulator = weakref.ref(node)
+    return node
+
+
+def edge_to(tensor: TensorBase) -> Node | None:
+    """The node that receives a tensor's gradient."""
+    if tensor._view is not None:
+        tensor._view.refresh(tensor)
+    return tensor._node or (accumulator(tensor) if tensor._requires_grad else None)
+
+
+class OutputGrads(dict[int, Any]):
+    """The gradients of an op with several results, by position. A result that was not used has none."""
+
+    shape = dtype = None
+
+    def __add__(self, other: OutputGrads) -> OutputGrads:
+        self.update(other)
+        return self
+
+
+class MultiNode(Node):
+    """An op with several results, whose `grad` is an `OutputGrads`.
+
+    Each result gets a hidden `Output` node in front, so the backward pass still sees one gradient for each node.
+    """
+
+    layouts: list[Any]  # the shape and dtype of each result
+    outputs: dict[int, weakref.ref[Output]]
+
+    def output(self, index: int) -> Node:
+        node = self.outputs[index]() if index in self.outputs else None
+        if node is None:
+            node = Output(self, index)
+            self.outputs[index] = weakref.ref(node)
+        return node
+
+    def filled(self, xp: Ops, grad: OutputGrads) -> list[Value]:
+        """Every result's gradient, with zeros for those that were not used."""
+        some = next(iter(grad.values()))
+        return [grad[i] if i in grad else xp.new_zeros(some, shape) for i, (shape, _) in enumerate(self.layouts)]
+
+
+class Output(Node):
+    def __init__(self, node: MultiNode, index: int) -> None:
+        self.edges: tuple[Node] = (node,)
+        self.index = index
+        self.shape, self.dtype = node.layouts[index]
+        self.order = next_order()
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return (OutputGrads({self.index: grad}),)
+
+    def origin(self) -> tuple[Node, int]:
+        return self.edges[0], self.index

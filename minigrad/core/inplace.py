@@ -1,0 +1,153 @@
+"""In-place ops, all derived by one routine: run the ordinary op, copy its result in, and take over its node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import numpy as np
+
+from minigrad.core import dtypes
+from minigrad.core.base import INFERENCE, TensorBase, alias, count_write
+from minigrad.core.graph import Node, edge_to
+from minigrad.core.kernels import Array
+from minigrad.core.mode import mode, silence
+from minigrad.core.record import record
+from minigrad.core.views import CopyBackwards, rebase, replace_node
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+Op = TypeVar("Op", bound=Callable[..., Any])
+
+
+def inplace(op: Op, allow_overlap: bool = False) -> Op:
+    """The in-place form of `op`, which writes the result into its first argument."""
+
+    def write(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        check_writable(input, (*args, *kwargs.values()) if kwargs else args)
+        if not allow_overlap:
+            _check_overlap(input, args)
+        # The op runs on a stand-in for the old values, which keeps the old history.
+        old = alias(input)
+        old.__dict__["_is_destination"] = True
+        if mode.recording:
+            old._node = edge_to(input)
+            old._requires_grad = old._node is not None
+        result = op(old, *args, **kwargs)
+        if result is old:
+            return input
+        check_fits(result._data, input._data)
+        node = result._node and _adopt(input, old, result)
+        if result._data is not input._data:
+            silence().run(input._data.__setitem__, ..., result._data)
+        count_write(input)
+        if node is not None:
+            rebase(input, node)
+        return input
+
+    return _named_after(op, write)
+
+
+def destination(input: Tensor) -> Array:
+    """For an op that changes part of its input: a copy to write into or, in its in-place form, the input's memory."""
+    return input._data if input.__dict__.pop("_is_destination", False) else np.array(input._data)
+
+
+def inplace_layout(op: Op) -> Op:
+    """The in-place form of a view op, such as ``unsqueeze_``: the memory stays, and is looked at in a new way."""
+
+    def change(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        check_writable(input, ())
+        result = op(input, *args, **kwargs)
+        input._data, input._accumulator = result._data, None
+        count_write(input)
+        if result._node is not None:
+            replace_node(input, result._node)
+        return input
+
+    return _named_after(op, change)
+
+
+def _named_after(op: Op, function: Callable[..., Any]) -> Op:
+    function.__name__ = function.__qualname__ = op.__name__.strip("_") + "_"
+    return cast(Op, function)
+
+
+def _adopt(target: Tensor, old: Tensor, result: Tensor) -> Node:
+    """Prepare a result's node to describe a write to `target`, whose old values are about to go."""
+    node = result._node
+    assert node is not None
+    if node.edges[0] is not old._node:  # the op is made of several nodes
+        return cast(Node, record(CopyBackwards, target._data, (old, result))._node)
+    node.dtype = target._data.dtype
+    for slot, (position, source, writes, count) in enumerate(node.sources or ()):
+        assert node.sources is not None
+        if source is old:
+            node.saved[position] = old._data = np.array(old._data)
+            old._writes = writes = [count]
+        elif type(source) is int:  # the saved result now lives in the target
+            node.saved[position], writes, count = target._data, target._writes, target._writes[0] + 1
+        node.sources[slot] = (position, source, writes, count)
+    return node
+
+
+def check_writable(target: Tensor, operands: Iterable[Any]) -> None:
+    if not isinstance(target, TensorBase):
+        raise TypeError(f"an in-place operation needs a Tensor to write to, not {type(target).__name__}")
+    if target._writes[0] == INFERENCE and not mode.inference:
+        raise RuntimeError("Inplace update to inference tensor outside InferenceMode is not allowed. Clone it first.")
+    if not mode.recording:
+        return
+    view = target._view
+    if view is not None:
+        if view.restriction and any(getattr(tensor, "requires_grad", False) for tensor in (target, *operands)):
+            view.check_unrestricted("is being modified inplace with grad mode enabled")
+        if target.requires_grad and view.base._node is None:
+            raise RuntimeError("a view of a leaf Variable that requires grad is being used in an in-place operation.")
+    elif target._requires_grad and target._node is None:
+        raise RuntimeError("a leaf Variable that requires grad is being used in an in-place operation.")
+
+
+def check_fits(result: Array, target: Array) -> None:
+    if result.shape != target.shape:
+        raise RuntimeError(
+            f"output with shape {list(target.shape)} doesn't match the broadcast shape {list(result.shape)}"
+        )
+    if result.dtype is not target.dtype and not dtypes.castable(result.dtype, target.dtype):
+        raise RuntimeError(
+            f"result type {dtypes.legacy_name(result.dtype)} can't be cast to the desired output type "
+            f"{dtypes.legacy_name(target.dtype)}"
+        )
+
+
+def _check_overlap(target: Tensor, operands: Iterable[Any]) -> None:
+    data = target._data
+    if 0 in data.strides and data.size and any(n > 1 and step == 0 for n, step in zip(data.shape, data.strides)):
+        raise RuntimeError(
+            "unsupported operation: more than one element of the written-to tensor refers to a single memory location. "
+            "Please clone() the tensor before performing the operation."
+        )
+    for operand in operands:
+        if (
+            isinstance(operand, TensorBase)
+            and operand._writes is target._writes
+            and _partly_overlap(data, operand._data)
+        ):
+            raise RuntimeError(
+                "unsupported operation: some elements of the input tensor and the written-to tensor refer to a single "
+                "memory location. Please clone() the tensor before performing the operation."
+            )
+
+
+def is_dense(data: Array) -> bool:
+    """Whether an array fills one block of memory, in some order of its dims."""
+    return data.flags.forc or data.transpose(np.argsort(data.strides)).flags.f_contiguous
+
+
+def _partly_overlap(first: Array, second: Array) -> bool:
+    # Like PyTorch, this judges only dense arrays, whose bounds tell the whole story.
+    if not (np.may_share_memory(first, second) and is_dense(first) and is_dense(second)):
+        return False
+    same_steps = first.squeeze().strides == second.squeeze().strides
+    return not (first.size == second.size and same_steps and first.ctypes.data == second.ctypes.data)

@@ -1,0 +1,172 @@
+"""Plain array versions of the ops that derivatives use most.
+
+A derivative is written against a namespace `xp`. In an ordinary backward pass ``xp.sum`` is the function below; under
+``create_graph=True`` it is the recorded op of the same name. So a name that an op also has takes that op's arguments.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+Array = Any  # an ndarray, or the NumPy scalar that arithmetic on 0-d arrays returns
+Shape = tuple[int, ...]
+
+abs, cos, exp, log, sin, sqrt, tanh = np.abs, np.cos, np.exp, np.log, np.sin, np.sqrt, np.tanh
+cat, stack, where = np.concatenate, np.stack, np.where
+empty_like, zeros_like = np.empty_like, np.zeros_like
+scale = operator.mul
+_add_up: Any = np.add.reduce
+
+# Below this many elements the cost of a NumPy call outweighs the cost of its loop.
+SMALL = 2048
+
+# glibc hands each large block back to the system when it is freed, so every step would fault its temporaries in
+# afresh. Freeing one block of this size, never touched, raises that threshold to its maximum.
+np.empty(32 * 2**20 - 2**16, np.uint8)
+
+
+def sign(input: Array) -> Array:
+    if input.dtype.kind == "b":
+        return input.copy()
+    return (input > 0).astype(input.dtype) - (input < 0)  # NumPy's sign keeps NaN; PyTorch's makes it 0
+
+
+def sigmoid(input: Array) -> Array:
+    result = exp(-input)
+    result += 1
+    return 1 / result
+
+
+def cast(input: Array, dtype: np.dtype) -> Array:
+    return input.astype(dtype, copy=False)
+
+
+def type_as(input: Array, other: Array) -> Array:
+    return input.astype(other.dtype, copy=False)
+
+
+def clone(input: Array) -> Array:
+    return np.array(input)
+
+
+def copy_(input: Array, src: Array) -> Array:
+    input[...] = src
+    return input
+
+
+def new_zeros(input: Array, size: Shape) -> Array:
+    return np.zeros(size, input.dtype)
+
+
+def permute(input: Array, dims: Sequence[int]) -> Array:
+    return input.transpose(dims)
+
+
+def t(input: Array) -> Array:
+    return input.T
+
+
+def transpose(input: Array, dim0: int, dim1: int) -> Array:
+    return input.swapaxes(dim0, dim1) if input.ndim else input
+
+
+def unsqueeze(input: Array, dim: int) -> Array:
+    return input[(slice(None),) * (dim % (input.ndim + 1)) + (None,)]
+
+
+def expand(input: Array, size: Shape) -> Array:
+    if math.prod(size) < SMALL:
+        return copy_(np.empty(size, input.dtype), input)
+    return np.broadcast_to(input, size)
+
+
+def mm(input: Array, mat2: Array) -> Array:
+    # `dot` starts faster; `matmul` does not clear its result first.
+    return input.dot(mat2) if input.size + mat2.size < 4 * SMALL else input @ mat2
+
+
+def bmm(input: Array, mat2: Array) -> Array:
+    return np.matmul(input, mat2, order="C")
+
+
+def keep(input: Array, mask: Array) -> Array:
+    """``where(mask, input, 0)``. Multiplying bit patterns has no branch to mispredict, and clears NaN too."""
+    return (input.view(_SAME_SIZE_INTEGER[input.itemsize]) * mask).view(input.dtype)
+
+
+_SAME_SIZE_INTEGER = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+
+
+def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
+    if input.dtype.char == "e":  # float16 adds up in float32
+        return sum(input.astype(np.float32), dim, keepdim).astype(np.float16)
+    if dim is None or not input.ndim:
+        return _add_up(input, None, input.dtype, None, keepdim)
+    dims = (dim,) if isinstance(dim, int) else tuple(dim)
+    if input.size < SMALL or input.dtype.kind != "f" or not input.flags.c_contiguous:
+        return _add_up(input, dims, input.dtype, None, keepdim)
+    dims = tuple(sorted(d % input.ndim for d in dims))
+    result = _sum_by_products(input, dims)
+    return result if keepdim else result.squeeze(dims)
+
+
+def _sum_by_products(input: Array, dims: tuple[int, ...]) -> Array:
+    """Sum each run of adjacent dims as a product with ones: NumPy's own loop is slow unless it runs along long rows."""
+    while dims:
+        first = last = dims[-1]
+        while first - 1 in dims:
+            first -= 1
+        shape = input.shape
+        block = input.reshape(math.prod(shape[:first]), -1, math.prod(shape[last + 1 :]))
+        input = _sum_middle(block).reshape(shape[:first] + (1,) * (last + 1 - first) + shape[last + 1 :])
+        dims = dims[: dims.index(first)]
+    return input
+
+
+def _sum_middle(block: Array) -> Array:
+    before, count, after = block.shape
+    if after == 1:
+        rows = block.reshape(before, count)
+        return _add_up(rows, 1) if count > 512 else rows @ np.ones(count, block.dtype)
+    if count <= 1024:
+        return np.ones(count, block.dtype) @ block
+    # A long running sum loses digits, so add up in groups and then add the groups.
+    whole = count - count % 256
+    groups = np.ones(256, block.dtype) @ block[:, :whole].reshape(before, -1, 256, after)
+    return _sum_middle(groups) + _sum_middle(block[:, whole:])
+
+
+def mean(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
+    if input.dtype.char == "e":
+        return mean(input.astype(np.float32), dim, keepdim).astype(np.float16)
+    total = sum(input, dim, keepdim)
+    return total / (input.size // (total.size or 1))
+
+
+def add_at(target: Array, indices: Sequence[Array | None], values: Array) -> None:
+    """``target[indices] += values``, where an index that repeats counts each time. None stands for a whole dim."""
+    key: Any = tuple(slice(None) if index is None else index for index in indices)
+    if target.size == 0 or not target.flags.c_contiguous or np.size(values) < 64:
+        np.add.at(target, key, values)
+        return
+    # np.add.at is fast in one dimension only, so turn the indices into flat positions.
+    indexed = [dim for dim, index in enumerate(indices) if index is not None]
+    steps = [math.prod(target.shape[dim + 1 :]) for dim in range(target.ndim)]
+    chosen: Array = 0
+    for dim in indexed:
+        index, size = np.asarray(indices[dim], np.int64), target.shape[dim]
+        if index.size and not -size <= index.min() <= index.max() < size:
+            target[key]  # raises NumPy's own IndexError
+        chosen = chosen + (index + size * (index < 0)) * steps[dim]
+    offsets = [np.arange(size) * steps[dim] for dim, size in enumerate(target.shape) if dim not in indexed]
+    adjacent = indexed[-1] - indexed[0] == len(indexed) - 1
+    offsets.insert(indexed[0] if adjacent else 0, chosen)
+    positions = offsets[0]
+    for offset in offsets[1:]:
+        positions = np.add.outer(positions, offset)
+    np.add.at(target.reshape(-1), positions.reshape(-1), np.broadcast_to(values, positions.shape).reshape(-1))

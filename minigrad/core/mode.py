@@ -1,0 +1,40 @@
+"""The switches that change how ops run: grad mode, anomaly detection and NumPy's floating-point warnings."""
+
+from __future__ import annotations
+
+import contextvars
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+class GradMode(threading.local):
+    recording = True  # no_grad turns this off
+    inference = False
+
+
+class AnomalyMode:
+    """One for the whole process, as in PyTorch."""
+
+    enabled = False
+    check_nan = True
+
+
+mode = GradMode()
+anomaly = AnomalyMode()
+
+# PyTorch gives inf and NaN silently. NumPy keeps its warning settings in a context variable, so running in a copy of
+# a silenced context, ``silence().run(function, ...)``, leaves the user's settings alone at a tenth of errstate's cost.
+_silenced = contextvars.Context()
+_silenced.run(np.seterr, all="ignore")
+silence = _silenced.copy
+
+# The backward pass runs silenced, and notes here the context that it was called from.
+caller: contextvars.ContextVar[contextvars.Context] = contextvars.ContextVar("caller")
+
+
+def call_user(function: Callable[..., Any], *args: Any) -> Any:
+    """Run a user's hook, from inside the backward pass, under the user's own settings."""
+    return caller.get().copy().run(function, *args)

@@ -1,0 +1,152 @@
+"""Views: tensors that share memory with a base, and whose history must follow writes to that memory.
+
+base = x * 1            MulBackward0
+row = base[0]           SelectBackward0 -> MulBackward0
+row.mul_(k)             base: CopySlices -> (MulBackward0, k)    with the write's own node inside
+row.grad_fn             AsStridedBackward0 -> CopySlices         rebuilt on demand, as for any older view
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.core.base import TensorBase, wrap
+from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, Value, edge_to, next_order
+from minigrad.core.kernels import Array
+from minigrad.core.mode import mode
+from minigrad.core.record import record, record_many
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+# Why a view's history cannot be rebuilt after a write.
+MADE_WITHOUT_GRAD = "was created in no_grad mode"
+ONE_OF_MANY = "is the output of a function that returns multiple views"
+FROM_FUNCTION = "was created inside a custom Function"
+
+
+class View:
+    __slots__ = ("base", "version", "restriction")
+
+    base: Tensor  # the owner of the memory, never itself a view
+    version: int  # the count of writes for which the view's node is right
+    restriction: str | None
+
+    def refresh(self, tensor: TensorBase) -> bool:
+        """Bring a view's node up to date with its base, and say whether the base requires grad."""
+        base = self.base
+        if self.version != tensor._writes[0] and (base._requires_grad or tensor._node is not None):
+            self.check_unrestricted("its base or another view of its base has been modified inplace")
+            self.version = tensor._writes[0]
+            node = AsStridedBackward0()
+            node.saved = (positions_in(base._data, tensor._data), base._data.shape)
+            attach(tensor, node, [edge_to(base)])
+        return base._requires_grad
+
+    def check_unrestricted(self, event: str) -> None:
+        if self.restriction is not None:
+            raise RuntimeError(
+                f"A view {self.restriction} and {event}. Its gradient would be ambiguous: "
+                "clone the view first, or replace the inplace operation by an out-of-place one."
+            )
+
+
+def mark_view(result: Tensor, source: Any, restriction: str | None = None) -> Tensor:
+    result._view = view = View()
+    parent = source._view
+    view.base = source if parent is None else parent.base
+    view.restriction = (restriction or (parent and parent.restriction)) if mode.recording else MADE_WITHOUT_GRAD
+    result._writes = source._writes
+    view.version = source._writes[0]
+    return result
+
+
+def record_view(kind: type[Node], data: Array, input: Tensor, *saved: Any) -> Tensor:
+    """`record` for an op whose result shares the memory of its input."""
+    return mark_view(record(kind, data, (input,), *saved), input)
+
+
+def record_views(kind: type[MultiNode], arrays: Sequence[Array], input: Tensor, *saved: Any) -> tuple[Tensor, ...]:
+    return tuple([mark_view(result, input, ONE_OF_MANY) for result in record_many(kind, arrays, (input,), *saved)])
+
+
+def attach(tensor: TensorBase, node: Node, edges: Sequence[Node | None]) -> None:
+    """Make `node` the newest step in a tensor's history. A retain_grad moves along; other hooks stay behind."""
+    node.edges, node.order = edges, next_order()
+    node.shape, node.dtype = tensor._data.shape, tensor._data.dtype
+    replace_node(tensor, node)
+
+
+def replace_node(tensor: TensorBase, node: Node) -> None:
+    hooks = tensor._node and tensor._node.hooks
+    if hooks and hooks.retained is not None:
+        node.own_hooks().retained, hooks.retained = hooks.retained, None
+    tensor._node, tensor._requires_grad = node, True
+
+
+def rebase(tensor: TensorBase, node: Node) -> None:
+    """Enter a write into the graph. `node` describes it, and has its first edge to the values that were replaced."""
+    if tensor._view is None:
+        replace_node(tensor, node)
+        return
+    base = tensor._view.base
+    copy = CopySlices()
+    copy.write, copy.positions = node, positions_in(base._data, tensor._data)
+    copy.saved, copy.sources, copy.forward_stack = node.saved, node.sources, node.forward_stack
+    attach(base, copy, [edge_to(base), *node.edges[1:]])
+    node.saved, node.sources = (), None
+
+
+def positions_in(base: Array, view: Array) -> Array:
+    """For each element of a view, its position in the flattened base."""
+    offsets = np.array(view.ctypes.data - base.ctypes.data)
+    for size, stride in zip(view.shape, view.strides):
+        offsets = np.add.outer(offsets, np.arange(size) * stride)
+    if base.flags.c_contiguous:
+        return np.asarray(offsets // base.itemsize)
+    positions = np.zeros_like(offsets)
+    for dim in sorted(range(base.ndim), key=lambda dim: -base.strides[dim]):
+        if base.shape[dim] > 1 and base.strides[dim]:
+            index, offsets = np.divmod(offsets, base.strides[dim])
+            positions += index * int(np.prod(base.shape[dim + 1 :]))
+    return positions
+
+
+class AsStridedBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, positions: Array, shape: tuple[int, ...]) -> Grads:
+        flat = xp.new_zeros(grad, (int(np.prod(shape)),))
+        return (xp.index_put(flat, (wrap(positions.reshape(-1)),), grad.reshape(-1), True).reshape(shape),)
+
+
+class CopySlices(Node):
+    """A write through a view, seen from the base: inside the view the write's derivative applies, outside nothing."""
+
+    write: Node
+    positions: Array
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs, *saved: Any) -> Grads:
+        flat = xp.clone(grad.reshape(-1))
+        inside, *others = self.write.backward(xp, flat[self.positions], needs, *saved)
+        flat[self.positions] = 0 if inside is None else xp.type_as(inside, flat)
+        return flat.reshape(grad.shape), *others
+
+    def output(self, index: int) -> Node:
+        # A result that the write saved is the view, not the whole base.
+        node = AsStridedBackward0()
+        node.saved = (self.positions, self.shape)
+        node.edges, node.order, node.shape, node.dtype = [self], next_order(), self.positions.shape, self.dtype
+        return node
+
+    def name(self) -> str:
+        return "torch::autograd::CopySlices"
+
+
+class CopyBackwards(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return needs[0] and xp.zeros_like(grad), grad
+
+    def name(self) -> str:
+        return "torch::autograd::CopyBackwards"

@@ -1,0 +1,19 @@
+"""Every op, by family. This namespace is also what a derivative's `xp` reaches."""
+
+from typing import TYPE_CHECKING
+
+from minigrad.ops.arithmetic import *
+from minigrad.ops.comparing import *
+from minigrad.ops.copying import *
+from minigrad.ops.creation import *
+from minigrad.ops.indexing import *
+from minigrad.ops.joining import *
+from minigrad.ops.pointwise import *
+from minigrad.ops.products import *
+from minigrad.ops.reducing import *
+from minigrad.ops.shapes import *
+from minigrad.ops.slicing import *
+
+if not TYPE_CHECKING:
+    # What `@op` marked becomes ``torch.name``, so a new op needs no entry in a list.
+    __all__ = [name for name, value in globals().items() if getattr(value, "is_function", False)]

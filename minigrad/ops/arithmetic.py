@@ -1,0 +1,291 @@
+"""Arithmetic: the operators + - * / ** and their named forms. Read this file first among the ops.
+
+An op is a function that computes with arrays and calls `record`, and beside it a node that holds the derivative.
+The table at the foot makes it a method, an operator and an in-place op.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Number,
+    Operand,
+    Ops,
+    TensorBase,
+    Value,
+    dtypes,
+    floating,
+    inplace,
+    method,
+    number,
+    op,
+    operator,
+    promote,
+    promote_all,
+    record,
+    require_float,
+    wrap,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+@op
+def neg(input: Tensor) -> Tensor:
+    _refuse_bool(input, "Negation, the `-` operator,")
+    return record(NegBackward0, -input._data, (input,))
+
+
+class NegBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return (-grad,)
+
+
+@op
+def mul(input: Operand, other: Operand) -> Tensor:
+    a, b = promote(input, other)
+    return record(MulBackward0, a * b, (input, other), input, other)
+
+
+class MulBackward0(Node):
+    read_by = {0: 1, 1: 0}  # each factor is needed only for the gradient of the other
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        return needs[0] and grad * other, needs[1] and grad * input
+
+
+@op
+def add(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
+    a, b = promote(input, other)
+    return record(AddBackward0, a + (b if alpha == 1 else _scaled(b, alpha, a)), (input, other), alpha)
+
+
+class AddBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, alpha: float) -> Grads:
+        return grad, grad if alpha == 1 else needs[1] and xp.scale(grad, alpha)
+
+
+@op
+def sub(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
+    return record(SubBackward0, _difference(input, other, alpha), (input, other), alpha)
+
+
+class SubBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, alpha: float) -> Grads:
+        return grad, needs[1] and (-grad if alpha == 1 else xp.scale(-grad, alpha))
+
+
+@op
+def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
+    data = _difference(other, input, alpha)
+    if isinstance(other, TensorBase):
+        return record(RsubBackward0, data, (input, other), alpha)
+    return record(RsubBackward1, data, (input,), alpha)
+
+
+class RsubBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, alpha: float) -> Grads:
+        return needs[0] and (-grad if alpha == 1 else xp.scale(-grad, alpha)), grad
+
+
+class RsubBackward1(RsubBackward0):
+    pass
+
+
+def _difference(input: Operand, other: Operand, alpha: Number) -> Array:
+    _refuse_bool(input, "Subtraction, the `-` operator,")
+    _refuse_bool(other, "Subtraction, the `-` operator,")
+    a, b = promote(input, other)
+    return a - (b if alpha == 1 else _scaled(b, alpha, a))
+
+
+def _scaled(values: Array, alpha: Number, like: Array) -> Array:
+    alpha = number(alpha)
+    if isinstance(alpha, float) and like.dtype.kind != "f":
+        raise RuntimeError("For integral input tensors, argument alpha must not be a floating point number.")
+    if isinstance(alpha, bool) and like.dtype.kind != "b":
+        raise RuntimeError("Boolean alpha only supported for Boolean results.")
+    return values * np.asarray(alpha).astype(like.dtype)
+
+
+def _refuse_bool(operand: Any, what: str) -> None:
+    if operand._data.dtype is dtypes.BOOL if isinstance(operand, TensorBase) else type(operand) is bool:
+        raise RuntimeError(
+            f"{what} with a bool tensor is not supported. To invert a mask, use the `~` or `logical_not()` operator."
+        )
+
+
+@op
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    a, b = promote(input, other)
+    if rounding_mode is not None:
+        return record(DivBackward2, _rounded_quotient(a, b, rounding_mode), (input, other))
+    if a.dtype.kind != "f":
+        a, b = promote_all(input, other, to_float=True)
+    return record(DivBackward0, a / b, (input, other), input, other)
+
+
+class DivBackward0(Node):
+    read_by = {0: 1}
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        # Dividing twice avoids the overflow of other².
+        return needs[0] and grad / other, needs[1] and -grad * (input / other / other)
+
+
+class DivBackward2(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return (xp.zeros_like(grad),) * 2
+
+
+def _rounded_quotient(a: Array, b: Array, rounding_mode: str) -> Array:
+    if rounding_mode not in ("floor", "trunc"):
+        raise RuntimeError(
+            f"div expected rounding_mode to be one of None, 'trunc', or 'floor' but found '{rounding_mode}'"
+        )
+    check_divisor(a, b)
+    if rounding_mode == "floor":
+        return a // b
+    return np.trunc(a / b) if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def check_divisor(a: Array, b: Array) -> None:
+    if a.dtype.kind == "b":
+        require_float(a, "integer division")
+    if a.dtype.kind != "f" and a.size and not b.all():
+        raise RuntimeError("ZeroDivisionError")
+
+
+@op
+def reciprocal(input: Tensor) -> Tensor:
+    result = 1 / floating(input)
+    return record(ReciprocalBackward0, result, (input,), result)
+
+
+class ReciprocalBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value) -> Grads:
+        return (-grad * (result * result),)
+
+
+def _divide_into(input: Tensor, other: Operand) -> Tensor:
+    """``6 / x``, which PyTorch computes as ``x.reciprocal() * 6``."""
+    return mul(reciprocal(input), other)
+
+
+@op
+def pow(input: Operand, exponent: Operand) -> Tensor:
+    a, b = promote(input, exponent)
+    if not isinstance(exponent, TensorBase):
+        exponent = number(exponent)
+        if a.dtype.kind == "f":
+            return record(PowBackward0, _power(a, exponent), (input,), input, exponent)
+        if exponent < 0:
+            raise RuntimeError("Integers to negative integer powers are not allowed.")
+    if a.dtype.kind != "f":
+        return wrap(_integer_power(a, b))
+    result = np.power(a, b)
+    if isinstance(input, TensorBase):
+        return record(PowBackward1, result, (input, exponent), input, exponent, result)
+    return record(PowBackward2, result, (exponent,), number(input), exponent, result)
+
+
+def _power(base: Array, exponent: float) -> Array:
+    # NumPy has short cuts for 2, 0.5 and -1; its general power is a hundred times slower than multiplying.
+    if exponent == 3:
+        return base * base * base
+    if exponent == 4:
+        return np.square(base * base)
+    if exponent in (-2, -0.5):
+        return 1 / base**-exponent
+    return base**exponent
+
+
+def _integer_power(base: Array, exponent: Array) -> Array:
+    if base.dtype.kind == "b":
+        return base | ~exponent
+    # A negative power rounds towards zero, unless the base is 1 or -1.
+    return np.power(base, np.abs(exponent)) * ((exponent >= 0) | (np.abs(base) == 1))
+
+
+class PowBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, exponent: float) -> Grads:
+        if exponent == 0:
+            return (xp.zeros_like(grad),)
+        lowered = input ** (exponent - 1) if xp.records else input if exponent == 2 else _power(input, exponent - 1)
+        return (grad * xp.scale(lowered, exponent),)
+
+
+class PowBackward1(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, exponent: Value, result: Value) -> Grads:
+        # x⁰ is 1 and 0ʸ is constant for y ≥ 0, so both are flat, though their formulas give NaN at x = 0.
+        base, power = xp.type_as(input, result), xp.type_as(exponent, result)
+        return (
+            needs[0] and xp.where(power == 0, 0.0, grad * (power * base ** (power - 1))),
+            needs[1] and grad * xp.where((base == 0) & (power >= 0), 0.0, result * xp.log(base)),
+        )
+
+
+class PowBackward2(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: float, exponent: Value, result: Value) -> Grads:
+        slope = xp.scale(result, float(np.log(float(input))))
+        return (grad * (xp.where(exponent >= 0, 0.0, slope) if input == 0 else slope),)
+
+
+@op
+def square(input: Tensor) -> Tensor:
+    return pow(input, 2)
+
+
+@method
+def scale(input: Tensor, factor: float) -> Tensor:
+    """The product with a constant inside a derivative, which PyTorch gives a node of its own."""
+    return record(MulBackward1, input._data * number(factor), (input,), factor)
+
+
+class MulBackward1(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, other: float) -> Grads:
+        return (xp.scale(grad, other),)
+
+
+@op
+def positive(input: Tensor) -> Tensor:
+    _refuse_bool(input, "The `+` operator")
+    return input
+
+
+@op
+def true_divide(input: Operand, other: Operand) -> Tensor:
+    return div(input, other)
+
+
+negative, multiply, subtract, divide = neg, mul, sub, div
+
+
+class ArithmeticMethods(TensorBase):
+    __slots__ = ()
+
+    neg = negative = __neg__ = neg
+    positive = __pos__ = positive
+    add, sub, mul, div, pow, reciprocal, square = add, sub, mul, div, pow, reciprocal, square
+    subtract, multiply, divide, true_divide = sub, mul, div, true_divide
+
+    __add__ = __radd__ = operator(add)
+    __mul__ = __rmul__ = operator(mul)
+    __sub__, __rsub__ = operator(sub), operator(rsub)
+    __truediv__, __rtruediv__ = operator(div), operator(_divide_into)
+    __pow__, __rpow__ = operator(pow), operator(pow, reflected=True)
+
+    neg_ = negative_ = inplace(neg)
+    add_, sub_, mul_, div_, pow_ = inplace(add), inplace(sub), inplace(mul), inplace(div), inplace(pow)
+    subtract_, multiply_, divide_, true_divide_ = sub_, mul_, div_, inplace(true_divide)
+    reciprocal_, square_ = inplace(reciprocal), inplace(square)
+    __iadd__, __isub__, __imul__ = operator(add_), operator(sub_), operator(mul_)
+    __itruediv__, __ipow__ = operator(div_), operator(pow_)

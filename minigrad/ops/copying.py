@@ -1,0 +1,177 @@
+"""Copies, changes of type, and filling a tensor with other values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.core import devices
+from minigrad.core.base import alias
+from minigrad.core.views import CopyBackwards
+from minigrad.ops.pointwise import FlatBackward
+from minigrad.ops.toolkit import (
+    Grads,
+    Needs,
+    Node,
+    Operand,
+    Ops,
+    TensorBase,
+    Value,
+    broadcast_shape,
+    destination,
+    dtypes,
+    fitting,
+    inplace,
+    method,
+    number,
+    op,
+    record,
+    wrap,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+@op
+def clone(input: Tensor, *, memory_format: devices.memory_format | None = None) -> Tensor:
+    return record(CloneBackward0, input._data.copy(devices.numpy_order(memory_format)), (input,))
+
+
+class CloneBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return (grad,)
+
+
+@op
+def detach(input: Tensor) -> Tensor:
+    return alias(input)
+
+
+@method
+def contiguous(input: Tensor, memory_format: devices.memory_format = devices.contiguous_format) -> Tensor:
+    devices.numpy_order(memory_format)
+    return input if input._data.flags.c_contiguous else clone(input, memory_format=devices.contiguous_format)
+
+
+@method
+def cast(input: Tensor, dtype: np.dtype, copy: bool = False) -> Tensor:
+    """The change of type behind `to`, `float` and the rest, given as a NumPy type."""
+    data = input._data
+    if data.dtype == dtype and not copy:
+        return input
+    if dtype.kind == "f":
+        return record(ToCopyBackward0, data.astype(dtype), (input,))
+    # A float reaches a narrow integer by way of int64, so that it wraps around.
+    return wrap((data.astype(np.int64) if data.dtype.kind == "f" and dtype.char in "Bbh" else data).astype(dtype))
+
+
+class ToCopyBackward0(CloneBackward0):
+    pass
+
+
+@method
+def to(
+    input: Tensor,
+    *args: Any,
+    dtype: dtypes.dtype | None = None,
+    device: Any = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: devices.memory_format | None = None,
+) -> Tensor:
+    target = parse_destination((*args, dtype, device))
+    result = cast(input, target or input._data.dtype, copy or args[-2:-1] in ((True,), (False,)) and args[-1] is True)
+    return contiguous(result) if devices.numpy_order(memory_format) == "C" else result
+
+
+def parse_destination(args: Sequence[Any]) -> np.dtype | None:
+    """The type that the arguments of `to` ask for, if any. They may also name a device, which must be the CPU."""
+    target = None
+    for arg in args:
+        if isinstance(arg, TensorBase):
+            target = arg._data.dtype
+        elif isinstance(arg, dtypes.dtype | type):
+            target = dtypes.to_numpy(arg)
+        elif not isinstance(arg, str | int | devices.device | None):
+            raise TypeError(f"to() takes a dtype, a device or a tensor, not {type(arg).__name__}")
+        elif not isinstance(arg, bool):
+            devices.require_cpu(arg)
+    return target
+
+
+@method
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    return cast(input, other._data.dtype)
+
+
+def _conversion(kind: dtypes.dtype) -> Callable[[Tensor], Tensor]:
+    def convert(input: Tensor, *, memory_format: devices.memory_format | None = None) -> Tensor:
+        result = cast(input, dtypes.to_numpy(kind))
+        return result if memory_format is None else to(result, memory_format=memory_format)
+
+    return convert
+
+
+@method
+def copy(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
+    source = src._data if isinstance(src, TensorBase) else np.asarray(number(src))
+    result = destination(input)
+    if source.shape != result.shape and broadcast_shape(result.shape, source.shape) != result.shape:
+        raise RuntimeError(
+            f"output with shape {list(result.shape)} doesn't match the broadcast shape {list(source.shape)}"
+        )
+    result[...] = source
+    return record(CopyBackwards, result, (input, src)) if result.dtype.kind == "f" else wrap(result)
+
+
+@op
+def fill(input: Tensor, value: Operand) -> Tensor:
+    if isinstance(value, TensorBase) and value._data.ndim:
+        raise RuntimeError(
+            f"fill_ only supports 0-dimension value tensor but got tensor with {value._data.ndim} dimensions."
+        )
+    result = destination(input)
+    result.fill(fitting(value, result.dtype))
+    if result.dtype.kind != "f":
+        return wrap(result)
+    return (
+        record(FillBackward3, result, (input, value))
+        if isinstance(value, TensorBase)
+        else record(FillBackward2, result, (input,))
+    )
+
+
+class FillBackward2(FlatBackward):
+    pass
+
+
+class FillBackward3(CopyBackwards):
+    name = Node.name
+
+
+@method
+def zero(input: Tensor) -> Tensor:
+    result = destination(input)
+    result.fill(0)
+    return record(ZeroBackward0, result, (input,))
+
+
+class ZeroBackward0(FlatBackward):
+    pass
+
+
+copy_, fill_, zero_ = inplace(copy), inplace(fill, allow_overlap=True), inplace(zero, allow_overlap=True)
+
+
+class CopyingMethods(TensorBase):
+    __slots__ = ()
+
+    clone, detach, contiguous, to, type_as = clone, detach, contiguous, to, type_as
+    copy_, fill_, zero_ = copy_, fill_, zero_
+    double, float, half = _conversion(dtypes.float64), _conversion(dtypes.float32), _conversion(dtypes.float16)
+    long, int, short = _conversion(dtypes.int64), _conversion(dtypes.int32), _conversion(dtypes.int16)
+    char, byte, bool = _conversion(dtypes.int8), _conversion(dtypes.uint8), _conversion(dtypes.bool)
+    bfloat16 = _conversion(dtypes.bfloat16)

@@ -1,0 +1,311 @@
+"""Making tensors: from data, filled with a constant, or counting."""
+
+from __future__ import annotations
+
+import functools
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+import numpy as np
+
+from minigrad.core import devices
+from minigrad.ops.copying import cast
+from minigrad.ops.toolkit import (
+    Array,
+    Operand,
+    Shape,
+    TensorBase,
+    dtypes,
+    fitting,
+    integers,
+    number,
+    op,
+    wrap,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every factory takes."""
+
+    dtype: dtypes.dtype | type | None
+    requires_grad: bool
+    device: Any
+    layout: devices.layout | None
+    pin_memory: bool
+    memory_format: devices.memory_format | None
+
+
+def chosen_dtype(options: Options, default: np.dtype | None = None) -> np.dtype:
+    kind = options.get("dtype")
+    return (default or dtypes.default_float) if kind is None else dtypes.to_numpy(kind)
+
+
+def finish(data: Array, options: Options) -> Tensor:
+    """The new leaf that a factory returns."""
+    result = wrap(data)
+    setting: Any
+    for name, setting in options.items():
+        if name == "requires_grad":
+            result.requires_grad = setting
+        elif name == "device":
+            devices.require_cpu(setting)
+        elif name == "memory_format":
+            if devices.numpy_order(setting) == "C":
+                result._data = np.asarray(data, order="C")
+        elif name not in ("dtype", "layout", "pin_memory", "names"):
+            raise TypeError(f"got an unexpected keyword argument {name!r}")
+        elif name != "dtype" and setting and setting is not devices.strided:
+            raise NotImplementedError(f"minigrad does not support {name}={setting}")
+    return result
+
+
+@op
+def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
+    if isinstance(data, TensorBase):
+        warnings.warn(
+            "To copy construct from a tensor, it is recommended to use sourceTensor.detach().clone().", stacklevel=3
+        )
+        data = data._data
+    values, kind = _read(data)
+    kind = chosen_dtype(options, kind)
+    if kind not in dtypes.BY_NUMPY:
+        _refuse_array(values)
+    if (
+        values.dtype.kind != "b"
+        and kind.kind in "iu"
+        and kind != values.dtype
+        and values.size
+        and not isinstance(data, np.ndarray)
+    ):
+        fitting(values.min(), kind), fitting(values.max(), kind)
+    return finish(values.astype(kind, copy=values is data or isinstance(data, np.ndarray)), options)
+
+
+def _read(data: Any) -> tuple[Array, np.dtype]:
+    """Nested data as an array, and the type that PyTorch infers for it."""
+    if isinstance(data, np.ndarray | np.generic):
+        if data.dtype.kind not in "biuf":
+            _refuse_array(data)
+        return np.asarray(data), data.dtype.newbyteorder("=")
+    if isinstance(data, int | float):
+        return np.asarray(number(data)), dtypes.of_number(data)
+    _check_depth(data)
+    # Flatten one level at a time, so that plain lists are checked at the speed of C.
+    shape: list[int] = []
+    level = [data]
+    while level and _is_sequence(level[0]):
+        if all(type(item) is np.ndarray and item.shape == level[0].shape for item in level):
+            values, kind = _read(np.array(level))
+            return values.reshape(shape + list(level[0].shape)), kind
+        shape.append(len(level[0]))
+        level = _next_level(level, shape)
+    types = set(map(type, level))
+    if not types <= {float, int, bool}:
+        kinds = {_element_dtype(item) for item in level}
+        level = [item.item() if hasattr(item, "item") else item for item in level]
+    else:
+        kinds = {dtypes.of_number(each()) for each in types}
+    kind = functools.reduce(dtypes.common, kinds) if kinds else dtypes.default_float
+    return np.array(level, np.float64 if kind.kind == "f" else kind).reshape(shape), kind
+
+
+_MAX_DIMS = 64
+
+
+def _check_depth(data: Any) -> None:
+    for _ in range(_MAX_DIMS + 1):
+        if not (_is_sequence(data) and len(data)):
+            return
+        data = data[0]
+    raise ValueError(f"too many dimensions '{type(data).__name__}': does the list contain itself?")
+
+
+def _is_sequence(item: Any) -> bool:
+    if isinstance(item, np.ndarray):
+        return item.ndim > 0
+    return (
+        hasattr(item, "__len__")
+        and hasattr(item, "__getitem__")
+        and not isinstance(item, TensorBase | str | bytes | dict)
+    )
+
+
+def _next_level(level: list[Any], shape: list[int]) -> list[Any]:
+    items: list[Any] = []
+    for row in level:
+        if type(row) is not list and not _is_sequence(row):
+            raise TypeError(f"not a sequence: expected one of length {shape[-1]} at dim {len(shape) - 1}")
+        if len(row) != shape[-1]:
+            raise ValueError(f"expected sequence of length {shape[-1]} at dim {len(shape) - 1} (got {len(row)})")
+        items.extend(row)
+    return items
+
+
+def _element_dtype(item: Any) -> np.dtype:
+    if isinstance(item, TensorBase):
+        if item._data.size != 1:
+            raise ValueError("only one element tensors can be converted to Python scalars")
+        return item._data.dtype
+    if _is_sequence(item):
+        raise TypeError(f"must be real number, not {type(item).__name__}")
+    if isinstance(item, np.generic | np.ndarray):
+        return _read(item)[1]
+    if isinstance(item, str | bytes):
+        raise ValueError(f"too many dimensions '{type(item).__name__}'")
+    if isinstance(item, int | float | complex):
+        return dtypes.of_number(number(item))
+    raise RuntimeError(f"Could not infer dtype of {type(item).__name__}")
+
+
+def _refuse_array(data: Array) -> None:
+    if data.dtype.kind in "cu":
+        raise NotImplementedError(f"minigrad does not support the dtype torch.{data.dtype}")
+    raise TypeError(
+        f"can't convert np.ndarray of type numpy.{data.dtype.type.__name__}. The supported types are: "
+        + ", ".join(kind.name for kind in dtypes.BY_NUMPY)
+    )
+
+
+@op
+def from_numpy(ndarray: np.ndarray) -> Tensor:
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(f"expected np.ndarray (got {type(ndarray).__name__})")
+    if not ndarray.dtype.isnative:
+        raise ValueError("given numpy array has byte order different from the native byte order.")
+    if ndarray.dtype not in dtypes.BY_NUMPY:
+        _refuse_array(ndarray)
+    if any(stride < 0 and size > 1 for stride, size in zip(ndarray.strides, ndarray.shape)):
+        raise ValueError(
+            "At least one stride in the given numpy array is negative, and tensors with negative strides are not "
+            "currently supported. Pass array.copy() instead."
+        )
+    return wrap(ndarray.view(dtypes.to_numpy(dtypes.BY_NUMPY[ndarray.dtype]), np.ndarray))
+
+
+@op
+def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) -> Tensor:
+    devices.require_cpu(device)
+    if isinstance(data, np.ndarray) and (dtype is None or data.dtype in dtypes.BY_NUMPY):
+        data = from_numpy(data)
+    if isinstance(data, TensorBase):
+        return cast(data, chosen_dtype({"dtype": dtype}, data._data.dtype))  # type: ignore[arg-type]
+    return tensor(data, dtype=dtype)
+
+
+@op
+def is_tensor(obj: Any) -> bool:
+    return isinstance(obj, TensorBase)
+
+
+def new_shape(sizes: Sequence[Any], size: Any = None) -> Shape:
+    if not sizes and size is None:
+        raise TypeError("missing the required argument 'size'")
+    shape = integers(sizes, size)
+    if shape and min(shape) < 0:
+        raise RuntimeError(f"Trying to create tensor with negative dimension {min(shape)}: {list(shape)}")
+    return shape
+
+
+@op
+def zeros(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+    return finish(np.zeros(new_shape(sizes, size), chosen_dtype(options)), options)
+
+
+@op
+def empty(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+    return zeros(*sizes, size=size, **options)  # fresh zeros cost no more, and keep runs repeatable
+
+
+@op
+def ones(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+    return _filled(np.empty(new_shape(sizes, size), chosen_dtype(options)), 1, options)
+
+
+@op
+def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
+    kind = chosen_dtype(options, dtypes.of_number(number(fill_value)))
+    return _filled(np.empty(new_shape((size,)), kind), fitting(fill_value, kind), options)
+
+
+def _filled(data: Array, value: float, options: Options) -> Tensor:
+    data.fill(value)
+    return finish(data, options)
+
+
+@op
+def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
+    data = np.empty_like(input._data, chosen_dtype(options, input._data.dtype))
+    return _filled(data, fitting(fill_value, data.dtype), options)
+
+
+@op
+def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    return full_like(input, 0, **options)
+
+
+@op
+def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    return full_like(input, 1, **options)
+
+
+@op
+def empty_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    return full_like(input, 0, **options)
+
+
+def _of_same_dtype(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def new(input: Tensor, *args: Any, dtype: dtypes.dtype | None = None, **options: Any) -> Tensor:
+        return factory(*args, dtype=dtype or input.dtype, **options)
+
+    return new
+
+
+new_zeros = _of_same_dtype(zeros)
+
+
+@op
+def arange(start: Operand = 0, end: Operand | None = None, step: Operand = 1, **options: Unpack[Options]) -> Tensor:
+    first, last, stride = map(number, (0, start, step) if end is None else (start, end, step))
+    whole = all(isinstance(value, int) for value in (first, last, stride))
+    kind = chosen_dtype(options, dtypes.INT64 if whole else None)
+    if stride == 0:
+        raise RuntimeError("step must be nonzero")
+    if not (math.isfinite(first) and math.isfinite(last)):
+        raise RuntimeError(f"unsupported range: {first} -> {last}")
+    if (last - first) * stride < 0:
+        raise RuntimeError("upper bound and lower bound inconsistent with step sign")
+    count = len(range(first, last, stride)) if whole else math.ceil((last - first) / stride)
+    if kind.kind != "f":
+        first, stride = int(first), int(stride)
+    return finish((first + stride * np.arange(count, dtype=np.int64)).astype(kind, copy=False), options)
+
+
+@op
+def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options]) -> Tensor:
+    kind = chosen_dtype(options)
+    if steps < 0:
+        raise RuntimeError("number of steps must be non-negative")
+    # PyTorch rounds the ends and the step to the result's type, and counts inwards from both ends.
+    first, last = (float(np.asarray(number(value)).astype(kind)) for value in (start, end))
+    rounded = kind.type if kind.kind == "f" else float
+    step = float(rounded(rounded(last - first) / rounded(max(steps - 1, 1))))
+    index = np.arange(steps.__index__())
+    values = np.where(index < max(steps // 2, 1), first + step * index, last - step * index[::-1])
+    return finish(values.astype(kind), options)
+
+
+@op
+def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
+    return finish(np.eye(*new_shape((n, n if m is None else m)), dtype=chosen_dtype(options)), options)
+
+
+class CreationMethods(TensorBase):
+    __slots__ = ()
+
+    new_zeros, new_ones, new_empty = new_zeros, _of_same_dtype(ones), _of_same_dtype(empty)
+    new_full, new_tensor = _of_same_dtype(full), _of_same_dtype(tensor)

@@ -1,0 +1,247 @@
+"""Square brackets. Integers, slices and None make views, one at a time; tensors and lists then pick elements."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.ops.copying import CloneBackward0, copy_, fill_
+from minigrad.ops.creation import tensor
+from minigrad.ops.shapes import expand, unsqueeze, view
+from minigrad.ops.slicing import WHOLE, select_along, slice_along
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Operand,
+    Ops,
+    Shape,
+    TensorBase,
+    Value,
+    destination,
+    dtypes,
+    fitting,
+    inplace,
+    kernels,
+    op,
+    record,
+    record_view,
+    wrap,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+Indices = Sequence["Tensor | None"]  # one entry for each dim, where None takes the whole dim; a mask covers several
+
+
+def getitem(input: Tensor, key: Any) -> Tensor:
+    if type(key) is int and input._data.ndim:
+        return select_along(input, 0, key, 0)
+    if type(key) is slice and input._data.ndim:
+        return slice_along(input, 0, key)
+    part, indices = _apply_views(input, key)
+    if indices:
+        return _index(part, indices)
+    return record_view(AliasBackward0, input._data, input) if part is input else part
+
+
+class AliasBackward0(CloneBackward0):
+    pass
+
+
+def setitem(input: Tensor, key: Any, value: Operand) -> None:
+    part, indices = _apply_views(input, key)
+    if not isinstance(value, TensorBase):
+        if not isinstance(value, int | float | np.number):
+            raise TypeError(f"can't assign a {type(value).__name__} to a {input.type()}")
+        kind = input._data.dtype
+        value = wrap(np.array(fitting(value, kind), kind))
+    source: Any = value
+    shape = source._data.shape
+    if shape and shape != part._data.shape:  # leading dims of size 1 do not count
+        ones = next((dim for dim, size in enumerate(shape) if size != 1), len(shape))
+        if ones or not indices:
+            source = view(source, shape[ones:])
+        if not indices:
+            source = expand(source, part._data.shape)
+    if indices:
+        index_put_(part, indices, source)
+    elif shape or not part._data.ndim:
+        copy_(part, source)
+    else:
+        fill_(part, source)
+
+
+def _apply_views(input: Tensor, key: Any) -> tuple[Tensor, Indices]:
+    """The view that the plain entries of `key` select, and the index tensors that remain to be applied to it."""
+    items = [item if type(item) in _PLAIN else _read_index(item) for item in _entries(key)]
+    used = 0
+    for item in items:
+        if item is not None and item is not ... and type(item) is not bool:
+            used += item._data.ndim if _is_mask(item) else 1
+    ndim = input._data.ndim
+    if used > ndim:
+        if not ndim and type(key) is int:
+            raise IndexError("invalid index of a 0-dim tensor. Use `tensor.item()` to convert it to a number")
+        raise IndexError(f"too many indices for tensor of dimension {ndim}")
+
+    indices: list[Tensor | None] = []
+    dim = covered = 0  # the next dim of the view, and how many of its dims `indices` covers
+    for position, item in enumerate(items):
+        if type(item) is int:
+            input = select_along(input, dim, item, position)
+        elif type(item) is slice:
+            if not _takes_all(item, input._data.shape[dim]):
+                input = slice_along(input, dim, item)
+            dim += 1
+        elif item is ...:
+            dim, used = dim + ndim - used, ndim
+        elif item is None:
+            input = unsqueeze(input, dim)
+            dim += 1
+        else:
+            if type(item) is bool:  # a new dim, of which True keeps the one entry and False none
+                input, item = unsqueeze(input, dim), wrap(np.zeros(int(item), np.int64))
+            indices += [None] * (dim - covered) + [item]
+            dim = covered = dim + (item._data.ndim if _is_mask(item) else 1)
+    return input, indices
+
+
+_PLAIN = {int, slice, bool, type(None), type(...)}
+
+
+def _entries(key: Any) -> Sequence[Any]:
+    if isinstance(key, tuple):
+        return key
+    # A short list that holds more than numbers is an old spelling of a tuple.
+    if type(key) is list and len(key) < 32:
+        for item in key:
+            if item is None or item is ... or isinstance(item, TensorBase | slice | list | tuple | np.ndarray):
+                warnings.warn("Using a non-tuple sequence for multidimensional indexing is deprecated", stacklevel=5)
+                return key
+    return (key,)
+
+
+def _read_index(item: Any) -> Any:
+    if not isinstance(item, TensorBase):
+        if isinstance(item, int | np.integer | np.bool_):
+            return bool(item) if isinstance(item, np.bool_) else int(item)
+        if isinstance(item, str) or not hasattr(item, "__len__"):
+            raise IndexError(
+                "only integers, slices (`:`), ellipsis (`...`), None and long or byte Variables are valid indices "
+                f"(got {type(item).__name__})"
+            )
+        item = tensor(item)
+        if item._data.dtype.kind not in "bu":
+            item = wrap(item._data.astype(np.int64, copy=False))
+    data = item._data
+    if data.ndim == 0 and data.dtype.kind != "f":
+        return bool(data) if _is_mask(item) else int(data)
+    return item
+
+
+def _is_mask(item: Any) -> bool:
+    return isinstance(item, TensorBase) and item._data.dtype.kind in "bu"
+
+
+def _takes_all(part: slice, size: int) -> bool:
+    return (
+        (part.start is None or part.start == 0) and (part.stop is None or part.stop >= size) and part.step in (None, 1)
+    )
+
+
+def _positions(data: Array, indices: Indices) -> list[Array | None]:
+    """One integer array, or None, for each leading dim of `data`: masks become the positions where they are true."""
+    arrays: list[Array | None] = []
+    for index in indices:
+        if index is None:
+            arrays.append(None)
+        elif _is_mask(index):
+            mask, first = index._data, len(arrays)
+            if mask.shape != data.shape[first : first + mask.ndim]:
+                raise IndexError(
+                    f"The shape of the mask {list(mask.shape)} does not match the shape of the indexed tensor "
+                    f"{list(data.shape)} at index {first}"
+                )
+            arrays += mask.nonzero()
+        elif index._data.dtype.kind == "i" and index._data.itemsize >= 4:
+            arrays.append(index._data)
+        else:
+            raise IndexError("tensors used as indices must be long, int, byte or bool tensors")
+    if len(arrays) > data.ndim:
+        raise IndexError(f"too many indices for tensor of dimension {data.ndim} (got {len(arrays)})")
+    return arrays
+
+
+def _key(arrays: Sequence[Array | None]) -> tuple[Any, ...]:
+    return tuple([WHOLE if array is None else array for array in arrays])
+
+
+def _reword(error: IndexError) -> IndexError:
+    return IndexError(str(error).replace("axis", "dimension").replace("arrays", "tensors"))
+
+
+def _index(input: Tensor, indices: Indices) -> Tensor:
+    data = input._data
+    arrays = _positions(data, indices)
+    try:
+        if len(arrays) == 1 and data.flags.c_contiguous:
+            result = data.take(arrays[0], 0)
+        else:
+            result = np.asarray(data[_key(arrays)], order="C")
+    except IndexError as error:
+        raise _reword(error) from None
+    return record(IndexBackward0, result, (input,), data.shape, *indices)
+
+
+class IndexBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, self_sym_sizes: Shape, *indices: Value) -> Grads:
+        return (xp.call(index_put_, xp.new_zeros(grad, self_sym_sizes), indices, grad, True),)
+
+
+@op
+def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
+    source, arrays = values._data, _positions(input._data, indices)
+    if source.dtype != input._data.dtype:
+        names = dtypes.legacy_name(input._data.dtype), dtypes.legacy_name(source.dtype)
+        if source.ndim or accumulate:
+            raise RuntimeError(
+                "Index put requires the source and destination dtypes match, "
+                "got {} for the destination and {} for the source.".format(*names)
+            )
+    result = destination(input)
+    try:
+        if accumulate:
+            kernels.add_at(result, arrays + [None] * (result.ndim - len(arrays)), source)
+        else:
+            result[_key(arrays)] = source
+    except IndexError as error:
+        raise _reword(error) from None
+    except ValueError as error:
+        raise RuntimeError(str(error).replace("array", "tensor")) from None
+    if result.dtype.kind != "f":
+        return wrap(result)
+    return record(IndexPutBackward0, result, (input, values), accumulate, *indices)
+
+
+class IndexPutBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, accumulate: bool, *indices: Value) -> Grads:
+        # What was overwritten no longer matters, unless it was added to.
+        rest = grad if accumulate else needs[0] and xp.index_put(grad, indices, xp.new_zeros(grad, ()))
+        return rest, needs[1] and xp.call(_index, grad, indices)
+
+
+index_put_ = inplace(index_put, allow_overlap=True)
+
+
+class IndexingMethods(TensorBase):
+    __slots__ = ()
+
+    __getitem__, __setitem__ = getitem, setitem
+    index_put, index_put_ = index_put, index_put_

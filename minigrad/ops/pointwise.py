@@ -1,0 +1,194 @@
+"""The everyday functions of one element. Each saves its input or its result, whichever PyTorch saves."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Ops,
+    TensorBase,
+    Value,
+    floating,
+    fused,
+    inplace,
+    kernels,
+    op,
+    record,
+    require_float,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+@op
+def sin(input: Tensor) -> Tensor:
+    return record(SinBackward0, np.sin(floating(input)), (input,), input)
+
+
+class SinBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.cos(input),)
+
+
+@op
+def cos(input: Tensor) -> Tensor:
+    return record(CosBackward0, np.cos(floating(input)), (input,), input)
+
+
+class CosBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * -xp.sin(input),)
+
+
+@op
+def exp(input: Tensor) -> Tensor:
+    result = np.exp(floating(input))
+    return record(ExpBackward0, result, (input,), result)
+
+
+class ExpBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value) -> Grads:
+        return (grad * result,)
+
+
+@op
+def log(input: Tensor) -> Tensor:
+    return record(LogBackward0, np.log(floating(input)), (input,), input)
+
+
+class LogBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad / input,)
+
+
+@op
+def sqrt(input: Tensor) -> Tensor:
+    result = np.sqrt(floating(input))
+    return record(SqrtBackward0, result, (input,), result)
+
+
+class SqrtBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value) -> Grads:
+        return (grad / xp.scale(result, 2),)
+
+
+@op
+def abs(input: Tensor) -> Tensor:
+    if input._data.dtype.kind == "b":
+        require_float(input._data, "abs_cpu")
+    return record(AbsBackward0, np.abs(input._data), (input,), input)
+
+
+class AbsBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.sign(input),)  # 0 at the kink
+
+
+@op
+def sign(input: Tensor) -> Tensor:
+    return record(SignBackward0, kernels.sign(input._data), (input,))
+
+
+class FlatBackward(Node):
+    """The derivative of a step function."""
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return (xp.zeros_like(grad),)
+
+
+class SignBackward0(FlatBackward):
+    pass
+
+
+# The activations have fused derivatives. Those are ops too, so each has a node for the second derivative.
+
+
+@op
+def tanh(input: Tensor) -> Tensor:
+    result = np.tanh(floating(input))
+    return record(TanhBackward0, result, (input,), result)
+
+
+class TanhBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value) -> Grads:
+        return (tanh_backward(grad, result),)
+
+
+class TanhBackwardBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, grad_output: Value, output: Value) -> Grads:
+        return needs[0] and tanh_backward(grad, output), needs[1] and grad * xp.scale(output, -2) * grad_output
+
+
+@fused(TanhBackwardBackward0)
+def tanh_backward(grad_output: Array, output: Array) -> Array:
+    return (1 - output * output) * grad_output
+
+
+@op
+def sigmoid(input: Tensor) -> Tensor:
+    result = kernels.sigmoid(floating(input))
+    return record(SigmoidBackward0, result, (input,), result)
+
+
+class SigmoidBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value) -> Grads:
+        return (sigmoid_backward(grad, result),)
+
+
+class SigmoidBackwardBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, grad_output: Value, output: Value) -> Grads:
+        return needs[0] and sigmoid_backward(grad, output), needs[1] and grad * grad_output * (xp.scale(output, -2) + 1)
+
+
+@fused(SigmoidBackwardBackward0)
+def sigmoid_backward(grad_output: Array, output: Array) -> Array:
+    return (1 - output) * grad_output * output
+
+
+@op
+def relu(input: Tensor) -> Tensor:
+    if input._data.dtype.kind == "b":
+        raise RuntimeError("Boolean inputs not supported for relu")
+    result = np.maximum(input._data, 0)
+    return record(ReluBackward0, result, (input,), result)
+
+
+class ReluBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value) -> Grads:
+        return (threshold_backward(grad, result, 0),)  # 0 at the kink
+
+
+class ThresholdBackwardBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, threshold: float) -> Grads:
+        return needs[0] and threshold_backward(grad, input, threshold), needs[1] and xp.zeros_like(grad)
+
+
+@fused(ThresholdBackwardBackward0)
+def threshold_backward(grad_output: Array, input: Array, threshold: float) -> Array:
+    return kernels.keep(grad_output, ~(input <= threshold))  # not `>`: a NaN input lets the gradient through
+
+
+absolute = abs
+
+
+class PointwiseMethods(TensorBase):
+    __slots__ = ()
+
+    sin, sin_ = sin, inplace(sin)
+    cos, cos_ = cos, inplace(cos)
+    exp, exp_ = exp, inplace(exp)
+    log, log_ = log, inplace(log)
+    sqrt, sqrt_ = sqrt, inplace(sqrt)
+    abs = absolute = __abs__ = abs
+    abs_ = absolute_ = inplace(abs)
+    sign, sign_ = sign, inplace(sign)
+    tanh, tanh_ = tanh, inplace(tanh)
+    sigmoid, sigmoid_ = sigmoid, inplace(sigmoid)
+    relu, relu_ = relu, inplace(relu)

@@ -1,0 +1,240 @@
+"""Matrix products. `matmul` has no node of its own: it reshapes its way to one of four that do, as PyTorch's does."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minigrad.ops.arithmetic import MulBackward0
+from minigrad.ops.copying import contiguous
+from minigrad.ops.shapes import (
+    TBackward0,
+    ViewBackward0,
+    expand,
+    reshape,
+    squeeze,
+    t,
+    transpose,
+    unsafe_view,
+    unsqueeze,
+)
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Number,
+    Ops,
+    TensorBase,
+    Value,
+    broadcast_shape,
+    dtypes,
+    inplace,
+    kernels,
+    number,
+    op,
+    operator,
+    record,
+    require_float,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+@op
+def mm(input: Tensor, mat2: Tensor) -> Tensor:
+    return record(MmBackward0, _matrix_product(input._data, mat2._data), (input, mat2), input, mat2)
+
+
+def _matrix_product(a: Array, b: Array) -> Array:
+    if a.ndim != 2 or b.ndim != 2:
+        raise RuntimeError(f"mat1 and mat2 must be matrices, got {a.ndim}-D and {b.ndim}-D tensors")
+    if a.shape[1] != b.shape[0]:
+        raise RuntimeError("mat1 and mat2 shapes cannot be multiplied ({}x{} and {}x{})".format(*a.shape, *b.shape))
+    if a.dtype is not b.dtype or a.dtype.kind != "f":
+        _check_dtypes(a, b, "mat1 and mat2")
+    return kernels.mm(a, b)
+
+
+def _check_dtypes(a: Array, b: Array, what: str) -> None:
+    if a.dtype != b.dtype:
+        names = dtypes.legacy_name(a.dtype), dtypes.legacy_name(b.dtype)
+        raise RuntimeError("{} must have the same dtype, but got {} and {}".format(what, *names))
+    if a.dtype.kind == "b":
+        require_float(a, "matmul")
+
+
+class MmBackward0(Node):
+    read_by = {0: 1, 1: 0}
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, mat2: Value) -> Grads:
+        return needs[0] and xp.mm(grad, xp.t(mat2)), needs[1] and _right_grad(xp, grad, input, needs[1])
+
+
+def _right_grad(xp: Ops, grad: Value, left: Value, right: Node) -> Value:
+    # A layer multiplies by its weight transposed. Computing the transposed gradient leaves the weight's in row order.
+    if type(right) is TBackward0:
+        return xp.t(xp.mm(xp.t(grad), left))
+    return xp.mm(xp.t(left), grad)
+
+
+@op
+def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    result = add_to_product(input._data, _matrix_product(mat1._data, mat2._data), beta, alpha)
+    return record(AddmmBackward0, result, (input, mat1, mat2), mat1, mat2, beta, alpha)
+
+
+def add_to_product(addend: Array, product: Array, beta: Number, alpha: Number) -> Array:
+    """``beta * addend + alpha * product``, written over the product. With beta 0 even NaN in the addend is ignored."""
+    if addend.dtype is not product.dtype:
+        _check_dtypes(addend, product, "self and mat2")
+    if alpha != 1:
+        product *= product.dtype.type(number(alpha))
+    if beta == 0:
+        np.broadcast_to(addend, product.shape)  # the shapes must fit all the same
+    else:
+        product += addend if beta == 1 else addend * product.dtype.type(number(beta))
+    return product
+
+
+class AddmmBackward0(Node):
+    read_by = {0: 2, 1: 1}
+
+    def backward(
+        self, xp: Ops, grad: Value, needs: Needs, mat1: Value, mat2: Value, beta: float, alpha: float
+    ) -> Grads:
+        scaled = grad if alpha == 1 else xp.scale(grad, alpha)
+        return (
+            grad if beta == 1 else xp.scale(grad, beta),
+            needs[1] and xp.mm(scaled, xp.t(mat2)),
+            needs[2] and _right_grad(xp, scaled, mat1, needs[2]),
+        )
+
+
+@op
+def mv(input: Tensor, vec: Tensor) -> Tensor:
+    a, b = input._data, vec._data
+    if a.ndim != 2 or b.ndim != 1:
+        raise RuntimeError(f"vector + matrix @ vector expected, got 1, {a.ndim}, {b.ndim}")
+    if a.shape[1] != b.shape[0]:
+        raise RuntimeError(f"size mismatch, got input ({len(a)}), mat ({len(a)}x{a.shape[1]}), vec ({len(b)})")
+    _check_dtypes(a, b, "mat and vec")
+    return record(MvBackward0, a @ b, (input, vec), input, vec)
+
+
+class MvBackward0(Node):
+    read_by = {0: 1, 1: 0}
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, vec: Value) -> Grads:
+        return needs[0] and grad.reshape(grad.shape[0], 1) * vec, needs[1] and xp.t(input) @ grad
+
+
+@op
+def dot(input: Tensor, tensor: Tensor) -> Tensor:
+    a, b = input._data, tensor._data
+    if a.ndim != 1 or b.ndim != 1:
+        raise RuntimeError(f"1D tensors expected, but got {a.ndim}D and {b.ndim}D tensors")
+    if a.shape != b.shape:
+        raise RuntimeError(
+            f"inconsistent tensor size, expected tensor [{len(a)}] and src [{len(b)}] "
+            "to have the same number of elements"
+        )
+    _check_dtypes(a, b, "dot: both vectors")
+    return record(DotBackward0, a @ b, (input, tensor), input, tensor)
+
+
+class DotBackward0(MulBackward0):
+    pass
+
+
+@op
+def bmm(input: Tensor, mat2: Tensor) -> Tensor:
+    return record(BmmBackward0, batch_product(input._data, mat2._data), (input, mat2), input, mat2)
+
+
+def batch_product(a: Array, b: Array) -> Array:
+    if a.ndim != 3 or b.ndim != 3:
+        raise RuntimeError(f"batch{1 if a.ndim != 3 else 2} must be a 3D tensor")
+    if b.shape[:2] != a.shape[::2]:
+        raise RuntimeError(
+            f"Expected size for first two dimensions of batch2 tensor to be: {list(a.shape[::2])} "
+            f"but got: {list(b.shape[:2])}."
+        )
+    _check_dtypes(a, b, "batch1 and batch2")
+    return kernels.bmm(a, b)
+
+
+class BmmBackward0(Node):
+    read_by = {0: 1, 1: 0}
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, mat2: Value) -> Grads:
+        return needs[0] and xp.bmm(grad, mat2.mT), needs[1] and xp.bmm(input.mT, grad)
+
+
+@op
+def matmul(input: Tensor, other: Tensor) -> Tensor:
+    ranks = input._data.ndim, other._data.ndim
+    if ranks == (2, 2):
+        return record(MmBackward0, _matrix_product(input._data, other._data), (input, other), input, other)
+    if 0 in ranks:
+        raise RuntimeError("both arguments to matmul need to be at least 1D, but they are {}D and {}D".format(*ranks))
+    if ranks == (1, 1):
+        return dot(input, other)
+    if ranks == (2, 1):
+        return mv(input, other)
+    if ranks == (1, 2):
+        row = mm(unsqueeze(input, 0), other)
+        return record(SqueezeBackward4, row._data[0], (row,), row._data.shape)
+    if ranks[1] <= 2 and (other.requires_grad or _folds(input._data)):
+        return _folded(input, other)
+    if ranks[0] == 1 and (input.requires_grad or _folds(other._data.mT)):
+        return _folded(transpose(other, -2, -1), input)
+    if ranks[0] == 2 and input.requires_grad:
+        return contiguous(transpose(_folded(transpose(other, -2, -1), t(input)), -2, -1))
+    return _batched(input, other)
+
+
+class SqueezeBackward4(ViewBackward0):
+    pass
+
+
+def _folds(data: Array) -> bool:
+    """Whether all but the last dim can be merged into one without a copy."""
+    steps = [step for step, size in zip(data.strides[:-1], data.shape) if size != 1]
+    sizes = [size for size in data.shape[:-1] if size != 1]
+    return data.size == 0 or all(outer == inner * size for outer, inner, size in zip(steps, steps[1:], sizes[1:]))
+
+
+def _folded(batch: Tensor, other: Tensor) -> Tensor:
+    """A stack of matrices times one matrix or vector is a single tall product."""
+    *leading, inner = batch._data.shape
+    tall = reshape(batch, (math.prod(leading), inner))
+    product = mm(tall, other) if other._data.ndim == 2 else mv(tall, other)
+    return unsafe_view(product, (*leading, *other._data.shape[1:]))
+
+
+def _batched(input: Tensor, other: Tensor) -> Tensor:
+    a, b = input._data.shape, other._data.shape
+    if len(a) == len(b) == 3 and a[0] != b[0]:
+        if a[0] == 1 and input.requires_grad:
+            return matmul(squeeze(input, 0), other)
+        if b[0] == 1 and other.requires_grad:
+            return matmul(input, squeeze(other, 0))
+    batch = a[:-2] if a[:-2] == b[:-2] else broadcast_shape(a[:-2], b[:-2])
+    count, left, right = math.prod(batch), (1, *a)[-2:], b[-2:]
+    first = reshape(expand(input, batch + left), (count, *left))
+    second = reshape(expand(other, batch + right), (count, *right))
+    if len(b) == 1:
+        return unsafe_view(squeeze(bmm(first, unsqueeze(second, 2)), -1), batch + a[-2:-1])
+    return unsafe_view(bmm(first, second), batch + a[-2:-1] + b[-1:])
+
+
+class ProductMethods(TensorBase):
+    __slots__ = ()
+
+    mm, mv, dot, bmm, matmul = mm, mv, dot, bmm, matmul
+    addmm, addmm_ = addmm, inplace(addmm)
+    __matmul__, __rmatmul__ = operator(matmul), operator(matmul, reflected=True)

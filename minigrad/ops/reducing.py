@@ -1,0 +1,96 @@
+"""Sums and means."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.ops.toolkit import (
+    Array,
+    Dims,
+    Grads,
+    Needs,
+    Node,
+    Ops,
+    Shape,
+    TensorBase,
+    Value,
+    dtypes,
+    kernels,
+    op,
+    record,
+    wrap,
+    wrap_dims,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+ALL: Any = object()  # `dim` was left out, which PyTorch tells apart from dim=None in the name of the node
+
+
+@op
+def sum(input: Tensor, dim: Dims = ALL, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    data = accumulating(input, dtype)
+    dims = None if dim is ALL else wrap_dims(dim, data.ndim)
+    result = kernels.sum(data, dims, keepdim)
+    if data.dtype.kind != "f":
+        return wrap(result)
+    return record(SumBackward0 if dims is None else SumBackward1, result, (input,), data.shape, dims)
+
+
+def accumulating(input: Tensor, dtype: dtypes.dtype | None) -> Array:
+    """A tensor's array in the type that it adds up in: `dtype` if given, and otherwise int64 for every integer."""
+    data = input._data
+    if dtype is not None:
+        return data.astype(dtypes.to_numpy(dtype), copy=False)
+    return data if data.dtype.kind == "f" else data.astype(np.int64, copy=False)
+
+
+def unreduce(value: Value, shape: Shape, dims: Shape | None) -> Value:
+    """Put back, with size 1, the dims that a reduction of `shape` removed, so that `value` broadcasts against it."""
+    if dims is None or value.ndim in (0, len(shape)):
+        return value
+    return value.reshape([1 if dim in dims else size for dim, size in enumerate(shape)])
+
+
+class SumBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, self_sym_sizes: Shape, dim: Shape | None) -> Grads:
+        return (xp.expand(unreduce(grad, self_sym_sizes, dim), self_sym_sizes),)
+
+
+class SumBackward1(SumBackward0):
+    pass
+
+
+@op
+def mean(input: Tensor, dim: Dims = ALL, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    data = input._data if dtype is None else accumulating(input, dtype)
+    if data.dtype.kind != "f":
+        raise RuntimeError(
+            "mean(): could not infer output dtype. Input dtype must be either a floating point or complex dtype. "
+            f"Got: {dtypes.legacy_name(data.dtype)}"
+        )
+    dims = None if dim is ALL else wrap_dims(dim, data.ndim)
+    result = kernels.mean(data, dims, keepdim)
+    count = data.size // (result.size or 1)
+    return record(MeanBackward0 if dims is None else MeanBackward1, result, (input,), data.shape, dims, count)
+
+
+class MeanBackward0(Node):
+    def backward(
+        self, xp: Ops, grad: Value, needs: Needs, self_sym_sizes: Shape, dim: Shape | None, count: int
+    ) -> Grads:
+        return (xp.expand(unreduce(grad / count, self_sym_sizes, dim), self_sym_sizes),)
+
+
+class MeanBackward1(MeanBackward0):
+    pass
+
+
+class ReducingMethods(TensorBase):
+    __slots__ = ()
+
+    sum, mean = sum, mean

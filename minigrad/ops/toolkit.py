@@ -1,0 +1,26 @@
+"""Everything from the core that writing an op takes, under one import."""
+
+from minigrad.core import dtypes, kernels
+from minigrad.core.arguments import (
+    Dims,
+    Number,
+    Operand,
+    broadcast_shape,
+    fitting,
+    floating,
+    integers,
+    number,
+    promote,
+    promote_all,
+    require_float,
+    same_dtype,
+    wrap_dim,
+    wrap_dims,
+)
+from minigrad.core.base import Size, TensorBase, wrap
+from minigrad.core.calls import method, op, operator
+from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, Value
+from minigrad.core.inplace import destination, inplace, inplace_layout
+from minigrad.core.kernels import Array, Shape
+from minigrad.core.record import fused, record, record_many
+from minigrad.core.views import record_view, record_views
