@@ -68,6 +68,7 @@ class Carrier:
         self.widen = widen
         self.tensors: dict[int, Any] = {}  # the copies so far, by the id of their original
         self._storages: dict[tuple[int, Any], np.ndarray] = {}
+        self._originals: list[Any] = []  # kept alive, so that their ids and addresses stay theirs
 
     def __call__(self, value: Any) -> Any:
         match value:
@@ -105,6 +106,7 @@ class Carrier:
         return getattr(self.engine, name)
 
     def _tensor(self, tensor: Any) -> Any:
+        self._originals.append(tensor)
         if tensor.layout != torch.strided:
             layout = self(tensor.layout)
             if not hasattr(self.name("Tensor"), "to_sparse"):
@@ -117,21 +119,25 @@ class Carrier:
             copy = self._tensor(tensor.detach().to(torch.promote_types(tensor.dtype, torch.float32))).to(dtype)
         else:
             self(tensor.dtype)  # refuses a dtype that the engine lacks
-            copy = self.name("from_numpy")(self._array(tensor.detach().resolve_conj()))
+            copy = self._strided(tensor.detach().resolve_conj())
         if isinstance(tensor, torch.nn.Parameter):
-            return self.name("nn.Parameter")(copy, tensor.requires_grad)
+            copy = self.name("nn.Parameter")(copy, tensor.requires_grad)
+            copy.grad = self(tensor.grad)
         return copy.requires_grad_() if tensor.requires_grad else copy
 
-    def _array(self, tensor: Any) -> np.ndarray:
+    def _strided(self, tensor: Any) -> Any:
         storage = tensor.untyped_storage()
         key = storage.data_ptr(), tensor.dtype
         if key not in self._storages:
             whole = tensor.as_strided([storage.nbytes() // tensor.itemsize], [1], 0).numpy()
             self._storages[key] = whole.astype(np.float64 if self.widen and whole.dtype == np.float32 else whole.dtype)
         memory = self._storages[key]
+        offset = tensor.storage_offset() if tensor.numel() else 0
+        if offset and hasattr(self.name("Tensor"), "as_strided"):  # which can see the memory before the tensor
+            return self.name("from_numpy")(memory).as_strided(tuple(tensor.shape), tensor.stride(), offset).detach()
         strides = [stride * memory.itemsize for stride in tensor.stride()]
-        offset = tensor.storage_offset() * memory.itemsize if tensor.numel() else 0
-        return np.ndarray(tuple(tensor.shape), memory.dtype, memory, offset, strides)
+        array = np.ndarray(tuple(tensor.shape), memory.dtype, memory, offset * memory.itemsize, strides)
+        return self.name("from_numpy")(array)
 
     def _module(self, module: Any) -> Any:
         copy = self(type(module))(**self(_constructor_arguments(module)))

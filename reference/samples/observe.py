@@ -81,7 +81,8 @@ def _differentiable(value: Any) -> list[Any]:
 
 
 def _values(gradients: Sequence[Any]) -> list[Any]:
-    return [None if gradient is None else record(gradient.detach()) for gradient in gradients]
+    # Cloning gives memory to the placeholder that PyTorch returns for some zero gradients.
+    return [None if gradient is None else record(gradient.detach().clone()) for gradient in gradients]
 
 
 def gradients(carry: Carrier, outputs: Any, inputs: Any, second: bool) -> Stages:
@@ -104,8 +105,8 @@ def gradients(carry: Carrier, outputs: Any, inputs: Any, second: bool) -> Stages
         grad([one for one, _ in pairs], sources, [weight for _, weight in pairs]) if pairs else [None] * len(sources)
     )
     # A second gradient that is zero everywhere may as well be None.
-    arrays = [np.zeros_like(x.detach().numpy()) if g is None else g.detach().numpy() for g, x in zip(found, sources)]
-    yield "second gradient", snapshot({"input": arrays[: len(inputs)], "incoming gradient": arrays[len(inputs) :]})
+    values = [value or without_values(zero) for value, zero in zip(_values(found), _values(sources))]
+    yield "second gradient", {"input": values[: len(inputs)], "incoming gradient": values[len(inputs) :]}
 
 
 def show(value: Any) -> str:
