@@ -37,7 +37,13 @@ class Form(NamedTuple):
     in_place: bool = False
 
     def on(self, carry: Carrier) -> Any:
-        return carry.name(self.path) if self.path else carry(self.function)
+        if self.path is None:
+            return carry(self.function)
+        function = carry.name(self.path)
+        owner, _, name = self.path.rpartition(".")
+        if owner == "Tensor":  # called as programs call it, on its first argument
+            return lambda first, /, *args, **kwargs: getattr(first, name)(*args, **kwargs)
+        return function
 
 
 def _form(function: Any, path: str, in_place: bool = False) -> Form:
