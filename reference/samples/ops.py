@@ -100,13 +100,13 @@ def _cases(op: Any) -> Iterator[Case]:
             continue
         set_rng_seed(0)
         # All are drawn before any runs, since running one reseeds PyTorch.
-        for sample in list(op.sample_inputs("cpu", dtype, requires_grad=_differentiable(op, dtype), set_seed=False)):
+        for sample in list(op.sample_inputs_func(op, "cpu", dtype, _differentiable(op, dtype))):
             for form in forms if isinstance(sample.input, torch.Tensor) else forms[:1]:
                 program = partial(_call, op, form, sample, dtype is torch.float64)
                 yield Case(form.label, partial(_describe, form, sample), program)
     if op.error_inputs_func is not None:
         set_rng_seed(0)
-        for sample in [invalid.sample_input for invalid in op.error_inputs("cpu", set_seed=False)]:
+        for sample in [invalid.sample_input for invalid in op.error_inputs_func(op, "cpu")]:
             program = partial(_invalid_call, forms[0], sample)
             yield Case(forms[0].label, partial(_describe, forms[0], sample), program, invalid=True)
 
