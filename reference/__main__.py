@@ -14,7 +14,7 @@ from importlib import metadata, util
 
 from reference.engines import TORCH_VERSION, CannotCompare
 
-MAIN_JOB = "reference.demo"
+MAIN_JOB = "reference.demo.job"
 COMMANDS = {
     "check": ("reference.check", "run a script on both engines and find the line where they part"),
     "grade": ("reference.grade", "score an engine level by level"),
