@@ -1,0 +1,11 @@
+"""Neural networks: `Module`, the layers, and the functions that they call."""
+
+from typing import TYPE_CHECKING
+
+from minigrad.missing import lazy_names
+from minigrad.nn import functional, init
+from minigrad.nn.modules import *
+from minigrad.nn.parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
+
+if not TYPE_CHECKING:
+    __getattr__ = lazy_names(__name__)

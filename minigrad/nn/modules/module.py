@@ -1,0 +1,163 @@
+"""`Module`: a tree of members (tree.py) with a state dict (state.py) that can be called (calling.py).
+
+This file adds what acts on the whole tree: modes, types, gradients, printing and pickling.
+"""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+from minigrad._tensor import Tensor
+from minigrad.autograd.grad_mode import no_grad
+from minigrad.core import devices, dtypes
+from minigrad.nn.modules.calling import ModuleCalling
+from minigrad.nn.modules.calling import register_module_forward_hook as register_module_forward_hook
+from minigrad.nn.modules.calling import register_module_forward_pre_hook as register_module_forward_pre_hook
+from minigrad.nn.modules.state import ModuleState
+from minigrad.nn.modules.tree import TABLES, Members
+from minigrad.nn.parameter import is_lazy
+from minigrad.ops import empty, empty_like
+
+# PyTorch's names, because they are the keys of a pickled module.
+_HOOK_TABLES = """
+    _backward_pre_hooks _backward_hooks _forward_hooks _forward_hooks_with_kwargs _forward_hooks_always_called
+    _forward_pre_hooks _forward_pre_hooks_with_kwargs _state_dict_hooks _state_dict_pre_hooks
+    _load_state_dict_pre_hooks _load_state_dict_post_hooks
+""".split()
+
+
+class Module(ModuleState, ModuleCalling):
+    training: bool
+    call_super_init = False
+    _repr_template = ""  # a layer's `extra_repr`, filled in from its attributes
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if (args or kwargs) and not self.call_super_init:
+            raise TypeError(f"{type(self).__name__}.__init__() takes no arguments, but got {(*args, *kwargs)}")
+        self.__dict__.update(
+            {"training": True, "_non_persistent_buffers_set": set(), "_is_full_backward_hook": None}
+            | {table: Members(self, ()) for table in TABLES}
+            | {table: OrderedDict() for table in _HOOK_TABLES}
+        )
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
+
+    def train(self, mode: bool = True) -> Self:
+        if not isinstance(mode, bool):
+            raise ValueError("training mode is expected to be boolean")
+        object.__setattr__(self, "training", mode)
+        for child in self._modules.values():
+            if child is not None:
+                child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def apply(self, fn: Callable[[Module], object]) -> Self:
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        for parameter in self.parameters():
+            parameter.requires_grad_(requires_grad)
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for parameter in self.parameters():
+            if set_to_none:
+                parameter._grad = None
+            elif parameter._grad is not None:
+                parameter._grad.detach_().zero_()
+
+    # Types and devices
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Convert every tensor. A parameter stays the same object, since an optimizer may hold it."""
+        for child in self.children() if recurse else ():
+            child._apply(fn)
+        for table in (self._parameters, self._buffers):
+            for name, tensor in table.items():
+                if is_lazy(tensor):
+                    tensor.dtype = fn(empty(0, dtype=tensor.dtype)).dtype
+                elif tensor is not None and table is self._buffers:
+                    table[name] = fn(tensor)
+                elif tensor is not None:
+                    with no_grad():
+                        tensor.data = fn(tensor)
+                        if tensor.grad is not None:
+                            tensor.grad.data = fn(tensor.grad)
+        return self
+
+    def to(self, *args: Any, **kwargs: Any) -> Self:
+        # Converting a bool tensor tells which type, if any, the arguments ask for.
+        dtype = empty(0, dtype=dtypes.bool).to(*args, **kwargs).dtype
+        if dtype is dtypes.bool and not any(arg is dtype for arg in (*args, *kwargs.values())):
+            return self
+        if not dtype.is_floating_point:
+            raise TypeError(f"nn.Module.to only accepts floating point or complex dtypes, but got desired dtype={dtype}")
+        return self._apply(lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor)
+
+    def to_empty(self, *, device: Any, recurse: bool = True) -> Self:
+        return self._apply(lambda tensor: empty_like(tensor, device=device), recurse)
+
+    def type(self, dst_type: Any) -> Self:
+        return self._apply(lambda tensor: tensor.type(dst_type))
+
+    def float(self) -> Self:
+        return self.to(dtypes.float32)
+
+    def double(self) -> Self:
+        return self.to(dtypes.float64)
+
+    def half(self) -> Self:
+        return self.to(dtypes.float16)
+
+    def bfloat16(self) -> Self:
+        return self.to(dtypes.bfloat16)
+
+    def cpu(self) -> Self:
+        return self
+
+    def cuda(self, device: int | devices.device | None = None) -> Self:
+        return self.to("cuda")
+
+    def share_memory(self) -> Self:
+        raise NotImplementedError("minigrad does not support share_memory(): its tensors belong to one process")
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """As with `minigrad.compile`, the module goes on running eagerly."""
+
+    # Printing
+
+    def _get_name(self) -> str:
+        return type(self).__name__
+
+    def extra_repr(self) -> str:
+        return self._repr_template.format_map(self.__dict__)
+
+    def _child_lines(self) -> Iterable[str]:
+        return [f"({name}): {child!r}" for name, child in self._modules.items()]
+
+    def __repr__(self) -> str:
+        extra = self.extra_repr()
+        body = "\n".join([*filter(None, [extra]), *self._child_lines()])
+        if self._modules or "\n" in body:
+            body = f"\n{body}".replace("\n", "\n  ") + "\n"
+        return f"{self._get_name()}({body})"
+
+    # Pickling and copying: the state is PyTorch's, with each member in its table only.
+
+    def __getstate__(self) -> dict[str, Any]:
+        tables = {table: dict(self.__dict__[table]) for table in TABLES}
+        mirrored = set().union(*tables.values())
+        return {name: value for name, value in self.__dict__.items() if name not in mirrored} | tables
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Module.__init__(self)
+        self.__dict__.update(state)
+        self.__dict__.update({table: Members(self, self.__dict__[table]) for table in TABLES})

@@ -1,0 +1,113 @@
+"""The tensors that a module registers when they are assigned to it: parameters, buffers and lazy placeholders."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from minigrad._tensor import Tensor, rebuild
+from minigrad.core import devices, dtypes
+from minigrad.core.base import alias, wrap
+from minigrad.ops import empty
+
+
+class Parameter(Tensor):
+    """A leaf that shares the memory of `data`. Ops on it return plain tensors."""
+
+    __module__ = "torch.nn.parameter"
+    __slots__ = ()
+
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
+        if data is not None and not isinstance(data, Tensor):
+            raise TypeError(f"Parameter() takes a Tensor, not {type(data).__name__}")
+        parameter: Any = alias(empty(0) if data is None else data, cls)
+        parameter.requires_grad = requires_grad
+        return parameter
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{rebuild(self._data, self._requires_grad)!r}"
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        if type(self) is not Parameter:
+            return super().__reduce_ex__(protocol)
+        return rebuild_parameter, (self._data, self._requires_grad), self.__dict__ or None
+
+
+def rebuild_parameter(data: np.ndarray, requires_grad: bool) -> Parameter:
+    return Parameter(wrap(data), requires_grad)
+
+
+class _MarkedAsBuffer(type):
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, Tensor) and "_is_buffer" in instance.__dict__
+
+
+class Buffer(Tensor, metaclass=_MarkedAsBuffer):
+    """``self.mean = Buffer(tensor)`` does what `register_buffer` does. The result is a plain tensor with a mark."""
+
+    __slots__ = ()
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
+        buffer = empty(0) if data is None else data.detach().requires_grad_(data.requires_grad)
+        buffer.__dict__.update(_is_buffer=True, persistent=persistent)
+        return buffer
+
+
+class UninitializedTensorMixin(Tensor):
+    """A lazy layer's tensor before the first input. It turns into the real one in place, so optimizers may hold it."""
+
+    __slots__ = ()
+    cls_to_become: type[Tensor] = Tensor
+    dtype: Any = None  # here a plain attribute, since there is no array to ask
+
+    def __new__(cls, requires_grad: bool = False, device: Any = None, dtype: dtypes.dtype | None = None) -> Self:
+        devices.require_cpu(device)
+        tensor: Any = empty(0, dtype=dtype)
+        tensor.__dict__["dtype"], tensor._requires_grad = tensor.dtype, requires_grad
+        tensor.__class__ = cls
+        return tensor
+
+    @property
+    def _data(self) -> Any:  # type: ignore[override]
+        raise ValueError(
+            "Attempted to use an uninitialized parameter. A lazy layer learns its shapes from its first input, "
+            "so call the model on a batch first."
+        )
+
+    @property
+    def shape(self) -> Any:
+        raise RuntimeError("Can't access the shape of an uninitialized parameter or buffer. Call the model first.")
+
+    def materialize(self, shape: Sequence[int], device: Any = None, dtype: dtypes.dtype | None = None) -> None:
+        values = empty(shape, dtype=dtype or self.dtype, device=device)
+        tensor: Any = self
+        del tensor.__dict__["dtype"]
+        tensor.__class__ = self.cls_to_become
+        tensor._data = values._data
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return type(self), (self._requires_grad, None, self.dtype)
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Self:
+        return type(self)(self._requires_grad, None, self.dtype)
+
+
+class UninitializedParameter(UninitializedTensorMixin, Parameter):
+    __slots__ = ()
+    cls_to_become = Parameter
+
+    def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: dtypes.dtype | None = None) -> Self:
+        return super().__new__(cls, requires_grad, device, dtype)
+
+
+class UninitializedBuffer(UninitializedTensorMixin):
+    __slots__ = ()
+
+
+def is_lazy(param: Any) -> bool:
+    return isinstance(param, UninitializedTensorMixin)
