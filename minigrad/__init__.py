@@ -62,6 +62,17 @@ from minigrad.legacy import (
 )
 from minigrad.missing import lazy_names
 from minigrad.ops import *
+from minigrad.settings import (
+    are_deterministic_algorithms_enabled,
+    compile,
+    get_default_device,
+    get_float32_matmul_precision,
+    get_num_threads,
+    set_default_device,
+    set_float32_matmul_precision,
+    set_num_threads,
+    use_deterministic_algorithms,
+)
 
 # The release of PyTorch that is mirrored, since scripts and torchviz test this. minigrad's own is in its metadata.
 __version__ = "2.13.0+minigrad"
@@ -72,11 +83,18 @@ newaxis = None
 
 # The rest loads on first use, which keeps the import short. Type checkers are told the same names directly.
 if TYPE_CHECKING:
+    from minigrad import accelerator, amp, backends, cuda, mps, serialization, testing, version
+    from minigrad.amp import GradScaler, autocast
     from minigrad.dropin import install
+    from minigrad.printing import set_printoptions
+    from minigrad.serialization import load, save
 else:
     __getattr__ = lazy_names(
         __name__,
         {
             "install": "minigrad.dropin",
+            "set_printoptions": "minigrad.printing",
+            **dict.fromkeys(["GradScaler", "autocast"], "minigrad.amp"),
+            **dict.fromkeys(["load", "save"], "minigrad.serialization"),
         },
     )

@@ -19,6 +19,7 @@ from minigrad.core.base import INFERENCE, Size, TensorBase, alias, wrap
 from minigrad.core.graph import edge_to
 from minigrad.core.hooks import Hooks, RemovableHandle
 from minigrad.core.mode import mode
+from minigrad.core.views import memory_block
 from minigrad.legacy import construct, resolve_type
 
 
@@ -366,8 +367,9 @@ def rebuild(data: np.ndarray, requires_grad: bool, kind: type | None = None) -> 
 
 def _copy_memory(data: np.ndarray, memo: dict[Any, Any]) -> np.ndarray:
     """Copy the whole block that an array looks into, once, so that tensors that shared memory still do."""
-    owner = data.base if isinstance(data.base, np.ndarray) else data
-    if not (owner.flags.forc and data.size):
-        return data.copy()
-    block = copy.deepcopy(owner, memo)
-    return np.ndarray(data.shape, data.dtype, block.ravel("K"), data.ctypes.data - owner.ctypes.data, data.strides)
+    block, offset, data = memory_block(data)
+    # The memo keeps the original alive too, so that its address cannot be used again meanwhile.
+    key = block.ctypes.data, block.size, block.dtype
+    if key not in memo:
+        memo[key] = block.copy(), block
+    return np.ndarray(data.shape, data.dtype, memo[key][0], offset * data.itemsize, data.strides)

@@ -33,3 +33,12 @@ def lacking(owner: str, pytorch_owner: str, name: str) -> AttributeError:
         f"{owner} has no attribute {name!r}. If PyTorch has {pytorch_owner}.{name}, minigrad lacks it: "
         "it does not support that yet."
     )
+
+
+def out_of_scope(feature: str) -> Any:
+    """A class that can be imported and subclassed, and says what minigrad leaves out when it is called."""
+
+    def refuse(*args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"minigrad does not support {feature}. Run this part with PyTorch.")
+
+    return type("Unsupported", (), {"__new__": refuse})

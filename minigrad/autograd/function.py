@@ -102,7 +102,7 @@ class FunctionBackward(MultiNode):
                 continue
             if result is not None and self.edges[len(grads)] is not None:
                 if not isinstance(result, TensorBase):
-                    raise TypeError(f"expected Variable or None (got {type(result).__name__})")
+                    raise RuntimeError(f"expected Variable or None (got {type(result).__name__})")
                 got = result._data.shape
                 if len(got) < len(shape) or any(size not in (1, full) for size, full in zip(shape[::-1], got[::-1])):
                     raise RuntimeError(

@@ -13,7 +13,7 @@ from minigrad.core.graph import Node, edge_to
 from minigrad.core.kernels import Array
 from minigrad.core.mode import mode, silence
 from minigrad.core.record import record
-from minigrad.core.views import CopyBackwards, rebase, replace_node
+from minigrad.core.views import CopyBackwards, is_dense, rebase, replace_node
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -138,11 +138,6 @@ def _check_overlap(target: Tensor, operands: Iterable[Any]) -> None:
                 "unsupported operation: some elements of the input tensor and the written-to tensor refer to a single "
                 "memory location. Please clone() the tensor before performing the operation."
             )
-
-
-def is_dense(data: Array) -> bool:
-    """Whether an array fills one block of memory, in some order of its dims."""
-    return data.flags.forc or data.transpose(np.argsort(data.strides)).flags.f_contiguous
 
 
 def _partly_overlap(first: Array, second: Array) -> bool:

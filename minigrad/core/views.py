@@ -100,6 +100,32 @@ def rebase(tensor: TensorBase, node: Node) -> None:
     node.saved, node.sources = (), None
 
 
+def memory_block(data: Array) -> tuple[Array, int, Array]:
+    """PyTorch's "storage": the whole flat array that `data` looks into, and the element at which `data` starts.
+
+    The third result is `data`, or a copy of it if its memory is no such array.
+    """
+    owner, link = data, data.base
+    while link is not None:
+        owner, link = link if isinstance(link, np.ndarray) else owner, getattr(link, "base", None)
+    offset, misaligned = divmod(data.ctypes.data - owner.ctypes.data, data.itemsize)
+    if (
+        not data.size
+        or owner.dtype != data.dtype
+        or misaligned
+        or not is_dense(owner)
+        or min(data.strides, default=0) < 0
+    ):
+        owner = data = data.copy()
+        offset = 0
+    return owner.ravel("K"), offset, data
+
+
+def is_dense(data: Array) -> bool:
+    """Whether an array fills one block of memory, in some order of its dims."""
+    return data.flags.forc or data.transpose(np.argsort(data.strides)).flags.f_contiguous
+
+
 def positions_in(base: Array, view: Array) -> Array:
     """For each element of a view, its position in the flattened base."""
     offsets = np.array(view.ctypes.data - base.ctypes.data)

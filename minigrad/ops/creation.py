@@ -122,6 +122,8 @@ def _check_depth(data: Any) -> None:
         if not (_is_sequence(data) and len(data)):
             return
         data = data[0]
+        if isinstance(data, str):
+            raise ValueError("too many dimensions 'str'")
     raise ValueError(f"too many dimensions '{type(data).__name__}': does the list contain itself?")
 
 
@@ -156,7 +158,7 @@ def _element_dtype(item: Any) -> np.dtype:
     if isinstance(item, np.generic | np.ndarray):
         return _read(item)[1]
     if isinstance(item, str | bytes):
-        raise ValueError(f"too many dimensions '{type(item).__name__}'")
+        raise TypeError(f"new(): invalid data type '{type(item).__name__}'")
     if isinstance(item, int | float | complex):
         return dtypes.of_number(number(item))
     raise RuntimeError(f"Could not infer dtype of {type(item).__name__}")

@@ -1,0 +1,124 @@
+"""Checking a function's backward pass against central differences."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from minigrad import ops
+from minigrad._tensor import Tensor
+from minigrad.autograd.gradients import as_tuple, grad
+from minigrad.core.base import wrap
+from minigrad.core.mode import silence
+
+
+class GradcheckError(RuntimeError):
+    pass
+
+
+# These choose how PyTorch goes about the same check, or add checks of its own internals.
+_WITHOUT_EFFECT = {"nondet_tol", "check_undefined_grad", "check_grad_dtypes", "fast_mode"}
+
+
+def gradcheck(
+    func: Callable[..., Any],
+    inputs: Any,
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+    **options: Any,
+) -> bool:
+    for name, value in options.items():
+        if name not in _WITHOUT_EFFECT and bool(value) != (name == "check_backward_ad"):
+            raise NotImplementedError(f"minigrad does not support gradcheck's argument {name}={value}")
+    args = as_tuple(inputs)
+    variables = _variables(args)
+    if not variables:
+        raise ValueError("gradcheck expects at least one input tensor to require gradient, but none of them does.")
+    for position, variable in enumerate(variables):
+        if variable._data.dtype != np.float64:
+            warnings.warn(f"Input #{position} is not double precision, so this check will likely fail.", stacklevel=2)
+
+    outputs = _float_outputs(func, args)
+    numerical = [_by_differences(func, args, variable, outputs, eps) for variable in variables]
+    checked = [index for index, output in enumerate(outputs) if output.requires_grad] or range(len(outputs))
+    for index in checked:
+        for position, analytical in enumerate(_by_backward(outputs[index], variables)):
+            estimate = numerical[position][index]
+            if not silence().run(np.allclose, analytical, estimate, rtol, atol):
+                if not raise_exception:
+                    return False
+                raise GradcheckError(
+                    f"Jacobian mismatch for output {index} with respect to input {position},\n"
+                    f"numerical:{wrap(estimate)}\nanalytical:{wrap(analytical)}\n"
+                )
+    return True
+
+
+def _variables(values: Sequence[Any]) -> list[Tensor]:
+    return [value for value in values if isinstance(value, Tensor) and value.requires_grad]
+
+
+def _float_outputs(func: Callable[..., Any], args: Sequence[Any]) -> list[Tensor]:
+    return [output for output in as_tuple(func(*args)) if isinstance(output, Tensor) and output.is_floating_point()]
+
+
+def _by_differences(
+    func: Callable[..., Any], args: Sequence[Any], variable: Tensor, outputs: Sequence[Tensor], eps: float
+) -> list[np.ndarray]:
+    """Each output's Jacobian, one row for each element of `variable`, which is nudged in place."""
+    data = variable._data
+    jacobians = [np.zeros((data.size, output.numel()), data.dtype) for output in outputs]
+    for row, index in enumerate(np.ndindex(data.shape)):
+        original, sides = data[index], []
+        try:
+            for step in (eps, -eps):
+                data[index] = original + step
+                sides.append([output.detach().clone() for output in _float_outputs(func, args)])
+        finally:
+            data[index] = original
+        for jacobian, above, below in zip(jacobians, *sides):
+            jacobian[row] = ((above - below) / (2 * eps))._data.ravel()
+    return jacobians
+
+
+def _by_backward(output: Tensor, variables: Sequence[Tensor]) -> list[np.ndarray]:
+    jacobians = [np.zeros((variable.numel(), output.numel()), variable._data.dtype) for variable in variables]
+    for column in range(output.numel() if output.requires_grad else 0):
+        seed = np.zeros(output.shape, output._data.dtype)
+        seed.flat[column] = 1
+        for jacobian, each in zip(jacobians, grad(output, variables, wrap(seed), True, materialize_grads=True)):
+            jacobian[:, column] = each._data.ravel()
+    return jacobians
+
+
+def gradgradcheck(func: Callable[..., Any], inputs: Any, grad_outputs: Any = None, **options: Any) -> bool:
+    """`gradcheck` of the backward pass itself, as a function of the inputs and of the incoming gradients."""
+    args = as_tuple(inputs)
+    if grad_outputs is None:
+        outputs = _variables(as_tuple(func(*args)))
+        grad_outputs = [ops.empty_like(output).uniform_(-1, 1).requires_grad_() for output in outputs]
+
+    def backward(*values: Any) -> tuple[Tensor, ...]:
+        arguments, seeds = values[: len(args)], values[len(args) :]
+        outputs = _variables(as_tuple(func(*arguments)))
+        return grad(outputs, _variables(arguments), seeds, create_graph=True, allow_unused=True)
+
+    options.pop("gen_non_contig_grad_outputs", None)
+    return gradcheck(backward, (*args, *as_tuple(grad_outputs)), **options)
+
+
+class _CallableModule(ModuleType):
+    """``torch.autograd.gradcheck`` names both this module and its main function."""
+
+    __call__ = staticmethod(gradcheck)
+
+
+sys.modules[__name__].__class__ = _CallableModule

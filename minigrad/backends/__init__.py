@@ -1,0 +1,21 @@
+"""Switches for PyTorch's GPU libraries. Scripts may set them; as in PyTorch, they do nothing on the CPU."""
+
+import sys
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from minigrad.accelerator import is_available
+from minigrad.missing import lazy_names
+
+
+def _backend(name: str, **switches: Any) -> Any:
+    module = sys.modules[f"{__name__}.{name}"] = ModuleType(f"{__name__}.{name}")
+    vars(module).update(switches, is_available=is_available, is_built=is_available)
+    return module
+
+
+cudnn = _backend("cudnn", enabled=True, benchmark=False, deterministic=False, allow_tf32=True, version=lambda: None)
+cuda = _backend("cuda", matmul=SimpleNamespace(allow_tf32=False))
+mps, mkl, mkldnn = _backend("mps"), _backend("mkl"), _backend("mkldnn", enabled=False)
+
+__getattr__ = lazy_names(__name__)

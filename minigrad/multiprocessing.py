@@ -1,0 +1,3 @@
+"""``torch.multiprocessing``: Python's own. Tensors travel between processes as copies, never as shared memory."""
+
+from multiprocessing import *  # noqa: F403

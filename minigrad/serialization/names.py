@@ -1,0 +1,108 @@
+"""What PyTorch's names inside a checkpoint stand for here, and the other way round."""
+
+from __future__ import annotations
+
+import importlib
+import math
+from typing import Any
+
+import numpy as np
+
+from minigrad import legacy
+from minigrad._tensor import Tensor
+from minigrad.core import devices, dtypes
+from minigrad.core.base import Size, wrap
+from minigrad.nn.parameter import Parameter
+
+
+def rebuild_tensor(
+    storage: np.ndarray, offset: int, size: Any, stride: Any, requires_grad: bool = False, *unused: Any
+) -> Tensor:
+    numbers = [offset, *size, *stride] if isinstance(size, tuple) and isinstance(stride, tuple) else [None]
+    if type(storage) is not np.ndarray or any(type(number) is not int or number < 0 for number in numbers):
+        raise ValueError("a tensor's description is not valid")
+    if not math.prod(size):
+        return wrap(np.zeros(size, storage.dtype)).requires_grad_(requires_grad)
+    last = offset + sum((count - 1) * step for count, step in zip(size, stride, strict=True))
+    if last >= storage.size:
+        raise ValueError(f"a tensor of size {list(size)} needs {last + 1} elements, but its storage has {storage.size}")
+    steps = [step * storage.itemsize for step in stride]
+    return wrap(np.ndarray(size, storage.dtype, storage, offset * storage.itemsize, steps)).requires_grad_(
+        requires_grad
+    )
+
+
+def rebuild_parameter(data: Tensor, requires_grad: bool, hooks: Any) -> Tensor:
+    return Parameter(data, requires_grad)
+
+
+def rebuild_parameter_with_state(data: Tensor, requires_grad: bool, hooks: Any, state: dict[str, Any]) -> Tensor:
+    return _with_state(Parameter(data, requires_grad), state)
+
+
+def rebuild_subclass(rebuild: Any, kind: type, args: tuple[Any, ...], state: dict[str, Any]) -> Tensor:
+    if rebuild is not rebuild_tensor or not issubclass(kind, Tensor):
+        raise ValueError("a tensor's description is not valid")
+    tensor = rebuild_tensor(*args)
+    return _with_state(wrap(tensor._data, kind).requires_grad_(tensor.requires_grad), state)
+
+
+def _with_state(tensor: Tensor, state: Any) -> Tensor:
+    if not isinstance(state, dict | None):
+        raise ValueError("a tensor's attributes are not valid")
+    tensor.__dict__.update(state or {})
+    return tensor
+
+
+class StorageType:
+    """Stands for ``torch.FloatStorage`` and its family, which only say what a storage holds."""
+
+    def __init__(self, dtype: dtypes.dtype) -> None:
+        self.dtype = dtype
+
+
+STORAGE_TYPES = {kind: StorageType(kind) for kind in dtypes.BY_NAME.values()}
+
+# Everything of PyTorch's that a checkpoint of plain tensors may name.
+KNOWN: dict[str, Any] = {
+    "torch._utils._rebuild_tensor": rebuild_tensor,
+    "torch._utils._rebuild_tensor_v2": rebuild_tensor,
+    "torch._utils._rebuild_parameter": rebuild_parameter,
+    "torch._utils._rebuild_parameter_with_state": rebuild_parameter_with_state,
+    "torch._tensor._rebuild_from_type_v2": rebuild_subclass,
+    "torch.Tensor": Tensor,
+    "torch.nn.parameter.Parameter": Parameter,
+    "torch.Size": Size,
+    "torch.device": devices.device,
+    "torch.torch_version.TorchVersion": str,
+    **{f"torch.{name}": kind for name, kind in dtypes.BY_NAME.items()},
+    **{f"torch.{kind.legacy_name}Storage": storage for kind, storage in STORAGE_TYPES.items()},
+    **{f"torch.{name}": kind for name, kind in vars(legacy).items() if isinstance(kind, legacy.TensorType)},
+}
+_NAMES = {id(value): name for name, value in KNOWN.items() if value is not str}
+
+
+def pytorch_name(value: Any) -> str | None:
+    """Where PyTorch keeps a class, function or constant of minigrad's. None for everybody else's."""
+    if id(value) in _NAMES:
+        return _NAMES[id(value)]
+    module = getattr(value, "__module__", None) or ""
+    if module.partition(".")[0] != "minigrad":
+        return None
+    if module.startswith("minigrad.nn.functional"):
+        module = "minigrad.nn.functional"
+    elif module.startswith(("minigrad.ops", "minigrad.core")):
+        module = "minigrad"
+    return f"torch{module.removeprefix('minigrad')}.{value.__qualname__}"
+
+
+def find(module: str, name: str) -> Any:
+    """The inverse of `pytorch_name`, for a module below ``torch``."""
+    if f"{module}.{name}" in KNOWN:
+        return KNOWN[f"{module}.{name}"]
+    home = {"torch._C._nn": "torch.nn.functional"}.get(module, module).replace("torch", "minigrad", 1)
+    try:
+        namespace = importlib.import_module(home)
+        return namespace if name == "_VariableFunctionsClass" else getattr(namespace, name)
+    except (ImportError, AttributeError):
+        raise NotImplementedError(f"the checkpoint needs {module}.{name}, which minigrad lacks") from None

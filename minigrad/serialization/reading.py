@@ -1,0 +1,255 @@
+"""`load`, for PyTorch's zip format and the plain stream that it wrote before version 1.6."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import pickle
+import zipfile
+from collections.abc import Callable
+from typing import IO, Any
+
+import numpy as np
+
+from minigrad._tensor import Tensor
+from minigrad.core import devices, dtypes
+from minigrad.core.base import Size
+from minigrad.serialization import allowed, names
+
+_STREAM_MAGIC = 0x1950A86A20F9469CFC6C
+_CHUNK = 2**22
+_BEST_COMPRESSION = 1100  # no deflated entry can be more than this many times its stored size
+
+
+class _Refused(Exception):
+    """Carries an error that is the answer as it stands, past the handler that reports a damaged file."""
+
+
+def load(
+    f: str | os.PathLike[str] | IO[bytes],
+    map_location: Any = None,
+    pickle_module: Any = None,
+    *,
+    weights_only: bool | None = None,
+    mmap: bool | None = None,
+    encoding: str = "utf-8",
+) -> Any:
+    if mmap or pickle_module not in (None, pickle):
+        raise NotImplementedError(
+            f"minigrad does not support the argument {'mmap' if mmap else 'pickle_module'} of load()"
+        )
+    if weights_only is None:
+        weights_only = pickle_module is None and not _switched_on("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD")
+    reader = _GuardedUnpickler if weights_only or _switched_on("TORCH_FORCE_WEIGHTS_ONLY_LOAD") else _Unpickler
+    if not callable(map_location):
+        for place in map_location.values() if isinstance(map_location, dict) else [map_location]:
+            devices.require_cpu(place)
+
+    def unpickle(file: IO[bytes], read_storage: Any = None) -> Any:
+        unpickler = reader(file, encoding=encoding)
+        unpickler.read_storage, unpickler.map_location, unpickler.storages = read_storage, map_location, {}
+        return unpickler.load()
+
+    with open(f, "rb") if isinstance(f, str | os.PathLike) else contextlib.nullcontext(f) as file:
+        start, head = file.tell(), file.read(4)
+        size = file.seek(0, os.SEEK_END) - file.seek(start)
+        if not head:
+            raise EOFError(f"{_label(f)} is empty")
+        try:
+            return (_read_zip if head == b"PK\x03\x04" else _read_stream)(file, size, unpickle)
+        except _Refused as refusal:
+            raise refusal.args[0] from None
+        except Exception as error:
+            kind = RuntimeError if head.startswith((b"PK", pickle.PROTO)) else pickle.UnpicklingError
+            raise kind(
+                f"{_label(f)} is damaged, truncated or not a checkpoint ({type(error).__name__}: {error})"
+            ) from error
+
+
+def _switched_on(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() in ("1", "y", "yes", "true")
+
+
+def _label(source: Any) -> str:
+    return repr(os.fspath(source)) if isinstance(source, str | os.PathLike) else "The file"
+
+
+def _read_zip(file: IO[bytes], size: int, unpickle: Callable[..., Any]) -> Any:
+    with zipfile.ZipFile(file) as archive:
+        entries = {entry.filename.partition("/")[2]: entry for entry in archive.infolist()}
+        if "constants.pkl" in entries:
+            raise _Refused(NotImplementedError("this is a TorchScript archive, which minigrad does not support"))
+        stored = sum(entry.compress_size for entry in entries.values())
+        if stored > size or any(entry.file_size > _capacity(entry) for entry in entries.values()):
+            raise ValueError("its entries declare more data than it holds")
+        swapped = "byteorder" in entries and archive.read(entries["byteorder"]) == b"big"
+
+        def read_storage(key: str, kind: np.dtype, count: int) -> np.ndarray:
+            entry = entries[f"data/{key}"]
+            if count * kind.itemsize != entry.file_size:
+                raise ValueError(f"storage {key} declares {count * kind.itemsize} bytes but holds {entry.file_size}")
+            with archive.open(entry) as content:
+                storage = _fill(np.empty(count, kind), content)
+            return storage.byteswap(inplace=True) if swapped else storage
+
+        return unpickle(io.BytesIO(archive.read(entries["data.pkl"])), read_storage)
+
+
+def _capacity(entry: zipfile.ZipInfo) -> int:
+    return entry.compress_size * {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: _BEST_COMPRESSION}.get(
+        entry.compress_type, 0
+    )
+
+
+def _fill(storage: np.ndarray, source: IO[bytes]) -> np.ndarray:
+    raw = storage.view(np.uint8)
+    for start in range(0, raw.size, _CHUNK):
+        part = raw[start : start + _CHUNK]
+        content = source.read(part.size)
+        if len(content) < part.size:
+            raise EOFError("a storage ends early")
+        part[:] = np.frombuffer(content, np.uint8)
+    if storage.dtype.kind == "b":
+        np.minimum(raw, 1, out=raw)
+    return storage
+
+
+def _read_stream(file: IO[bytes], size: int, unpickle: Callable[..., Any]) -> Any:
+    """Pickles of a magic number, a version, the system, the object and the storages' keys; then the storages."""
+    start, stream = file.tell(), io.BytesIO(file.read())  # reads from memory cannot ask for more than there is
+    storages: dict[str, np.ndarray] = {}
+
+    def reserve(key: str, kind: np.dtype, count: int) -> np.ndarray:
+        nonlocal size
+        size -= count * kind.itemsize
+        if size < 0:
+            raise ValueError("its storages declare more data than it holds")
+        return storages.setdefault(key, np.empty(count, kind))
+
+    if unpickle(stream) != _STREAM_MAGIC:
+        raise ValueError("Invalid magic number")
+    unpickle(stream), unpickle(stream)
+    result, keys = unpickle(stream, reserve), unpickle(stream)
+    if sorted(keys) != sorted(storages):
+        raise ValueError("its storages are not those that it lists")
+    for key in keys:
+        if int.from_bytes(stream.read(8), "little") != storages[key].size:
+            raise ValueError(f"storage {key} has the wrong size")
+        _fill(storages[key], stream)
+    file.seek(start + stream.tell())
+    return result
+
+
+class _Unpickler(pickle._Unpickler):
+    """Reads a file that the caller trusts, with PyTorch's names standing for minigrad's."""
+
+    read_storage: Callable[[str, np.dtype, int], np.ndarray]
+    storages: dict[str, np.ndarray]
+    map_location: Any
+
+    def find_class(self, module: str, name: str) -> Any:
+        try:
+            return names.find(module, name) if module.partition(".")[0] == "torch" else super().find_class(module, name)
+        except (ImportError, AttributeError, NotImplementedError) as error:
+            raise _Refused(error) from None
+
+    def persistent_load(self, description: Any) -> Any:
+        if description[0] == "module":  # the old format notes the source of each module's class
+            return description[1]
+        _, storage_type, key, location, count = description[:5]
+        if key not in self.storages:
+            place = self.map_location
+            if location != "cpu" and (place is None or (isinstance(place, dict) and location not in place)):
+                message = f"Attempting to deserialize object on a {location} device. Pass map_location='cpu' to load()."
+                raise _Refused(RuntimeError(message))
+            if storage_type.dtype.numpy is None:
+                raise _Refused(NotImplementedError(f"the checkpoint holds {storage_type.dtype}, which minigrad lacks"))
+            if type(count) is not int or count < 0:
+                raise ValueError("a storage's size is not valid")
+            self.storages[key] = self.read_storage(key, dtypes.to_numpy(storage_type.dtype), count)
+        return self.storages[key]
+
+
+class _GuardedUnpickler(_Unpickler):
+    """Runs no code of the file's choosing: it calls, and fills in, only what is on the allow-list."""
+
+    stack: list[Any]
+    metastack: list[list[Any]]
+
+    def load(self) -> Any:
+        added = allowed.added_by_name()
+        self.allowed = allowed.BUILT_IN | added
+        self.trusted = list(added.values())
+        self.callable = {id(value) for value in self.allowed.values() if not _makes_tensors(value)}
+        return super().load()
+
+    def find_class(self, module: str, name: str) -> Any:
+        path = f"{'builtins' if module == '__builtin__' else module}.{name}"
+        if path not in self.allowed:
+            raise _refusal(f"Unsupported global: GLOBAL {path} was not an allowed global by default.", name)
+        return self.allowed[path]
+
+    def check_call(self) -> None:
+        function, args = self.stack[-2:]
+        if id(function) not in self.callable or type(args) is not tuple:
+            raise pickle.UnpicklingError("it calls something that is not allowed")
+        if function in (*allowed.CONTAINERS, Size, str) and not all(
+            type(arg) in (list, tuple, dict, str) for arg in args
+        ):
+            raise pickle.UnpicklingError("it fills a container from something else")
+
+    def check_build(self) -> None:
+        kind = type(self.stack[-2])
+        if kind not in allowed.CONTAINERS and kind not in self.trusted:
+            raise _refusal(f"It sets the state of a {kind}, which is not allowed by default.", kind.__name__)
+
+    def check_item(self) -> None:
+        self._check_container(self.stack[-3])
+
+    def check_items(self) -> None:
+        self._check_container(self.metastack[-1][-1])
+
+    def _check_container(self, target: Any) -> None:
+        if not isinstance(target, dict | list | set):
+            raise pickle.UnpicklingError("it stores into something that is no container")
+
+
+def _makes_tensors(value: Any) -> bool:
+    """Such a class may be named, but calling it would allocate whatever size the file asks for."""
+    return isinstance(value, type) and (
+        issubclass(value, Tensor) or hasattr(value, "dtype") and value.__module__ == "torch"
+    )
+
+
+def _refusal(reason: str, name: str) -> _Refused:
+    return _Refused(
+        pickle.UnpicklingError(
+            f"Weights only load failed. {reason} If you trust the file, allow that with "
+            f"`torch.serialization.add_safe_globals([{name}])`, or pass `weights_only=False`, which can run any code."
+        )
+    )
+
+
+def _guarded(check: Callable[[Any], None], step: Callable[[Any], None]) -> Callable[[Any], None]:
+    def run(unpickler: Any) -> None:
+        check(unpickler)
+        step(unpickler)
+
+    return run
+
+
+_CHECKS = {
+    pickle.REDUCE: _GuardedUnpickler.check_call,
+    pickle.NEWOBJ: _GuardedUnpickler.check_call,
+    pickle.BUILD: _GuardedUnpickler.check_build,
+    pickle.SETITEM: _GuardedUnpickler.check_item,
+    pickle.SETITEMS: _GuardedUnpickler.check_items,
+}
+# Other ways to call things, and an instruction that allocates before it reads.
+_DROPPED = {pickle.INST, pickle.OBJ, pickle.NEWOBJ_EX, pickle.EXT1, pickle.EXT2, pickle.EXT4, pickle.BYTEARRAY8}
+_GuardedUnpickler.dispatch = {
+    code: _guarded(_CHECKS[bytes([code])], step) if bytes([code]) in _CHECKS else step
+    for code, step in pickle._Unpickler.dispatch.items()
+    if bytes([code]) not in _DROPPED
+}

@@ -1,0 +1,53 @@
+"""Settings that tune how PyTorch runs and leave its results alone. Scripts may set them and read them back."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from minigrad.core import devices
+
+_values: dict[str, Any] = {"threads": os.cpu_count() or 1, "deterministic": False, "precision": "highest"}
+
+
+def compile(model: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """There is no compiler: the function or module is returned as it is, and runs eagerly."""
+    return compile if model is None else model
+
+
+def set_num_threads(num: int) -> None:
+    """NumPy's BLAS takes its thread count from OMP_NUM_THREADS at start-up, so this is only remembered."""
+    if num <= 0:
+        raise RuntimeError("set_num_threads expects a positive integer")
+    _values["threads"] = num
+
+
+def get_num_threads() -> int:
+    return _values["threads"]
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Every op here is deterministic either way."""
+    _values["deterministic"] = mode
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    return _values["deterministic"]
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """This permits a lower precision; products here always use the full one."""
+    _values["precision"] = precision
+
+
+def get_float32_matmul_precision() -> str:
+    return _values["precision"]
+
+
+def set_default_device(device: Any) -> None:
+    devices.require_cpu(device)
+
+
+def get_default_device() -> devices.device:
+    return devices.CPU
