@@ -25,15 +25,22 @@ from minigrad.legacy import construct, resolve_type
 
 class Tensor(
     ops.ArithmeticMethods,
+    ops.BroadcastingMethods,
     ops.ComparingMethods,
     ops.CopyingMethods,
     ops.CreationMethods,
+    ops.DiagonalMethods,
+    ops.GatheringMethods,
     ops.IndexingMethods,
+    ops.MaskingMethods,
     ops.PointwiseMethods,
     ops.ProductMethods,
+    ops.RearrangingMethods,
     ops.ReducingMethods,
+    ops.SelectingMethods,
     ops.ShapeMethods,
     ops.SlicingMethods,
+    ops.StridingMethods,
     made_by_ops=True,
 ):
     __module__ = "torch"

@@ -6,6 +6,7 @@ A derivative is written against a namespace `xp`. In an ordinary backward pass `
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -102,6 +103,18 @@ def keep(input: Array, mask: Array) -> Array:
 _SAME_SIZE_INTEGER = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
 
+def masked_fill(input: Array, mask: Array, value: float) -> Array:
+    fill = np.array(value, input.dtype)
+    if input.size < SMALL:
+        return np.asarray(where(mask, fill, input), order="C")
+    # As in `keep`, work on the bit patterns: clear the masked elements, then set the bits of the value there.
+    bits = _SAME_SIZE_INTEGER[input.itemsize]
+    result = np.bitwise_and(input.view(bits), np.subtract(mask, 1, dtype=bits), order="C")
+    if fill.view(bits):
+        result |= mask * fill.view(bits)
+    return result.view(input.dtype)
+
+
 def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
     if input.dtype.char == "e":  # float16 adds up in float32
         return sum(input.astype(np.float32), dim, keepdim).astype(np.float16)
@@ -170,3 +183,42 @@ def add_at(target: Array, indices: Sequence[Array | None], values: Array) -> Non
     for offset in offsets[1:]:
         positions = np.add.outer(positions, offset)
     np.add.at(target.reshape(-1), positions.reshape(-1), np.broadcast_to(values, positions.shape).reshape(-1))
+
+
+def index_add_(input: Array, dim: int, index: Array, source: Array) -> Array:
+    target = input if input.ndim else input[None]
+    add_at(target, [index.reshape(-1) if axis == dim % target.ndim else None for axis in range(target.ndim)], source)
+    return input
+
+
+def gather(input: Array, dim: int, index: Array) -> Array:
+    source, key = locate(input, positions_along(input.shape, dim, index))
+    return source[key].reshape(index.shape)
+
+
+def scatter_add_(input: Array, dim: int, index: Array, src: Array) -> Array:
+    np.add.at(*locate(input, positions_along(input.shape, dim, index)), src.reshape(-1))
+    return input
+
+
+def positions_along(shape: Shape, dim: int, index: Array) -> Array:
+    """Flat positions in an array of `shape`: each entry of `index` keeps its own coordinates, except along `dim`."""
+    offsets, step = (_remembered_offsets if index.size < SMALL else _offsets)(shape, dim, index.shape)
+    return (offsets + (index if step == 1 else index * step)).ravel()
+
+
+def _offsets(shape: Shape, dim: int, extent: Shape) -> tuple[Array, Array]:
+    offsets, step = np.zeros((), np.int64), 1
+    for axis, (size, used) in enumerate(zip(shape, extent)):
+        along = axis == dim % len(shape)
+        offsets = np.add.outer(offsets * size, np.arange(1 if along else used))
+        step = 1 if along else step * size
+    return offsets, np.int64(step)
+
+
+_remembered_offsets = functools.lru_cache(64)(_offsets)
+
+
+def locate(data: Array, positions: Array) -> tuple[Array, Any]:
+    """An array and a key that reach the given flat positions of `data` without a copy, however it is laid out."""
+    return (data.ravel(), positions) if data.flags.c_contiguous else (data, np.unravel_index(positions, data.shape))

@@ -3,16 +3,23 @@
 from typing import TYPE_CHECKING
 
 from minigrad.ops.arithmetic import *
+from minigrad.ops.broadcasting import *
 from minigrad.ops.comparing import *
 from minigrad.ops.copying import *
 from minigrad.ops.creation import *
+from minigrad.ops.diagonals import *
+from minigrad.ops.gathering import *
 from minigrad.ops.indexing import *
 from minigrad.ops.joining import *
+from minigrad.ops.masking import *
 from minigrad.ops.pointwise import *
 from minigrad.ops.products import *
+from minigrad.ops.rearranging import *
 from minigrad.ops.reducing import *
+from minigrad.ops.selecting import *
 from minigrad.ops.shapes import *
 from minigrad.ops.slicing import *
+from minigrad.ops.striding import *
 
 if not TYPE_CHECKING:
     # What `@op` marked becomes ``torch.name``, so a new op needs no entry in a list.

@@ -127,14 +127,25 @@ def copy(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
     return record(CopyBackwards, result, (input, src)) if result.dtype.kind == "f" else wrap(result)
 
 
-@op
-def fill(input: Tensor, value: Operand) -> Tensor:
+def contiguous_destination(input: Tensor) -> Array:
+    """`destination`, for the ops whose copy is in row order whatever the order of the input."""
+    result = destination(input)
+    return result if result is input._data else np.asarray(result, order="C")
+
+
+def filler(value: Operand, kind: np.dtype, name: str) -> float:
+    """The number that an op fills with, which may be given as a 0-d tensor."""
     if isinstance(value, TensorBase) and value._data.ndim:
         raise RuntimeError(
-            f"fill_ only supports 0-dimension value tensor but got tensor with {value._data.ndim} dimensions."
+            f"{name} only supports a 0-dimensional value tensor, but got tensor with {value._data.ndim} dimension(s)."
         )
+    return fitting(value, kind)
+
+
+@op
+def fill(input: Tensor, value: Operand) -> Tensor:
     result = destination(input)
-    result.fill(fitting(value, result.dtype))
+    result.fill(filler(value, result.dtype, "fill_"))
     if result.dtype.kind != "f":
         return wrap(result)
     return (

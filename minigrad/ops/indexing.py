@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.ops.copying import CloneBackward0, copy_, fill_
+from minigrad.ops.copying import copy_, fill_
 from minigrad.ops.creation import tensor
-from minigrad.ops.shapes import expand, unsqueeze, view
+from minigrad.ops.shapes import AliasBackward0, expand, unsqueeze, view
 from minigrad.ops.slicing import WHOLE, select_along, slice_along
 from minigrad.ops.toolkit import (
     Array,
@@ -49,10 +49,6 @@ def getitem(input: Tensor, key: Any) -> Tensor:
     if indices:
         return _index(part, indices)
     return record_view(AliasBackward0, input._data, input) if part is input else part
-
-
-class AliasBackward0(CloneBackward0):
-    pass
 
 
 def setitem(input: Tensor, key: Any, value: Operand) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.ops.arithmetic import MulBackward0
+from minigrad.ops.arithmetic import MulBackward0, mul
 from minigrad.ops.copying import contiguous
 from minigrad.ops.shapes import (
     TBackward0,
@@ -36,6 +36,7 @@ from minigrad.ops.toolkit import (
     number,
     op,
     operator,
+    promote_all,
     record,
     require_float,
 )
@@ -114,15 +115,22 @@ class AddmmBackward0(Node):
         )
 
 
+def _times(xp: Ops, grad: Value, factor: float) -> Value:
+    return grad if factor == 1 else xp.scale(grad, factor)
+
+
 @op
 def mv(input: Tensor, vec: Tensor) -> Tensor:
-    a, b = input._data, vec._data
+    return record(MvBackward0, _vector_product(input._data, vec._data), (input, vec), input, vec)
+
+
+def _vector_product(a: Array, b: Array) -> Array:
     if a.ndim != 2 or b.ndim != 1:
         raise RuntimeError(f"vector + matrix @ vector expected, got 1, {a.ndim}, {b.ndim}")
     if a.shape[1] != b.shape[0]:
         raise RuntimeError(f"size mismatch, got input ({len(a)}), mat ({len(a)}x{a.shape[1]}), vec ({len(b)})")
     _check_dtypes(a, b, "mat and vec")
-    return record(MvBackward0, a @ b, (input, vec), input, vec)
+    return a @ b
 
 
 class MvBackward0(Node):
@@ -133,20 +141,78 @@ class MvBackward0(Node):
 
 
 @op
+def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    result = add_to_product(input._data, _vector_product(mat._data, vec._data), beta, alpha)
+    return record(AddmvBackward0, result, (input, mat, vec), mat, vec, beta, alpha)
+
+
+class AddmvBackward0(Node):
+    read_by = {0: 2, 1: 1}
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs, mat: Value, vec: Value, beta: float, alpha: float) -> Grads:
+        scaled = _times(xp, grad, alpha)
+        return _times(xp, grad, beta), needs[1] and scaled[:, None] * vec, needs[2] and xp.t(mat) @ scaled
+
+
+@op
+def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    _check_vectors(input._data, vec2._data)
+    return mul(reshape(input, (input._data.size, 1)), vec2)
+
+
+@op
+def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    addend, a, b = promote_all(input, vec1, vec2)
+    _check_vectors(a, b)
+    result = add_to_product(addend, a[:, None] * b, beta, alpha)
+    return record(AddrBackward0, result, (input, vec1, vec2), vec1, vec2, beta, alpha)
+
+
+class AddrBackward0(Node):
+    read_by = {0: 2, 1: 1}
+
+    def backward(
+        self, xp: Ops, grad: Value, needs: Needs, vec1: Value, vec2: Value, beta: float, alpha: float
+    ) -> Grads:
+        scaled = _times(xp, grad, alpha)
+        return (
+            _times(xp, grad, beta),
+            needs[1] and scaled @ xp.type_as(vec2, grad),
+            needs[2] and xp.type_as(vec1, grad) @ scaled,
+        )
+
+
+@op
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
-    a, b = input._data, tensor._data
+    return record(DotBackward0, _dot_product(input._data, tensor._data), (input, tensor), input, tensor)
+
+
+def _check_vectors(a: Array, b: Array) -> None:
     if a.ndim != 1 or b.ndim != 1:
         raise RuntimeError(f"1D tensors expected, but got {a.ndim}D and {b.ndim}D tensors")
+
+
+def _dot_product(a: Array, b: Array) -> Array:
+    _check_vectors(a, b)
     if a.shape != b.shape:
         raise RuntimeError(
             f"inconsistent tensor size, expected tensor [{len(a)}] and src [{len(b)}] "
             "to have the same number of elements"
         )
     _check_dtypes(a, b, "dot: both vectors")
-    return record(DotBackward0, a @ b, (input, tensor), input, tensor)
+    return a @ b
 
 
 class DotBackward0(MulBackward0):
+    pass
+
+
+@op
+def vdot(input: Tensor, other: Tensor) -> Tensor:
+    return record(VdotBackward0, _dot_product(input._data, other._data), (input, other), input, other)
+
+
+class VdotBackward0(MulBackward0):
     pass
 
 
@@ -172,6 +238,32 @@ class BmmBackward0(Node):
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, mat2: Value) -> Grads:
         return needs[0] and xp.bmm(grad, mat2.mT), needs[1] and xp.bmm(input.mT, grad)
+
+
+@op
+def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    result = add_to_product(input._data, batch_product(batch1._data, batch2._data), beta, alpha)
+    return record(BaddbmmBackward0, result, (input, batch1, batch2), batch1, batch2, beta, alpha)
+
+
+class BaddbmmBackward0(Node):
+    read_by = {0: 2, 1: 1}
+
+    def backward(
+        self, xp: Ops, grad: Value, needs: Needs, batch1: Value, batch2: Value, beta: float, alpha: float
+    ) -> Grads:
+        scaled = _times(xp, grad, alpha)
+        return needs[0] and _times(xp, grad, beta), needs[1] and scaled @ batch2.mT, needs[2] and batch1.mT @ scaled
+
+
+@op
+def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    result = add_to_product(input._data, kernels.sum(batch_product(batch1._data, batch2._data), 0), beta, alpha)
+    return record(AddbmmBackward0, result, (input, batch1, batch2), batch1, batch2, beta, alpha)
+
+
+class AddbmmBackward0(BaddbmmBackward0):
+    pass
 
 
 @op
@@ -232,9 +324,14 @@ def _batched(input: Tensor, other: Tensor) -> Tensor:
     return unsafe_view(bmm(first, second), batch + a[-2:-1] + b[-1:])
 
 
+ger = outer
+
+
 class ProductMethods(TensorBase):
     __slots__ = ()
 
     mm, mv, dot, bmm, matmul = mm, mv, dot, bmm, matmul
-    addmm, addmm_ = addmm, inplace(addmm)
+    vdot, outer, ger = vdot, outer, outer
+    addmm, addmm_, addmv, addmv_, addr, addr_ = addmm, inplace(addmm), addmv, inplace(addmv), addr, inplace(addr)
+    baddbmm, baddbmm_, addbmm, addbmm_ = baddbmm, inplace(baddbmm), addbmm, inplace(addbmm)
     __matmul__, __rmatmul__ = operator(matmul), operator(matmul, reflected=True)

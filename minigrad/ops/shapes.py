@@ -10,7 +10,7 @@ import numpy as np
 
 from minigrad.core import devices
 from minigrad.core.views import mark_view
-from minigrad.ops.copying import CloneBackward0, clone, detach
+from minigrad.ops.copying import CloneBackward0, clone, contiguous, detach
 from minigrad.ops.toolkit import (
     Array,
     Dims,
@@ -111,6 +111,27 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 @op
+def ravel(input: Tensor) -> Tensor:
+    return view(contiguous(input), -1)
+
+
+@op
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    shape, sizes = input._data.shape, integers((sizes,))
+    dim = wrap_dim(dim, len(shape))
+    if not (shape and sizes):
+        raise RuntimeError("unflatten: sizes must be non-empty, and the tensor must have a dimension")
+    known = math.prod(size for size in sizes if size != -1)
+    full = [shape[dim] // known if size == -1 and known else size for size in sizes]
+    if math.prod(full) != shape[dim] or min(full) < 0 or sizes.count(-1) > 1:
+        raise RuntimeError(
+            f"unflatten: Provided sizes {list(sizes)} don't multiply up to the size of dim {dim} ({shape[dim]}) "
+            "in the input tensor"
+        )
+    return view(input, (*shape[:dim], *full, *shape[dim + 1 :]))
+
+
+@op
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     data = input._data
     return record_view(UnsqueezeBackward0, kernels.unsqueeze(data, wrap_dim(dim, data.ndim + 1)), input, data.shape)
@@ -191,6 +212,27 @@ class PermuteBackward0(Node):
         return (xp.permute(grad, [dims.index(dim) for dim in range(len(dims))]),)
 
 
+@op
+def movedim(input: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
+    ndim = input._data.ndim
+    moved, places = ([wrap_dim(dim, ndim) for dim in integers((dims,))] for dims in (source, destination))
+    if not len(moved) == len(places) == len(set(moved)) == len(set(places)):
+        raise RuntimeError(
+            f"movedim: Invalid source or destination dims: {moved} and {places} should contain the same number of "
+            "dims, and no repeated dim"
+        )
+    if not ndim:
+        return record_view(AliasBackward0, input._data, input)
+    order = [dim for dim in range(ndim) if dim not in moved]
+    for place, dim in sorted(zip(places, moved)):
+        order.insert(place, dim)
+    return permute(input, order)
+
+
+class AliasBackward0(CloneBackward0):
+    pass
+
+
 def _reversed(input: Tensor) -> Tensor:
     return permute(input, tuple(range(input._data.ndim))[::-1])
 
@@ -248,6 +290,7 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 swapaxes = swapdims = transpose
+moveaxis = movedim
 
 
 class ShapeMethods(TensorBase):
@@ -255,6 +298,7 @@ class ShapeMethods(TensorBase):
 
     view, view_as, reshape, reshape_as, flatten = view, view_as, reshape, reshape_as, flatten
     expand, expand_as, permute, adjoint = expand, expand_as, permute, adjoint
+    ravel, unflatten, movedim, moveaxis = ravel, unflatten, movedim, movedim
     unsqueeze, unsqueeze_ = unsqueeze, inplace_layout(unsqueeze)
     squeeze, squeeze_ = squeeze, inplace_layout(squeeze)
     t, t_ = t, inplace_layout(t)
@@ -267,4 +311,12 @@ class ShapeMethods(TensorBase):
 
     @property
     def mT(self: Any) -> Tensor:
+        return adjoint(self)
+
+    mH = mT  # there are no complex numbers to conjugate
+
+    @property
+    def H(self: Any) -> Tensor:
+        if self._data.ndim not in (0, 2):
+            raise RuntimeError(f"tensor.H is only supported on matrices (2-D tensors). Got {self._data.ndim}-D tensor.")
         return adjoint(self)

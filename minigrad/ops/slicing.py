@@ -159,6 +159,52 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     return split(input, -(-size // chunks) if size else [0] * chunks, dim)
 
 
+@op
+def tensor_split(
+    input: Tensor, indices_or_sections: Any = None, dim: int = 0, *, sections: int | None = None, indices: Any = None
+) -> tuple[Tensor, ...]:
+    dim, size = _dim_and_size(input, dim, "tensor_split")
+    cuts = next((given for given in (indices_or_sections, sections) if given is not None), indices)
+    if isinstance(cuts, TensorBase):
+        if cuts._data.ndim > 1 or cuts._data.dtype != np.int64:
+            raise RuntimeError("tensor_split expected a zero-dimensional or one-dimensional tensor of dtype long")
+        cuts = cuts._data.tolist()
+    if not isinstance(cuts, Sequence):
+        (count,) = integers((cuts,))
+        if count <= 0:
+            raise RuntimeError(f"number of sections must be larger than 0, got {count}")
+        cuts = [piece * (size // count) + min(piece, size % count) for piece in range(1, count)]
+    return tuple([slice_along(input, dim, slice(start, stop)) for start, stop in zip([0, *cuts], [*cuts, size])])
+
+
+def _split_evenly(input: Tensor, cuts: Any, dim: int, name: str) -> tuple[Tensor, ...]:
+    shape = input._data.shape
+    if len(shape) <= dim:
+        raise RuntimeError(f"torch.{name} requires a tensor with at least {dim + 1} dimension, but got {len(shape)}")
+    if not isinstance(cuts, Sequence):
+        (cuts,) = integers((cuts,))
+        if cuts == 0 or shape[dim] % cuts:
+            raise RuntimeError(f"torch.{name}: the size {shape[dim]} of dimension {dim} is not divisible by {cuts}")
+    return tensor_split(input, cuts, dim)
+
+
+@op
+def vsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+    if input._data.ndim < 2:
+        raise RuntimeError(f"torch.vsplit requires a tensor with at least 2 dimension, but got {input._data.ndim}")
+    return _split_evenly(input, indices_or_sections, 0, "vsplit")
+
+
+@op
+def hsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+    return _split_evenly(input, indices_or_sections, int(input._data.ndim > 1), "hsplit")
+
+
+@op
+def dsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+    return _split_evenly(input, indices_or_sections, 2, "dsplit")
+
+
 def _pieces(kind: type[MultiNode], input: Tensor, sizes: Sequence[int], dim: int) -> tuple[Tensor, ...]:
     return record_views(kind, cut(input._data, sizes, dim), input, dim)
 
@@ -186,3 +232,4 @@ class SlicingMethods(TensorBase):
 
     select, narrow, unbind, chunk = select, narrow, unbind, chunk
     split, split_with_sizes = _split_method, split_with_sizes
+    tensor_split, hsplit, vsplit, dsplit = tensor_split, hsplit, vsplit, dsplit

@@ -1,0 +1,113 @@
+"""Choosing elements with a mask of booleans, and finding where a mask is true."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.ops.copying import filler
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Operand,
+    Ops,
+    Shape,
+    TensorBase,
+    Value,
+    broadcast_shape,
+    inplace,
+    kernels,
+    op,
+    record,
+    same_dtype,
+    wrap,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+@op
+def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    data = input._data
+    result = kernels.masked_fill(data, _booleans(mask, "masked_fill"), filler(value, data.dtype, "masked_fill"))
+    if isinstance(value, TensorBase) and data.dtype.kind == "f":
+        return record(MaskedFillBackward1, result, (input, value), mask)
+    return record(MaskedFillBackward0, result, (input,), mask)
+
+
+def _booleans(mask: Tensor, name: str) -> Array:
+    if mask._data.dtype.kind != "b":
+        raise RuntimeError(f"{name} only supports boolean masks, but got mask with dtype {mask.dtype}")
+    return mask._data
+
+
+class MaskedFillBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, mask: Value) -> Grads:
+        return (xp.masked_fill(grad, mask, 0),)
+
+
+class MaskedFillBackward1(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, mask: Value) -> Grads:
+        return needs[0] and xp.masked_fill(grad, mask, 0), needs[1] and xp.masked_fill(grad, ~mask, 0)
+
+
+@op
+def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    data, chosen = _spread_out(input._data, _booleans(mask, "masked_select"))
+    return record(MaskedSelectBackward0, data[chosen], (input,), input, mask)
+
+
+def _spread_out(data: Array, mask: Array) -> Sequence[Array]:
+    return (data, mask) if data.shape == mask.shape else np.broadcast_arrays(data, mask)
+
+
+class MaskedSelectBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, mask: Value) -> Grads:
+        return (xp.masked_scatter(xp.new_zeros(grad, broadcast_shape(input.shape, mask.shape)), mask, grad),)
+
+
+@op
+def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    same_dtype(input._data, source._data)
+    data, chosen = _spread_out(input._data, _booleans(mask, "masked_scatter"))
+    count = np.count_nonzero(chosen)
+    if count > source._data.size:
+        raise RuntimeError("Number of elements of source < number of ones in mask")
+    result = data.copy()
+    result[chosen] = source._data.reshape(-1)[:count]
+    return record(MaskedScatterBackward0, result, (input, source), mask, source._data.shape)
+
+
+class MaskedScatterBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, mask: Value, source_sym_sizes: Shape) -> Grads:
+        used = xp.masked_select(grad, mask)
+        unused = xp.new_zeros(grad, (math.prod(source_sym_sizes) - len(used),))
+        return needs[0] and xp.masked_fill(grad, mask, 0), xp.cat([used, unused]).reshape(source_sym_sizes)
+
+
+@op
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    data = input._data
+    columns = [column.astype(np.int64, copy=False) for column in (data if data.ndim else data[None]).nonzero()]
+    if as_tuple:
+        return tuple(map(wrap, columns))
+    return wrap(np.array(columns)[: data.ndim].T)
+
+
+@op
+def argwhere(input: Tensor) -> Tensor:
+    return nonzero(input)
+
+
+class MaskingMethods(TensorBase):
+    __slots__ = ()
+
+    masked_fill, masked_fill_ = masked_fill, inplace(masked_fill, allow_overlap=True)
+    masked_scatter, masked_scatter_ = masked_scatter, inplace(masked_scatter)
+    masked_select, nonzero, argwhere = masked_select, nonzero, argwhere
