@@ -21,7 +21,8 @@ def torchviz_for(engine: ModuleType) -> ModuleType:
     """A private copy of torchviz, its source untouched, to which ``import torch`` gives `engine`."""
 
     def import_(name: str, *args: Any) -> ModuleType:
-        return builtins.__import__(re.sub(r"^torch\b", engine.__name__, name), *args) if name != "torch" else engine
+        package, *path = name.split(".")
+        return functools.reduce(getattr, path, engine) if package == "torch" else builtins.__import__(name, *args)
 
     spec = importlib.util.find_spec("torchviz.dot")
     assert spec is not None and spec.loader is not None

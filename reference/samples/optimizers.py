@@ -46,7 +46,9 @@ def _descend(info: Any, settings: dict[str, Any], schedule: Sequence[Any], dtype
 
     def closure() -> Any:
         optimizer.zero_grad()
-        loss = sum(((p - target) ** 2 * (1 + target**2) + p**4 / 8).sum() for p, target in zip(parameters, targets))
+        loss: Any = sum(
+            ((p - target) ** 2 * (1 + target**2) + p**4 / 8).sum() for p, target in zip(parameters, targets)
+        )
         loss.backward()
         return loss
 
@@ -82,7 +84,7 @@ def _cases(info: Any) -> Iterator[Case]:
     # LBFGS would otherwise converge within a step, and from then on its state is rounding noise.
     brief = {"max_iter": 2, "max_eval": 10} if info.step_requires_closure else {}
     for dtype in (torch.float64, torch.float32):
-        runs = [(info.name, sample.kwargs, []) for sample in info.optim_inputs_func(device="cpu", dtype=dtype)]
+        runs = [(info.name, sample.kwargs, ()) for sample in info.optim_inputs_func(device="cpu", dtype=dtype)]
         runs += [(f"schedule {i}", {}, schedule) for i, schedule in enumerate(info.scheduler_inputs)]
         for form, settings, schedule in runs:
             describe = partial(_describe, info, _parameters(info, dtype), brief | settings, schedule)

@@ -1,0 +1,35 @@
+"""Fixtures that several test files share."""
+
+import sys
+from types import ModuleType, SimpleNamespace
+
+import pytest
+
+
+class Altered(ModuleType):
+    """A module or class, with some of its attributes replaced; None removes one."""
+
+    def __init__(self, original, changes):
+        super().__init__("altered")
+        self.original, self.changes = original, changes
+
+    def __getattr__(self, name):
+        if name in self.changes:
+            if self.changes[name] is None:
+                raise AttributeError(name)
+            return self.changes[name]
+        inner = {path.partition(".")[2]: new for path, new in self.changes.items() if path.startswith(f"{name}.")}
+        return Altered(getattr(self.original, name), inner) if inner else getattr(self.original, name)
+
+
+@pytest.fixture
+def alter(monkeypatch):
+    """Makes the engine "altered": PyTorch, with changes such as {"nn.Linear": Faulty} and known differences."""
+    import torch
+
+    def install(changes, known=()):
+        monkeypatch.setitem(sys.modules, "altered", Altered(torch, changes))
+        monkeypatch.setitem(sys.modules, "altered.known_differences", SimpleNamespace(DIFFERENCES=known))
+        return sys.modules["altered"]
+
+    return install
