@@ -4,22 +4,36 @@ from typing import TYPE_CHECKING
 
 from minigrad.ops.arithmetic import *
 from minigrad.ops.broadcasting import *
+from minigrad.ops.clamping import *
 from minigrad.ops.comparing import *
 from minigrad.ops.copying import *
 from minigrad.ops.creation import *
+from minigrad.ops.cumulative import *
 from minigrad.ops.diagonals import *
+from minigrad.ops.einstein import *
+from minigrad.ops.exponentials import *
+from minigrad.ops.extremes import *
 from minigrad.ops.gathering import *
 from minigrad.ops.indexing import *
 from minigrad.ops.joining import *
 from minigrad.ops.masking import *
+from minigrad.ops.norms import *
+from minigrad.ops.pairing import *
 from minigrad.ops.pointwise import *
+from minigrad.ops.predicates import *
 from minigrad.ops.products import *
 from minigrad.ops.rearranging import *
+from minigrad.ops.rectifiers import *
 from minigrad.ops.reducing import *
+from minigrad.ops.rounding import *
 from minigrad.ops.selecting import *
 from minigrad.ops.shapes import *
 from minigrad.ops.slicing import *
+from minigrad.ops.softmaxes import *
+from minigrad.ops.sorting import *
+from minigrad.ops.special_functions import *
 from minigrad.ops.striding import *
+from minigrad.ops.variance import *
 
 if not TYPE_CHECKING:
     # What `@op` marked becomes ``torch.name``, so a new op needs no entry in a list.

@@ -1,0 +1,351 @@
+"""Activation functions, apart from GELU and those that are also methods of Tensor."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad import ops
+from minigrad.core.blocks import widened
+from minigrad.ops.rectifiers import HardshrinkBackward0, keep, leak
+from minigrad.ops.slicing import cut
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Ops,
+    Value,
+    dtypes,
+    floating,
+    inplace,
+    kernels,
+    method,
+    number,
+    record,
+    require_float,
+    wrap,
+    wrap_dim,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+_in_place = inplace  # the functions below have an argument of that name
+relu_ = _in_place(ops.relu)
+
+
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    return relu_(input) if inplace else ops.relu(input)
+
+
+def _activate(kind: type[Node], kernel: Callable[..., Array], input: Tensor, inplace: bool, *constants: Any) -> Tensor:
+    """Record ``kernel(input, *constants)``. The node's derivative gets the same arguments."""
+    constants = tuple(map(number, constants))
+    return (_apply_in_place if inplace else _apply)(input, kind, kernel, constants)
+
+
+def _apply(input: Tensor, kind: type[Node], kernel: Callable[..., Array], constants: tuple[float, ...]) -> Tensor:
+    data = input._data
+    if kernel not in (np.clip, _threshold) or data.dtype.kind == "b":
+        require_float(data, kind.__name__.partition("Backward")[0])
+    result = kernel(widened(data), *constants).astype(data.dtype, copy=False)
+    return record(kind, result, (input,), input, *constants)
+
+
+_apply_in_place = _in_place(_apply)
+
+
+# Straight pieces
+
+
+@method
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    return _activate(LeakyReluBackward1 if inplace else LeakyReluBackward0, _leaky_relu, input, inplace, negative_slope)
+
+
+def _leaky_relu(x: Array, slope: float) -> Array:
+    return np.maximum(x, x * slope) if 0 < slope <= 1 else leak(x, x, slope)
+
+
+class LeakyReluBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, negative_slope: Value) -> Grads:
+        return (leak(grad, input, negative_slope),)
+
+
+class LeakyReluBackward1(LeakyReluBackward0):
+    pass
+
+
+@method
+def rrelu(
+    input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, inplace: bool = False
+) -> Tensor:
+    if lower > upper:
+        raise RuntimeError("Lower bound should be less than or equal to the upper bound")
+    kind = RreluWithNoiseBackward1 if inplace else RreluWithNoiseBackward0
+    if not training:
+        return _activate(kind, _leaky_relu, input, inplace, (lower + upper) / 2)
+    slopes, negative = np.ones(input.shape, input._data.dtype), input._data <= 0
+    slopes[negative] = wrap(np.empty(np.count_nonzero(negative))).uniform_(lower, upper)._data
+    return (_apply_in_place if inplace else _apply)(input, kind, lambda x, _: x * slopes, (slopes,))
+
+
+class RreluWithNoiseBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, noise: Array) -> Grads:
+        return (leak(grad, input, xp.from_tensor(wrap(noise)) if isinstance(noise, np.ndarray) else noise),)
+
+
+class RreluWithNoiseBackward1(RreluWithNoiseBackward0):
+    pass
+
+
+@method
+def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
+    return _activate(
+        ThresholdBackward1 if inplace else ThresholdBackward0, _threshold, input, inplace, threshold, value
+    )
+
+
+def _threshold(x: Array, limit: float, value: float) -> Array:
+    return np.where(x <= x.dtype.type(limit), x.dtype.type(value), x)
+
+
+class ThresholdBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, threshold: float, value: float) -> Grads:
+        return (keep(grad, ~(input <= threshold)),)
+
+
+class ThresholdBackward1(ThresholdBackward0):
+    pass
+
+
+@method
+def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
+    if min_val > max_val:
+        raise ValueError("min_val cannot be greater than max_val")
+    if input._data.dtype.kind == "b":
+        raise RuntimeError("Bool inputs not supported for hardtanh")
+    if input._data.dtype.kind == "u" and min_val <= -1:
+        raise RuntimeError("cannot do hardtanh on an unsigned type with negative limits")
+    return _activate(HardtanhBackward0, np.clip, input, inplace, min_val, max_val)
+
+
+class HardtanhBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, min_val: float, max_val: float) -> Grads:
+        return (keep(grad, (input > min_val) & (input < max_val)),)
+
+
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    return hardtanh(input, 0, 6, inplace)
+
+
+@method
+def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    return _activate(HardsigmoidBackward0, lambda x: (x + 3).clip(0, 6) / 6, input, inplace)
+
+
+class HardsigmoidBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (keep(grad / 6, xp.abs(input) < 3),)
+
+
+@method
+def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    return _activate(HardswishBackward0, lambda x: x * (x + 3).clip(0, 6) / 6, input, inplace)
+
+
+class HardswishBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (keep(grad * (input / 3 + 0.5), xp.abs(input) < 3) + keep(grad, ~(input < 3)),)
+
+
+@method
+def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    largest = np.finfo(floating(input).dtype).max
+    if not 0 <= lambd <= float(largest):
+        raise RuntimeError(f"lambda must be in range [0, {largest:g}] for input dtype {input.dtype}, but found {lambd}")
+    return _activate(SoftshrinkBackward0, lambda x, limit: x - x.clip(-limit, limit), input, False, lambd)
+
+
+class SoftshrinkBackward0(HardshrinkBackward0):
+    pass
+
+
+# Curves
+
+
+@method
+def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    return _activate(EluBackward1 if inplace else EluBackward0, _elu, input, inplace, alpha, 1, 1)
+
+
+@method
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    alpha, scale = 1.6732632423543772, 1.0507009873554805  # these keep mean 0 and variance 1 from layer to layer
+    return _activate(EluBackward1 if inplace else EluBackward0, _elu, input, inplace, alpha, scale, 1)
+
+
+@method
+def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    if alpha == 0:
+        raise RuntimeError("ZeroDivisionError: alpha cannot be 0 for CELU")
+    return _activate(CeluBackward1 if inplace else CeluBackward0, _elu, input, inplace, alpha, 1, 1 / alpha)
+
+
+def _elu(x: Array, alpha: float, scale: float, input_scale: float) -> Array:
+    # exp(z) - 1 as 2t / (1 - t) with t = tanh(z / 2) keeps its digits near 0, and is far faster than NumPy's expm1.
+    z = np.minimum(x, 0) * input_scale
+    if input_scale > 0:
+        t = np.tanh(z / 2)
+        return (np.maximum(x, 0) + t / (1 - t) * (2 * alpha)) * scale
+    return (np.maximum(x, 0) + np.expm1(z) * alpha) * scale
+
+
+class EluBackward0(Node):
+    def backward(
+        self, xp: Ops, grad: Value, needs: Needs, input: Value, alpha: float, scale: float, input_scale: float
+    ) -> Grads:
+        curve = xp.exp(keep(input, ~(input > 0)) * input_scale) * (alpha * input_scale)
+        return (leak(grad * scale, input, curve),)
+
+
+class EluBackward1(EluBackward0):
+    pass
+
+
+class CeluBackward0(EluBackward0):
+    pass
+
+
+class CeluBackward1(EluBackward0):
+    pass
+
+
+@method
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    return _activate(SiluBackward0, lambda x: x / (1 + np.exp(-x)), input, inplace)
+
+
+class SiluBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        gate = xp.sigmoid(input)
+        return (grad * gate * (1 + input * (1 - gate)),)
+
+
+@method
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    return _activate(SoftplusBackward0, _softplus, input, False, beta, threshold)
+
+
+def _softplus(x: Array, beta: float, threshold: float) -> Array:
+    scaled = x * beta
+    return np.where(scaled > threshold, x, _log1p(np.exp(scaled)) / beta)
+
+
+def _log1p(x: Array) -> Array:
+    """For x ≥ 0. NumPy's own log1p is several times slower than its log: this corrects for the rounding of 1 + x."""
+    rounded = 1 + x
+    return np.log(rounded) + np.fmax((x - (rounded - 1)) / rounded, -1)
+
+
+class SoftplusBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, beta: float, threshold: float) -> Grads:
+        scaled = input * beta
+        return (xp.where(scaled > threshold, grad, grad * xp.sigmoid(scaled)),)
+
+
+@method
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    return _activate(MishBackward0, lambda x: x * np.tanh(_log1p(np.exp(x))), input, inplace)
+
+
+class MishBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        gate = xp.tanh(xp.call(softplus, input))
+        return (grad * (gate + input * xp.sigmoid(input) * (1 - gate * gate)),)
+
+
+@method
+def logsigmoid(input: Tensor) -> Tensor:
+    return _activate(LogSigmoidBackward0, lambda x: np.asarray(log_sigmoid(x), order="C"), input, False)
+
+
+def log_sigmoid(x: Array) -> Array:
+    return np.minimum(x, 0) - _log1p(np.exp(-np.abs(x)))
+
+
+class LogSigmoidBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.sigmoid(-input),)
+
+
+def softsign(input: Tensor) -> Tensor:
+    return input / (ops.abs(input) + 1)
+
+
+def tanhshrink(input: Tensor) -> Tensor:
+    return input - ops.tanh(input)
+
+
+# Functions of a whole dim
+
+
+@method
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    data = input._data
+    if not data.ndim:
+        raise RuntimeError("glu does not support scalars because halving size must be even")
+    dim = wrap_dim(dim, data.ndim)
+    if data.shape[dim] % 2:
+        raise RuntimeError(f"Halving dimension must be even, but dimension {dim} is size {data.shape[dim]}")
+    require_float(data, "glu_cpu")
+    values, gates = cut(data, [data.shape[dim] // 2] * 2, dim)
+    return record(GluBackward0, np.multiply(values, kernels.sigmoid(gates), order="C"), (input,), input, dim)
+
+
+class GluBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, dim: int) -> Grads:
+        values, gates = cut(input, [grad.shape[dim]] * 2, dim)
+        gate = xp.sigmoid(gates)
+        through = grad * gate
+        return (xp.cat([through, through * values * (1 - gate)], dim),)
+
+
+def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None) -> Tensor:
+    return ops.softmax(input, _implicit_dim("softmax", input, _stacklevel) if dim is None else dim, dtype)
+
+
+def log_softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    return ops.log_softmax(input, _implicit_dim("log_softmax", input, _stacklevel) if dim is None else dim, dtype)
+
+
+def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None) -> Tensor:
+    return ops.softmax(-input, _implicit_dim("softmin", input, _stacklevel) if dim is None else dim, dtype)
+
+
+def _implicit_dim(name: str, input: Tensor, stacklevel: int) -> int:
+    dim = 0 if input.ndim in (0, 1, 3) else 1
+    message = f"Implicit dimension choice for {name} has been deprecated. Pass dim={dim} to say what it chose."
+    warnings.warn(message, stacklevel=stacklevel)
+    return dim
+
+
+def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1) -> Tensor:
+    blank = wrap(np.empty(logits.shape, logits._data.dtype))
+    soft = ops.softmax((logits + -blank.exponential_().log()) / tau, dim)
+    if not hard:
+        return soft
+    # The value is one-hot, and the gradient is that of the soft sample.
+    return blank.zero_().scatter_(dim, soft.argmax(dim, True), 1.0) - soft.detach() + soft
+
+
+elu_, selu_, celu_, leaky_relu_, rrelu_, hardtanh_, threshold_ = (
+    functools.partial(function, inplace=True) for function in (elu, selu, celu, leaky_relu, rrelu, hardtanh, threshold)
+)

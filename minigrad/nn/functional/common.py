@@ -1,0 +1,110 @@
+"""Small pieces that several families of functions share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.core.mode import mode
+from minigrad.ops.copying import CloneBackward0
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Ops,
+    Shape,
+    Value,
+    fused,
+    integers,
+    number,
+    record,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+def unwrapped(public: Any) -> Callable[..., Tensor]:
+    """An op without the handling that `@op` adds, for a hot function that has already been through it."""
+    return public.__wrapped__
+
+
+def per_dim(value: int | Sequence[int], rank: int, name: str) -> Shape:
+    """One integer for each spatial dim, from an argument such as ``stride=2`` or ``stride=(2, 1)``."""
+    values = integers((value,))
+    if len(values) not in (1, rank):
+        raise RuntimeError(f"expected {name} to be a single integer or a list of {rank} values, but got {list(values)}")
+    return values if len(values) == rank else values * rank
+
+
+def refuse_gradient(function: str, **arguments: Tensor | None) -> None:
+    for name, tensor in arguments.items():
+        if tensor is not None and tensor.requires_grad and mode.recording:
+            raise RuntimeError(
+                f"The function '{function}' is not differentiable with respect to argument '{name}'. "
+                "This input cannot have requires_grad True."
+            )
+
+
+def floored(input: Tensor, lowest: float) -> Tensor:
+    """Raise small values to `lowest` without the graph knowing, so that they still get their gradient."""
+    return record(CloneBackward0, np.maximum(input._data, lowest), (input,))
+
+
+# Inside its own composite functions, PyTorch gives arithmetic with a constant these nodes. See also `ops.scale`.
+
+
+def plus(input: Tensor, constant: float) -> Tensor:
+    return record(AddBackward1, input._data + number(constant), (input,))
+
+
+class AddBackward1(CloneBackward0):
+    pass
+
+
+def minus(input: Tensor, constant: float) -> Tensor:
+    return record(SubBackward1, input._data - number(constant), (input,))
+
+
+class SubBackward1(CloneBackward0):
+    pass
+
+
+def over(input: Tensor, constant: float) -> Tensor:
+    return record(DivBackward1, input._data / constant, (input,), constant)
+
+
+class DivBackward1(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, other: float) -> Grads:
+        return (grad / other,)
+
+
+# Picking elements by their flat positions, and putting them back. Each is the derivative of the other.
+
+
+class PickBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, positions: Array, shape: Shape) -> Grads:
+        return (place(grad, positions, shape, True),)
+
+
+@fused(PickBackward0)
+def pick(input: Array, positions: Array, shape: Shape) -> Array:
+    return input.take(positions)
+
+
+class PlaceBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, positions: Array, shape: Shape) -> Grads:
+        return (pick(grad, positions, shape),)
+
+
+@fused(PlaceBackward0)
+def place(values: Array, positions: Array, shape: Shape, accumulate: bool) -> Array:
+    result = np.zeros(shape, values.dtype)
+    if accumulate:
+        np.add.at(result.ravel(), positions.ravel(), values.ravel())
+    else:
+        result.ravel()[positions] = values
+    return result

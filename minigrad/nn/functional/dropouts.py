@@ -1,0 +1,83 @@
+"""Dropout: a product with a random mask, drawn as PyTorch draws it."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minigrad.ops.toolkit import (
+    method,
+    wrap,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    return _drop(input, p, training, inplace, by_channel=False)
+
+
+def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    if input.ndim not in (2, 3):
+        raise RuntimeError(f"dropout1d: Expected 2D or 3D input, but received a {input.ndim}D input.")
+    return _drop_channels(input, p, training, inplace, batched=input.ndim == 3)
+
+
+def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    if input.ndim != 4:
+        warnings.warn(f"dropout2d: Received a {input.ndim}D input, and reads dim 1 as its channels.", stacklevel=2)
+    return _drop_channels(input, p, training, inplace, batched=True)
+
+
+def dropout3d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    if input.ndim not in (4, 5):
+        warnings.warn(f"dropout3d: Received a {input.ndim}D input, and reads dim 0 as its channels.", stacklevel=2)
+    return _drop_channels(input, p, training, inplace, batched=input.ndim == 5)
+
+
+def alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
+    return _drop(input, p, training, inplace, by_channel=False, saturate=True)
+
+
+def feature_alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
+    return _drop(input, p, training, inplace, by_channel=True, saturate=True)
+
+
+def _drop_channels(input: Tensor, p: float, training: bool, inplace: bool, batched: bool) -> Tensor:
+    if batched:
+        return _drop(input, p, training, inplace, by_channel=True)
+    if inplace:
+        return _drop(input.unsqueeze_(0), p, training, inplace, by_channel=True).squeeze_(0)
+    return _drop(input.unsqueeze(0), p, training, inplace, by_channel=True).squeeze(0)
+
+
+_SATURATION = 1.7580993408473766  # minus the limit of SELU at -inf
+
+
+@method
+def _drop(input: Tensor, p: float, training: bool, inplace: bool, by_channel: bool, saturate: bool = False) -> Tensor:
+    if not 0 <= p <= 1:
+        raise ValueError(f"dropout probability has to be between 0 and 1, but got {p}")
+    data = input._data
+    if not (training and p and data.size):
+        return input
+    multiply = input.mul_ if inplace else input.mul
+    if p == 1:
+        return multiply(wrap(np.zeros((), data.dtype)))
+    if data.dtype.kind != "f":
+        raise RuntimeError(f"result type Float can't be cast to the desired output type {input.dtype.legacy_name}")
+    if by_channel and data.ndim < 2:
+        raise RuntimeError("Feature dropout requires at least 2 dimensions in the input")
+    blank = np.empty(data.shape[:2] + (1,) * (data.ndim - 2), data.dtype) if by_channel else np.empty_like(data)
+    kept = 1 - float(p)
+    mask = wrap(blank).bernoulli_(kept)
+    if not saturate:
+        mask._data /= kept
+        return multiply(mask)
+    # Dropped units take SELU's lowest value, and an affine map then restores mean 0 and variance 1.
+    gain = (kept * (1 + p * _SATURATION**2)) ** -0.5
+    offset = (mask - kept) * (gain * _SATURATION)
+    return multiply(mask * gain).add_(offset)

@@ -1,0 +1,129 @@
+"""softmax and its logarithm."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minigrad.core.blocks import sum_of_products, widened
+from minigrad.ops.copying import cast
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Ops,
+    TensorBase,
+    Value,
+    dtypes,
+    fused,
+    kernels,
+    op,
+    record,
+    require_float,
+    wrap_dim,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+@op
+def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    return _along(SoftmaxBackward0, _softmax, input, dim, dtype)
+
+
+def _softmax(data: Array, dim: int) -> Array:
+    if data.size >= kernels.SMALL:
+        # Subtracting the maximum only keeps exp in range. That takes two slow passes, so first try without.
+        result = np.exp(data)
+        total = kernels.sum(result, dim, True)
+        if total.min() > 1e-4 and total.max() < 1e30:
+            result /= total
+            return result
+    result = data - _largest(data, dim)
+    np.exp(result, out=result)
+    result /= kernels.sum(result, dim, True)
+    return result
+
+
+class SoftmaxBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value, dim: int) -> Grads:
+        return (softmax_backward(grad, result, dim),)
+
+
+class SoftmaxBackwardDataBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, grad_output: Value, output: Value, dim: int) -> Grads:
+        centered = grad_output - xp.sum(grad_output * output, dim, True)
+        return softmax_backward(grad, output, dim), grad * centered - grad_output * xp.sum(grad * output, dim, True)
+
+
+@fused(SoftmaxBackwardDataBackward0)
+def softmax_backward(grad_output: Array, output: Array, dim: int) -> Array:
+    result = grad_output - sum_of_products(grad_output, output, (dim,))
+    result *= output
+    return result
+
+
+@op
+def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    return _along(LogSoftmaxBackward0, _log_softmax, input, dim, dtype)
+
+
+def _log_softmax(data: Array, dim: int) -> Array:
+    result = data - _largest(data, dim)
+    result -= np.log(kernels.sum(np.exp(result), dim, True))
+    return result
+
+
+class LogSoftmaxBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value, dim: int) -> Grads:
+        return (grad - xp.exp(result) * xp.sum(grad, dim, True),)
+
+
+def safe_softmax(input: Tensor, dim: int) -> Tensor:
+    """For attention: a row that is all -inf attends to nothing, where softmax would give NaN."""
+    return _along(SafeSoftmaxBackward0, _safe_softmax, input, dim, None)
+
+
+def _safe_softmax(data: Array, dim: int) -> Array:
+    result = _softmax(data, dim)
+    if np.isnan(result.take(0, dim)).any():
+        np.copyto(result, 0, where=_largest(data, dim) == -np.inf)
+    return result
+
+
+class SafeSoftmaxBackward0(SoftmaxBackward0):
+    pass
+
+
+def _along(
+    kind: type[Node], kernel: Callable[[Array, int], Array], input: Tensor, dim: int, dtype: dtypes.dtype | None
+) -> Tensor:
+    if dtype is not None:
+        input = cast(input, dtypes.to_numpy(dtype))
+    data = input._data
+    dim = wrap_dim(dim, data.ndim)
+    if not data.size:
+        result = data.copy()
+    elif data.dtype.char in "fd" and data.ndim:
+        result = kernel(np.ascontiguousarray(data), dim)
+    else:
+        require_float(data, "softmax_lastdim_kernel_impl")
+        result = kernel(np.ascontiguousarray(widened(data)), dim).astype(data.dtype).reshape(data.shape)
+    return record(kind, result, (input,), result, dim)
+
+
+def _largest(data: Array, dim: int) -> Array:
+    # NumPy pays for each row that it reduces, so many short rows are turned into a few long columns.
+    if dim == data.ndim - 1 and data.shape[dim] <= 48 and data.size >= 16 * data.shape[dim]:
+        return np.maximum.reduce(data.T.copy(), 0).T[..., None]
+    return np.maximum.reduce(data, dim, None, None, True)
+
+
+class SoftmaxMethods(TensorBase):
+    __slots__ = ()
+
+    softmax, log_softmax = softmax, log_softmax
