@@ -28,6 +28,16 @@ TOLERANCES = {
 EXACT = Tolerance(0.0, 0.0)
 
 
+class ROUNDING:
+    """`check` compares one operation at a time, so for the absolute part above it has allowances that scale."""
+
+    result = 16  # units in the last place of the largest element of a result
+    operands = 4  # units in the last place of the largest operand...
+    largest_operand = 32.0  # ...counted up to this size
+    update = 3  # times the relative tolerance, of the change that a write or an optimizer's step makes
+    line_search = 2e-3  # of the distance that L-BFGS has moved
+
+
 @dataclass(frozen=True)
 class TensorData:
     """What can be seen of any engine's tensor, copied out of it."""
@@ -105,7 +115,7 @@ def excess(expected: np.ndarray, actual: np.ndarray, tolerance: Tolerance) -> np
         return np.where(same, 0.0, np.where(np.isnan(ratio), np.inf, ratio))
 
 
-def _show(values: np.ndarray) -> str:
+def show(values: np.ndarray) -> str:
     return " ".join(np.array2string(values, threshold=12, edgeitems=2, separator=", ").split())
 
 
@@ -118,7 +128,7 @@ def _compare_values(expected: np.ndarray, actual: np.ndarray, dtype: str, where:
         place = f"at {list(worst)}: {wanted} against {got}, " if worst else ""
         allowed = f"{tolerance.absolute:g} + {tolerance.relative:g} relative"
         detail = f"{place}error {abs(got - wanted):.3g} (allowed: {allowed})"
-        yield Difference(where, "values", _show(expected), _show(actual), detail)
+        yield Difference(where, "values", show(expected), show(actual), detail)
 
 
 def _compare_tensors(expected: TensorData, actual: TensorData, where: str) -> Iterator[Difference]:
@@ -138,7 +148,7 @@ def _describe(value: Any) -> str:
     if isinstance(value, Raised):
         return f"raises {value.kind}: {value.message}"
     if isinstance(value, TensorData):
-        return f"tensor({_show(value.values)})"
+        return f"tensor({show(value.values)})"
     if isinstance(value, list):
         return f"a sequence of {len(value)}"
     return f"keys {list(value)}" if isinstance(value, dict) else repr(value)

@@ -1,0 +1,17 @@
+"""``python -m reference check``: run a script on PyTorch and on an engine, and find the line where they part.
+
+The engine *leads*: it runs the script undisturbed and sends out every tensor that it computes. PyTorch *follows* in a
+second process, compares each with its own, and where they differ by rounding alone takes over the engine's numbers.
+So both always start an operation from the same bits, rounding never builds up, and one tolerance serves the last
+step of a training run as well as the first.
+
+instrument  rewrites the script so that each expression reports to an `observer`
+observer    decides what is worth comparing, in the same way in both processes
+leader      sends it; `follower` compares it, by way of `rounding`, `graphs`, `backward` and `text`
+worker      is either process: `imports` and `files` give the script its surroundings
+supervisor  starts both, and deals with crashes and hangs
+command     is the command line; `report` and `page` say what was found
+"""
+
+from reference.check.command import add_arguments, run
+from reference.check.supervisor import check

@@ -1,0 +1,84 @@
+"""The command line of ``python -m reference check``."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import signal
+import sys
+import time
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from reference.check.report import Report
+from reference.check.supervisor import TIMEOUT, check
+from reference.engines import CannotCompare
+
+LOG_EVERY = 5.0  # seconds between lines of progress, where there is no terminal to redraw
+
+
+def _seconds(text: str) -> float:
+    if not float(text) > 0:
+        raise argparse.ArgumentTypeError(f"must be more than 0, not {text}")
+    return float(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--html", metavar="FILE", type=Path, help="also write the report as one web page")
+    parser.add_argument("--json", metavar="FILE", type=Path, help="also write the report as JSON")
+    parser.add_argument(
+        "--timeout",
+        metavar="SECONDS",
+        type=_seconds,
+        default=TIMEOUT,
+        help="how long a run may compute no tensor before it counts as hung (default: %(default)g)",
+    )
+    parser.add_argument("script", metavar="SCRIPT", help="a PyTorch script, unmodified")
+    parser.add_argument("args", metavar="ARG", nargs=argparse.REMAINDER, help="passed on to the script")
+    parser.epilog = "Exit status: 0 for a match, 1 for a divergence, 2 if the check could not be made."
+
+
+def _check_with_progress(args: argparse.Namespace) -> Report:
+    console = Console(stderr=True, highlight=False)
+    columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:
+        task, logged = display.add_task("starting"), time.monotonic()
+
+        def progress(tensors: int, passes: int) -> None:
+            nonlocal logged
+            text = f"checked {tensors:,} tensors and {passes:,} backward passes"
+            display.update(task, description=text)
+            if not console.is_terminal and time.monotonic() - logged > LOG_EVERY:
+                logged = time.monotonic()
+                console.print(text)
+
+        return check(args.script, args.args, args.engine, args.timeout, progress)
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise CannotCompare(f"cannot write the report to {path}: {error.strerror}") from error
+
+
+def run(args: argparse.Namespace) -> int:
+    for path in filter(None, (args.html, args.json)):
+        if path.resolve() == Path(args.script).resolve():
+            raise CannotCompare(f"the report would overwrite the script {args.script}")
+    previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        report = _check_with_progress(args)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    print(report, file=sys.stderr if report.obstacle else sys.stdout)
+    if args.json:
+        _write(args.json, json.dumps(report.as_json(), indent=2, ensure_ascii=False) + "\n")
+    if args.html:
+        from reference.check import page  # matplotlib and Graphviz take a second to load
+
+        _write(args.html, page.render(report))
+    return report.status

@@ -1,0 +1,60 @@
+"""The script's imports: ``torch`` is the engine, and the modules that lie beside the script are watched as it is."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import importlib
+import os
+import sys
+from collections.abc import Callable, Collection, Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import CodeType, ModuleType
+from typing import Any
+
+
+def stand_in_for_torch(name: str, engine: ModuleType, files: Collection[str]) -> None:
+    """The script's imports go by attribute, so an engine may be a single file, or be built on the real PyTorch."""
+    if "torch" not in sys.modules:
+        from minigrad import dropin  # here, so that PyTorch's process never loads minigrad
+
+        dropin.install(name)  # for the libraries that the script uses
+    ordinary = builtins.__import__
+
+    def part(module: Any, attribute: str) -> Any:
+        if hasattr(module, attribute):
+            return getattr(module, attribute)
+        return importlib.import_module(f"{module.__name__}.{attribute}")
+
+    def redirected(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        top, *path = name.split(".")
+        if top != "torch" or level or (globals or {}).get("__file__") not in files:
+            return ordinary(name, globals, locals, fromlist, level)
+        module = engine
+        for attribute in path:
+            module = part(module, attribute)
+        for attribute in fromlist or ():
+            with contextlib.suppress(ImportError):  # the import statement goes on to say what is missing
+                part(module, attribute)
+        return module if fromlist else engine
+
+    builtins.__import__ = redirected
+
+
+class Neighbours:
+    """An import hook for the modules and packages in the script's directory, apart from the `excluded` ones."""
+
+    def __init__(self, directory: str, excluded: Collection[str], compile_file: Callable[[str], CodeType]) -> None:
+        self.directory, self.excluded, self.compile_file = directory, excluded, compile_file
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        top = name.partition(".")[0]
+        home = os.path.join(self.directory, top)
+        if top in self.excluded or not (os.path.isdir(home) or os.path.isfile(f"{home}.py")):
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec is None or not isinstance(spec.loader, SourceFileLoader) or not spec.loader.path.startswith(home):
+            return None
+        file = spec.loader.path
+        spec.loader.get_code = lambda fullname: self.compile_file(file)  # type: ignore[method-assign]
+        return spec

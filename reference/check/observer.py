@@ -1,0 +1,314 @@
+"""What the rewritten script calls. It decides what to compare and when, in the same way in both processes.
+
+The abstract methods at the end are where the processes differ: the `Leader` sends, and the `Follower` compares.
+"""
+
+from __future__ import annotations
+
+import operator
+import os
+import sys
+import threading
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Hashable
+from functools import partial
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reference.check import repeatable
+from reference.check.instrument import Site
+from reference.check.link import NO_SITE, Failure, Pulse
+from reference.check.variables import (
+    Named,
+    gradients_of,
+    kind_of,
+    live_tensors,
+    parameters_of,
+    size_of,
+    state_of,
+    tensors_in,
+)
+
+SMALL = 10_000  # elements: a write to part of a larger tensor compares that part alone
+LARGE = 250_000  # elements: a larger variable is left out of searches for aliases, until the script ends
+GRAPH_NODES = 200  # read behind one expression; a backward pass reads them all
+
+# These call the script's function as often as they see fit, so only their results are compared.
+OPAQUE = {"gradcheck", "gradgradcheck", "jacobian", "hessian", "vjp", "jvp", "hvp", "vhp"}
+MODULE_WRITERS = {"load_state_dict", "reset_parameters", "zero_grad"}
+
+
+class Call(NamedTuple):
+    """The operation behind a result, from which the follower works out how much rounding to expect."""
+
+    site: int
+    function: Callable[..., Any] | None
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    before: dict[str, np.ndarray] | None = None  # for a write: the old values
+
+
+class Observer(ABC):
+    def __init__(self, torch: ModuleType, pulse: Pulse) -> None:
+        self.torch, self.counters = torch, pulse.counters
+        self.sites: list[Site] = []
+        self.files: set[str] = set()
+        self.thread: int | None = threading.get_ident()  # the one that is observed; None while none is
+        self.call: Call | None = None
+        self.calling = NO_SITE  # where the script called the layer that is running
+        self.old_values: dict[int, Any] = {}
+        self.layers: list[tuple[Hashable, Counter[str], bool]] = [((), Counter(), True)]
+        os.register_at_fork(after_in_child=lambda: setattr(self, "thread", None))
+
+    def active(self) -> bool:
+        return self.thread == threading.get_ident()
+
+    def due(self, site: int) -> bool:
+        """Whether this visit gets the costly checks: the first four do, then ever fewer, but one in 256 at least."""
+        visits = self.sites[site].visits
+        return visits <= 4 or visits & (visits - 1) == 0 or visits % 256 == 0
+
+    # Expressions.
+
+    def value(self, site: int, value: Any) -> Any:
+        kind = kind_of(value)
+        if kind == "tensor":
+            self.counters[Pulse.BEATS] += 1
+        if not kind or not self.active():
+            return value
+        call, self.call = self.call, None
+        place = self.sites[site]
+        if kind == "module" and place.called not in ("", "train", "eval"):
+            self.tensors("state", site, state_of(value))
+        elif (kind == "tensor" or place.called or place.variable) and (named := tensors_in(value)):
+            self.result(site, named, call if call and call.site == site else None, place.writes)
+        return value
+
+    def result(self, site: int, named: Named, call: Call | None, wrote: bool) -> None:
+        self.sites[site].visits += 1
+        due = self.due(site)
+        self.tensors("result", site, named, call, GRAPH_NODES if due else 0)
+        self.layers[0][1].clear()
+        if wrote and due:  # a write shows in every view of the tensor, and in no copy
+            self.variables(site, LARGE)
+        if self.sites[site].called.startswith("clip_grad"):
+            self.tensors("state", site, gradients_of(live_tensors(self.files)))
+
+    def variables(self, site: int, largest: float) -> None:
+        named = {name: tensor for name, tensor in live_tensors(self.files).items() if size_of(tensor) <= largest}
+        self.tensors("variables", site, named | gradients_of(named))
+
+    # Writes.
+
+    def before(self, site: int, value: Any) -> None:
+        if kind_of(value) == "tensor" and self.active():
+            self.old_values[site] = self.remember({"": value})
+
+    def after(self, site: int, value: Any) -> None:
+        if kind_of(value) == "tensor" and self.active():
+            self.counters[Pulse.BEATS] += 1
+            self.result(site, {"": value}, Call(site, None, (), {}, self.old_values.pop(site, None)), wrote=True)
+
+    def target(self, site: int, owner: Any) -> Any:
+        return _Target(self, site, owner)
+
+    # Calls. Most are handed back untouched, since a function such as super() looks at the frame that calls it.
+
+    def matmul(self, site: int) -> Callable[..., Any]:
+        return partial(self._operation, site, None, operator.matmul)
+
+    def method(self, site: int, owner: Any) -> Any:
+        name = self.sites[site].called
+        function, kind = getattr(owner, name), kind_of(owner)
+        if not self.active():
+            return function
+        if kind == "tensor" and name == "backward":
+            return partial(self._backward, site, lambda _, *args, **kwargs: function(*args, **kwargs), owner)
+        if kind == "tensor" and name not in repeatable.UNINITIALISED:
+            return partial(self._operation, site, owner, function)
+        if kind == "optimizer" and name == "step":
+            return partial(self._step, site, owner)
+        if (kind == "optimizer" and name == "zero_grad") or (kind == "module" and name in MODULE_WRITERS):
+            return partial(self._change_state, site, owner, function)
+        return self.function(site, function)
+
+    def function(self, site: int, function: Any) -> Any:
+        if not self.active():
+            return function
+        place = self.sites[site]
+        if kind_of(function) == "module":
+            return partial(self._module, site, function)
+        if repeatable.is_outside_reading(function):
+            return lambda *args, **kwargs: self.shared(partial(function, *args, **kwargs))
+        if place.called in repeatable.ADAPTERS:
+            return partial(repeatable.ADAPTERS[place.called], function)
+        if place.called in ("backward", "grad"):
+            if function is getattr(getattr(self.torch, "autograd", None), place.called, None):
+                return partial(self._backward, site, function)
+        elif place.called in OPAQUE:
+            return partial(self.unobserved, function)
+        if place.writes or str(getattr(function, "__module__", "")).startswith("torch"):
+            return partial(self._operation, site, None, function)
+        return function
+
+    def unobserved(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        thread, self.thread = self.thread, None
+        try:
+            return function(*args, **kwargs)
+        finally:
+            self.thread = thread
+
+    def _operation(self, site: int, owner: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        operands = args if owner is None else (owner, *args)
+        place = self.sites[site]
+        written = kwargs.get("out", operands[0] if operands else None) if place.writes else None
+        before = self.remember({"": written}) if kind_of(written) == "tensor" else None
+        result = function(*args, **kwargs)
+        if self.active():
+            unbound = function if owner is None else getattr(type(owner), place.called, None)
+            self.call = Call(site, None if place.writes else unbound, operands, kwargs, before)
+        return result
+
+    def _module(self, site: int, module: Any, /, *args: Any, **kwargs: Any) -> Any:
+        outer, self.calling = self.calling, site
+        try:
+            return module(*args, **kwargs)
+        finally:
+            self.calling = outer
+
+    def _backward(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        outputs = args[0] if args else kwargs.get("outputs", kwargs.get("tensors"))
+        self.counters[Pulse.PASSES] += 1
+        with self.backward_pass(site, list(tensors_in(outputs).values())) as conclude:
+            result = function(*args, **kwargs)
+        if result is None:
+            tensors = live_tensors(self.files)
+            conclude(gradients_of(tensors), {f"{name}.grad": tensor for name, tensor in tensors.items()})
+        else:
+            inputs = tensors_in(args[1] if len(args) > 1 else kwargs.get("inputs"))
+            conclude(tensors_in(result), {"[0]": inputs[""]} if "" in inputs else inputs)
+        return result
+
+    def _change_state(self, site: int, owner: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        named = state_of(owner) if kind_of(owner) == "module" else parameters_of(owner)
+        self.tensors("state", site, gradients_of(named) if self.sites[site].called == "zero_grad" else named)
+        return result
+
+    def _step(self, site: int, optimizer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        named = parameters_of(optimizer)
+        closure = kwargs.get("closure", args[0] if args else None)
+        if closure is not None and type(optimizer).__name__ == "LBFGS":
+            return self.search(site, optimizer, closure, named)
+        before = self.remember(named)
+        result = optimizer.step(*args, **kwargs)
+        state = getattr(optimizer, "state", {})
+        moments: Named = {}
+        for name, parameter in named.items():
+            moments |= tensors_in(state.get(parameter), name, depth=1)
+        self.hint(("optimizer", site), moments)
+        self.tensors("state", site, named, Call(site, None, (), {}, before))
+        return result
+
+    def layer(self, run: Callable[..., Any], module: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Stands for ``Module.__call__``, to see between the layers of a `Sequential` or a transformer.
+
+        Otherwise a ReLU in there could find its input just above zero on one engine and just below on the other.
+        """
+        forward = getattr(getattr(module, "forward", None), "__code__", None)
+        if not self.active() or (forward is not None and forward.co_filename in self.files):
+            return run(module, *args, **kwargs)
+        name = type(module).__name__
+        parent, siblings, binding = self.layers[-1]
+        siblings[name] += 1
+        path = (parent, name, siblings[name])
+        # How other layers use their parts is the engine's own affair: there a mismatch proves nothing.
+        self.layers.append((path, Counter(), binding and name == "Sequential"))
+        try:
+            result = run(module, *args, **kwargs)
+        finally:
+            self.layers.pop()
+        named = tensors_in(result, f"the output of {name}")
+        if getattr(module, "track_running_stats", False):
+            named |= {f"{name}.{key}": getattr(module, key) for key in ("running_mean", "running_var")}
+        stateless = name in ("Linear", "LayerNorm", "GroupNorm") or name.startswith("Conv") or name.endswith("Loss")
+        self.hint(path, named, Call(NO_SITE, module.forward if stateless else None, args, kwargs), binding)
+        return result
+
+    def caught(self, site: int) -> None:
+        if self.active() and (error := sys.exception()) is not None:
+            self.handling(site, Failure.of(error, self.files))
+
+    # The two roles.
+
+    @abstractmethod
+    def tensors(self, kind: str, site: int, named: Named, call: Call | None = None, nodes: int = 0) -> None:
+        """Tensors that must agree, and the first `nodes` nodes of their graphs."""
+
+    @abstractmethod
+    def hint(self, key: Hashable, named: Named, call: Call | None = None, binding: bool = False) -> None:
+        """Tensors from inside the library, which the other side may not have. If it has, `binding` ones must agree."""
+
+    @abstractmethod
+    def remember(self, named: Named) -> dict[str, np.ndarray] | None:
+        """The values of tensors that are about to be written to."""
+
+    @abstractmethod
+    def backward_pass(self, site: int, outputs: list[Any]) -> Any:
+        """A context for one pass. It gives a function to call afterwards with the gradients, and whose they are."""
+
+    @abstractmethod
+    def search(self, site: int, optimizer: Any, closure: Callable[[], Any], parameters: Named) -> Any:
+        """One step of L-BFGS, which calls `closure` as often as its line search needs."""
+
+    @abstractmethod
+    def shared(self, read: Callable[[], Any]) -> Any:
+        """Something from outside, such as the time, which the engine reads for both."""
+
+    @abstractmethod
+    def printed(self, text: str) -> None: ...
+
+    @abstractmethod
+    def handling(self, site: int, failure: Failure) -> None: ...
+
+    @abstractmethod
+    def finish(self, failure: Failure | None) -> None: ...
+
+
+class _Target:
+    """Stands for `owner` on the left of ``owner[key] = ...`` or ``owner.name += ...``, and reports the write."""
+
+    def __init__(self, observer: Observer, site: int, owner: Any) -> None:
+        object.__setattr__(self, "parts", (observer, site, owner))
+
+    def __getattribute__(self, name: str) -> Any:
+        observer, site, owner = object.__getattribute__(self, "parts")
+        value = getattr(owner, name)
+        observer.before(site, value)
+        return value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        observer, site, owner = object.__getattribute__(self, "parts")
+        setattr(owner, name, value)
+        observer.after(site, getattr(owner, name) if kind_of(owner) == "tensor" else value)
+
+    def __getitem__(self, key: Any) -> Any:
+        observer, site, owner = object.__getattribute__(self, "parts")
+        value = owner[key]
+        observer.before(site, owner if _is_small_tensor(owner) else value)
+        return value
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        observer, site, owner = object.__getattribute__(self, "parts")
+        owner[key] = value
+        if kind_of(owner) == "tensor":
+            observer.after(site, owner if _is_small_tensor(owner) else owner[key])
+        elif site in observer.old_values:
+            observer.after(site, value)
+
+
+def _is_small_tensor(value: Any) -> bool:
+    return kind_of(value) == "tensor" and size_of(value) <= SMALL

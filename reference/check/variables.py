@@ -1,0 +1,152 @@
+"""Finds tensors, in a value or among a running script's variables, and reads their numbers."""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from collections.abc import Collection, Iterator
+from itertools import islice
+from math import prod
+from types import FrameType, SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reference.compare import is_tensor, tensor_values
+
+Named = dict[str, Any]  # tensors by name; a gradient that is absent is None
+
+WIDTH = 64  # entries read from one container, so that a growing list of losses costs the same at every step
+OBJECTS = 2000  # objects visited in one search of the variables
+
+
+class Seen(NamedTuple):
+    """A tensor as it travels between the processes. Without `values`, NumPy could not hold it."""
+
+    values: np.ndarray | None
+    dtype: str
+    requires_grad: bool
+
+
+class _Kinds(dict[type, str]):
+    """What each type is to us, told from the public API and remembered, since this is asked of every value."""
+
+    def of(self, value: Any) -> str:
+        kind = type(value)
+        if kind not in self:
+            if hasattr(kind, "__add__") and not issubclass(kind, list | tuple | dict) and is_tensor(value):
+                self[kind] = "tensor"
+            elif hasattr(kind, "named_parameters"):
+                self[kind] = "module"
+            elif hasattr(kind, "zero_grad") and hasattr(kind, "step"):
+                self[kind] = "optimizer"
+            else:
+                self[kind] = "container" if issubclass(kind, list | tuple | dict | deque) else ""
+        return self[kind]
+
+
+kind_of = _Kinds().of
+
+
+def size_of(tensor: Any) -> int:
+    try:
+        return prod(getattr(tensor, "shape", ()))
+    except RuntimeError:  # nested and lazy tensors have no shape
+        return 0
+
+
+def values_of(tensor: Any) -> np.ndarray | None:
+    try:
+        if hasattr(tensor, "_cdata"):  # PyTorch's own: numpy() would forbid resizing it from then on
+            return tensor.detach().clone().numpy()
+        return tensor_values(tensor)
+    except Exception:
+        return None
+
+
+def see(tensor: Any) -> Seen | None:
+    if tensor is None:
+        return None
+    dtype = str(getattr(tensor, "dtype", "")).rpartition(".")[2]
+    return Seen(values_of(tensor), dtype, bool(tensor.requires_grad))
+
+
+def _entries(container: Any) -> Iterator[tuple[str, Any]]:
+    items = container.items() if isinstance(container, dict) else enumerate(container)
+    for position, (key, item) in enumerate(islice(items, WIDTH)):
+        yield f"[{key if isinstance(key, str | int) else position!r}]", item
+
+
+def tensors_in(value: Any, name: str = "", depth: int = 3) -> Named:
+    """The tensor itself, or those in a result such as ``(output, (h, c))``."""
+    kind = kind_of(value)
+    if kind == "tensor":
+        return {name: value}
+    found: Named = {}
+    if kind == "container" and depth:
+        for position, (key, item) in enumerate(_entries(value)):
+            found |= tensors_in(item, name + key, depth - 1)
+            if position == 3 and not found:
+                break
+    return found
+
+
+def state_of(module: Any, name: str = "") -> Named:
+    try:
+        pairs = [*module.named_parameters(), *getattr(module, "named_buffers", list)()]
+    except AttributeError:  # `self`, before its __init__ has run
+        return {}
+    return {f"{name}.{key}": tensor for key, tensor in pairs}
+
+
+def parameters_of(optimizer: Any) -> Named:
+    groups = getattr(optimizer, "param_groups", ())
+    return {
+        f".param_groups[{number}]['params'][{position}]": parameter
+        for number, group in enumerate(groups)
+        for position, parameter in enumerate(group["params"])
+    }
+
+
+def gradients_of(named: Named) -> Named:
+    """The ``.grad`` of each tensor that keeps one."""
+    return {
+        f"{name}.grad": tensor.grad
+        for name, tensor in named.items()
+        if tensor.requires_grad and (getattr(tensor, "grad_fn", None) is None or getattr(tensor, "retains_grad", False))
+    }
+
+
+def script_frames(files: Collection[str]) -> Iterator[FrameType]:
+    """The script's own frames on the stack, innermost first."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if frame.f_code.co_filename in files:
+            yield frame
+        frame = frame.f_back
+
+
+def live_tensors(files: Collection[str]) -> Named:
+    """The tensors that the script can reach from its variables, each under its shortest name."""
+    scopes = [frame.f_locals for frame in script_frames(files)] or [vars(sys.modules["__main__"])]
+    queue = [pair for scope in scopes for pair in scope.items() if not pair[0].startswith(("__", "."))]
+    found: Named = {}
+    seen = set()
+    for name, value in islice(queue, OBJECTS):
+        kind = kind_of(value)
+        if type(value) in (int, float, str) or id(value) in seen:
+            continue
+        seen.add(id(value))
+        if kind == "tensor":
+            found[f"{name} (outer)" if name in found else name] = value
+        elif kind == "container":
+            queue += [(name + key, item) for key, item in _entries(value) if type(item) not in (int, float, str)]
+        elif kind == "module":
+            queue += state_of(value, name).items()
+        elif isinstance(value, SimpleNamespace) or _file_of(type(value)) in files:
+            queue += [(f"{name}.{key}", item) for key, item in getattr(value, "__dict__", {}).items()]
+    return found
+
+
+def _file_of(kind: type) -> str | None:
+    return getattr(sys.modules.get(kind.__module__), "__file__", None)
