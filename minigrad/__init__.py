@@ -48,6 +48,7 @@ from minigrad.core.dtypes import (
     uint32,
     uint64,
 )
+from minigrad.core.generator import Generator, default_generator
 from minigrad.legacy import (
     BoolTensor,
     ByteTensor,
@@ -62,6 +63,7 @@ from minigrad.legacy import (
 )
 from minigrad.missing import lazy_names
 from minigrad.ops import *
+from minigrad.random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from minigrad.settings import (
     are_deterministic_algorithms_enabled,
     compile,

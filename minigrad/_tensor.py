@@ -46,6 +46,7 @@ class Tensor(
     ops.RectifierMethods,
     ops.ReducingMethods,
     ops.RoundingMethods,
+    ops.SamplingMethods,
     ops.SelectingMethods,
     ops.ShapeMethods,
     ops.SlicingMethods,

@@ -26,6 +26,7 @@ from minigrad.ops.rearranging import *
 from minigrad.ops.rectifiers import *
 from minigrad.ops.reducing import *
 from minigrad.ops.rounding import *
+from minigrad.ops.sampling import *
 from minigrad.ops.selecting import *
 from minigrad.ops.shapes import *
 from minigrad.ops.slicing import *
