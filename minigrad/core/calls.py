@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from minigrad.core.arguments import broadcast_shape
 from minigrad.core.base import TensorBase, count_write
-from minigrad.core.inplace import Op, check_fits, check_writable
+from minigrad.core.inplace import Op, check_fits, check_overlap, check_writable
 from minigrad.core.mode import silence
 
 if TYPE_CHECKING:
@@ -92,6 +92,7 @@ def _store(result: Tensor, out: Any, name: str) -> Tensor:
             "but one of the arguments requires grad."
         )
     check_writable(out, ())
+    check_overlap(out, ())
     data = result._data
     if out._data.shape == data.shape:
         target = out._data

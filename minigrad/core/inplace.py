@@ -27,7 +27,7 @@ def inplace(op: Op, allow_overlap: bool = False) -> Op:
     def write(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         check_writable(input, (*args, *kwargs.values()) if kwargs else args)
         if not allow_overlap:
-            _check_overlap(input, args)
+            check_overlap(input, args)
         # The op runs on a stand-in for the old values, which keeps the old history.
         old = alias(input)
         old.__dict__["_is_destination"] = True
@@ -54,8 +54,11 @@ def destination(input: Tensor) -> Array:
     return input._data if input.__dict__.pop("_is_destination", False) else np.array(input._data)
 
 
-def inplace_layout(op: Op) -> Op:
-    """The in-place form of a view op, such as ``unsqueeze_``: the memory stays, and is looked at in a new way."""
+def inplace_layout(op: Op, renamed: dict[type[Node], type[Node]]) -> Op:
+    """The in-place form of a view op, such as ``unsqueeze_``: the memory stays, and is looked at in a new way.
+
+    PyTorch numbers these nodes apart from the op's own; `renamed` maps one to the other.
+    """
 
     def change(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         check_writable(input, ())
@@ -63,6 +66,7 @@ def inplace_layout(op: Op) -> Op:
         input._data, input._accumulator = result._data, None
         count_write(input)
         if result._node is not None:
+            result._node.__class__ = renamed[type(result._node)]
             replace_node(input, result._node)
         return input
 
@@ -121,7 +125,7 @@ def check_fits(result: Array, target: Array) -> None:
         )
 
 
-def _check_overlap(target: Tensor, operands: Iterable[Any]) -> None:
+def check_overlap(target: Tensor, operands: Iterable[Any]) -> None:
     data = target._data
     if 0 in data.strides and data.size and any(n > 1 and step == 0 for n, step in zip(data.shape, data.strides)):
         raise RuntimeError(

@@ -10,8 +10,8 @@ import numpy as np
 from minigrad.ops.arithmetic import MulBackward0, mul
 from minigrad.ops.copying import contiguous
 from minigrad.ops.shapes import (
+    SqueezeBackward4,
     TBackward0,
-    ViewBackward0,
     expand,
     reshape,
     squeeze,
@@ -287,10 +287,6 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     if ranks[0] == 2 and input.requires_grad:
         return contiguous(transpose(_folded(transpose(other, -2, -1), t(input)), -2, -1))
     return _batched(input, other)
-
-
-class SqueezeBackward4(ViewBackward0):
-    pass
 
 
 def _folds(data: Array) -> bool:

@@ -141,6 +141,10 @@ class UnsqueezeBackward0(ViewBackward0):
     pass
 
 
+class UnsqueezeBackward1(ViewBackward0):
+    pass
+
+
 @op
 def squeeze(input: Tensor, *dims: Any, dim: Dims = None) -> Tensor:
     data = input._data
@@ -169,6 +173,18 @@ class SqueezeBackward2(ViewBackward0):
     pass
 
 
+class SqueezeBackward3(ViewBackward0):
+    pass
+
+
+class SqueezeBackward4(ViewBackward0):
+    pass
+
+
+class SqueezeBackward5(ViewBackward0):
+    pass
+
+
 @op
 def t(input: Tensor) -> Tensor:
     if input._data.ndim > 2:
@@ -181,6 +197,10 @@ class TBackward0(Node):
         return (xp.t(grad),)
 
 
+class TBackward1(TBackward0):
+    pass
+
+
 @op
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     data = input._data
@@ -191,6 +211,10 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 class TransposeBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, dim0: int, dim1: int) -> Grads:
         return (xp.transpose(grad, dim0, dim1),)
+
+
+class TransposeBackward1(TransposeBackward0):
+    pass
 
 
 @op
@@ -299,11 +323,15 @@ class ShapeMethods(TensorBase):
     view, view_as, reshape, reshape_as, flatten = view, view_as, reshape, reshape_as, flatten
     expand, expand_as, permute, adjoint = expand, expand_as, permute, adjoint
     ravel, unflatten, movedim, moveaxis = ravel, unflatten, movedim, movedim
-    unsqueeze, unsqueeze_ = unsqueeze, inplace_layout(unsqueeze)
-    squeeze, squeeze_ = squeeze, inplace_layout(squeeze)
-    t, t_ = t, inplace_layout(t)
+    unsqueeze, unsqueeze_ = unsqueeze, inplace_layout(unsqueeze, {UnsqueezeBackward0: UnsqueezeBackward1})
+    squeeze = squeeze
+    squeeze_ = inplace_layout(
+        squeeze,
+        {SqueezeBackward0: SqueezeBackward3, SqueezeBackward1: SqueezeBackward4, SqueezeBackward2: SqueezeBackward5},
+    )
+    t, t_ = t, inplace_layout(t, {TBackward0: TBackward1})
     transpose = swapaxes = swapdims = transpose
-    transpose_ = swapaxes_ = swapdims_ = inplace_layout(transpose)
+    transpose_ = swapaxes_ = swapdims_ = inplace_layout(transpose, {TransposeBackward0: TransposeBackward1})
 
     @property
     def T(self: Any) -> Tensor:

@@ -129,6 +129,10 @@ class StridedBackward(Node, name="AsStridedBackward0"):
         return (xp.take(total, wrap(read)) / xp.from_tensor(wrap(sharers)),)
 
 
+class AsStridedBackward1(StridedBackward):
+    pass
+
+
 @method
 def resize_(
     input: Tensor, *sizes: Any, size: Sequence[int] | None = None, memory_format: devices.memory_format | None = None
@@ -200,5 +204,5 @@ class StridingMethods(TensorBase):
     __slots__ = ()
 
     unfold, storage_offset, set_ = unfold, storage_offset, set_
-    as_strided, as_strided_ = as_strided, inplace_layout(as_strided)
+    as_strided, as_strided_ = as_strided, inplace_layout(as_strided, {StridedBackward: AsStridedBackward1})
     resize, resize_, resize_as, resize_as_ = resize, resize_, resize_as, resize_as_
