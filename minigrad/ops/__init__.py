@@ -13,6 +13,7 @@ from minigrad.ops.diagonals import *
 from minigrad.ops.einstein import *
 from minigrad.ops.exponentials import *
 from minigrad.ops.extremes import *
+from minigrad.ops.factoring import *
 from minigrad.ops.gathering import *
 from minigrad.ops.indexing import *
 from minigrad.ops.joining import *
@@ -22,6 +23,7 @@ from minigrad.ops.pairing import *
 from minigrad.ops.pointwise import *
 from minigrad.ops.predicates import *
 from minigrad.ops.products import *
+from minigrad.ops.ranges import *
 from minigrad.ops.rearranging import *
 from minigrad.ops.rectifiers import *
 from minigrad.ops.reducing import *
@@ -31,6 +33,7 @@ from minigrad.ops.selecting import *
 from minigrad.ops.shapes import *
 from minigrad.ops.slicing import *
 from minigrad.ops.softmaxes import *
+from minigrad.ops.solving import *
 from minigrad.ops.sorting import *
 from minigrad.ops.special_functions import *
 from minigrad.ops.striding import *

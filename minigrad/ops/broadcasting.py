@@ -54,10 +54,10 @@ def sum_to_size(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -
     added = len(shape) - len(size)
     if added < 0 or any(new not in (1, old) for new, old in zip(size, shape[added:])):
         raise RuntimeError(f"size {list(size)} is not expandable to size {list(shape)}.")
-    if size == shape:
-        return input
     if not size:
         return sum(input)
+    if size == shape:
+        return input
     total = sum(input, [dim for dim, old in enumerate(shape) if dim < added or size[dim - added] != old], True)
     return view(total, size) if added else total
 
@@ -70,7 +70,7 @@ def _listed(tensors: Sequence[Any]) -> Sequence[Tensor]:
 def _at_least(ndim: int, tensors: Sequence[Any]) -> Any:
     results = []
     for tensor in _listed(tensors):
-        if not tensor._data.ndim:
+        if ndim and not tensor._data.ndim:
             tensor = view(tensor, (1,) * ndim)
         while tensor._data.ndim < ndim:  # a vector becomes a row, and a matrix gets a last dim
             tensor = unsqueeze(tensor, 0 if tensor._data.ndim == 1 else -1)

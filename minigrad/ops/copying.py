@@ -12,6 +12,7 @@ from minigrad.core.base import alias
 from minigrad.core.views import CopyBackwards
 from minigrad.ops.pointwise import FlatBackward
 from minigrad.ops.toolkit import (
+    Array,
     Grads,
     Needs,
     Node,
@@ -144,23 +145,37 @@ def filler(value: Operand, kind: np.dtype, name: str) -> float:
 
 @op
 def fill(input: Tensor, value: Operand) -> Tensor:
+    return _filled(input, value, FillBackward0, FillBackward1)
+
+
+@method
+def _fill(input: Tensor, value: Operand) -> Tensor:
+    """The same, with the names that PyTorch gives to the nodes of `fill_`."""
+    return _filled(input, value, FillBackward2, FillBackward3)
+
+
+def _filled(input: Tensor, value: Operand, by_number: type[Node], by_tensor: type[Node]) -> Tensor:
     result = destination(input)
     result.fill(filler(value, result.dtype, "fill_"))
-    if result.dtype.kind != "f":
-        return wrap(result)
-    return (
-        record(FillBackward3, result, (input, value))
-        if isinstance(value, TensorBase)
-        else record(FillBackward2, result, (input,))
-    )
+    if result.dtype.kind == "f" and isinstance(value, TensorBase):
+        return record(by_tensor, result, (input, value))
+    return record(by_number, result, (input,))
+
+
+class FillBackward0(FlatBackward):
+    pass
+
+
+class FillBackward1(CopyBackwards):
+    name = Node.name
 
 
 class FillBackward2(FlatBackward):
     pass
 
 
-class FillBackward3(CopyBackwards):
-    name = Node.name
+class FillBackward3(FillBackward1):
+    pass
 
 
 @method
@@ -174,14 +189,22 @@ class ZeroBackward0(FlatBackward):
     pass
 
 
-copy_, fill_, zero_ = inplace(copy), inplace(fill, allow_overlap=True), inplace(zero, allow_overlap=True)
+copy_, fill_, zero_ = inplace(copy), inplace(_fill, allow_overlap=True), inplace(zero, allow_overlap=True)
+zero_.is_function = fill_.is_function = True  # type: ignore[attr-defined]
+
+
+def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    if input.requires_grad:
+        raise RuntimeError("Can't call apply_() on Variable that requires grad. Use var.detach().apply_() instead.")
+    values = [number(callable(value)) for value in input._data.reshape(-1).tolist()]
+    return copy_(input, wrap(np.array(values).reshape(input._data.shape)))
 
 
 class CopyingMethods(TensorBase):
     __slots__ = ()
 
     clone, detach, contiguous, to, type_as = clone, detach, contiguous, to, type_as
-    copy_, fill_, zero_ = copy_, fill_, zero_
+    copy_, fill_, zero_, apply_ = copy_, fill_, zero_, apply_
     double, float, half = _conversion(dtypes.float64), _conversion(dtypes.float32), _conversion(dtypes.float16)
     long, int, short = _conversion(dtypes.int64), _conversion(dtypes.int32), _conversion(dtypes.int16)
     char, byte, bool = _conversion(dtypes.int8), _conversion(dtypes.uint8), _conversion(dtypes.bool)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import array
 import functools
-import math
 import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 
 from minigrad.core import devices
-from minigrad.ops.copying import cast
+from minigrad.ops.copying import cast, clone
 from minigrad.ops.toolkit import (
     Array,
     Operand,
@@ -200,6 +200,35 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) 
 
 
 @op
+def frombuffer(
+    buffer: Any, *, dtype: dtypes.dtype, count: int = -1, offset: int = 0, requires_grad: bool = False
+) -> Tensor:
+    data = np.frombuffer(buffer, dtypes.to_numpy(dtype), count, offset)
+    if not data.size:
+        raise ValueError("both buffer length (after the offset) and count must not be 0")
+    return finish(data if data.flags.writeable else data.copy(), {"requires_grad": requires_grad})
+
+
+@op
+def asarray(
+    obj: Any,
+    *,
+    dtype: dtypes.dtype | None = None,
+    device: Any = None,
+    copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor:
+    if not isinstance(obj, np.generic) and isinstance(obj, bytes | bytearray | memoryview | array.array):
+        obj = frombuffer(obj, dtype=dtype or dtypes.get_default_dtype())
+    result = as_tensor(obj, dtype, device)
+    shared = isinstance(obj, TensorBase | np.ndarray) and result._data.dtype == getattr(obj, "_data", obj).dtype
+    if copy is False and not shared:
+        raise ValueError(f"can't alias a {type(obj).__name__} into a tensor of dtype {result.dtype}.")
+    result = clone(result) if copy and shared else result
+    return result if requires_grad is None or not result.is_leaf else result.requires_grad_(requires_grad)
+
+
+@op
 def is_tensor(obj: Any) -> bool:
     return isinstance(obj, TensorBase)
 
@@ -271,34 +300,9 @@ new_zeros = _of_same_dtype(zeros)
 
 
 @op
-def arange(start: Operand = 0, end: Operand | None = None, step: Operand = 1, **options: Unpack[Options]) -> Tensor:
-    first, last, stride = map(number, (0, start, step) if end is None else (start, end, step))
-    whole = all(isinstance(value, int) for value in (first, last, stride))
-    kind = chosen_dtype(options, dtypes.INT64 if whole else None)
-    if stride == 0:
-        raise RuntimeError("step must be nonzero")
-    if not (math.isfinite(first) and math.isfinite(last)):
-        raise RuntimeError(f"unsupported range: {first} -> {last}")
-    if (last - first) * stride < 0:
-        raise RuntimeError("upper bound and lower bound inconsistent with step sign")
-    count = len(range(first, last, stride)) if whole else math.ceil((last - first) / stride)
-    if kind.kind != "f":
-        first, stride = int(first), int(stride)
-    return finish((first + stride * np.arange(count, dtype=np.int64)).astype(kind, copy=False), options)
-
-
-@op
-def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options]) -> Tensor:
+def scalar_tensor(s: Operand, **options: Unpack[Options]) -> Tensor:
     kind = chosen_dtype(options)
-    if steps < 0:
-        raise RuntimeError("number of steps must be non-negative")
-    # PyTorch rounds the ends and the step to the result's type, and counts inwards from both ends.
-    first, last = (float(np.asarray(number(value)).astype(kind)) for value in (start, end))
-    rounded = kind.type if kind.kind == "f" else float
-    step = float(rounded(rounded(last - first) / rounded(max(steps - 1, 1))))
-    index = np.arange(steps.__index__())
-    values = np.where(index < max(steps // 2, 1), first + step * index, last - step * index[::-1])
-    return finish(values.astype(kind), options)
+    return finish(np.array(fitting(s, kind), kind), options)
 
 
 @op

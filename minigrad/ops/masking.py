@@ -94,10 +94,8 @@ class MaskedScatterBackward0(Node):
 @op
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     data = input._data
-    columns = [column.astype(np.int64, copy=False) for column in (data if data.ndim else data[None]).nonzero()]
-    if as_tuple:
-        return tuple(map(wrap, columns))
-    return wrap(np.array(columns)[: data.ndim].T)
+    columns = np.array((data if data.ndim else data[None]).nonzero(), np.int64)
+    return tuple(map(wrap, columns)) if as_tuple else wrap(columns[: data.ndim].T)
 
 
 @op

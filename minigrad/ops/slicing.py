@@ -90,6 +90,8 @@ slice_backward = fused(SliceBackwardBackward0)(_embed)
 @op
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     dim, size = _dim_and_size(input, dim, "narrow")
+    if isinstance(start, TensorBase) and (start._data.ndim or start._data.dtype.kind not in "iu"):
+        raise RuntimeError("start must be an 0-dim integral Tensor.")
     start, length = integers((start, length))
     if length < 0:
         raise RuntimeError("narrow(): length must be non-negative.")

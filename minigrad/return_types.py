@@ -1,0 +1,46 @@
+"""The tuples with named fields that ops such as ``max(dim)`` and ``sort`` return."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+
+class Fields(tuple[Any, ...]):
+    """Built from one iterable, like a plain tuple, and printed with a line for each field."""
+
+    __slots__ = ()
+    __match_args__: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        lines = ",\n".join(f"{name}={value!r}" for name, value in zip(self.__match_args__, self))
+        return f"torch.return_types.{type(self).__name__}(\n{lines})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return rebuild, (type(self).__name__, tuple(self))
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+def rebuild(name: str, values: Iterable[Any]) -> Fields:
+    return globals()[name](values)
+
+
+def _define(name: str, fields: str = "values indices") -> type[Fields]:
+    names = tuple(fields.split())
+    getters = {field: property(itemgetter(position)) for position, field in enumerate(names)}
+    return type(name, (Fields,), {"__slots__": (), "__module__": "torch.return_types", "__match_args__": names, **getters})
+
+
+max, min, cummax, cummin = map(_define, ("max", "min", "cummax", "cummin"))
+sort, topk, kthvalue, mode = map(_define, ("sort", "topk", "kthvalue", "mode"))
+median, nanmedian = map(_define, ("median", "nanmedian"))
+aminmax = _define("aminmax", "min max")
+histogram = _define("histogram", "hist bin_edges")
+svd, linalg_svd = _define("svd", "U S V"), _define("linalg_svd", "U S Vh")
+slogdet, linalg_slogdet = _define("slogdet", "sign logabsdet"), _define("linalg_slogdet", "sign logabsdet")
+linalg_eigh, linalg_qr = _define("linalg_eigh", "eigenvalues eigenvectors"), _define("linalg_qr", "Q R")
+linalg_lstsq = _define("linalg_lstsq", "solution residuals rank singular_values")
