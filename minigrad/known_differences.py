@@ -21,6 +21,12 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "Version checks in scripts pass, and a log still shows which engine ran.",
     },
     {
+        "aspects": ["gradient graph"],
+        "pytorch": "Under `create_graph=True`, a gradient's own graph shows the operations of PyTorch's formula.",
+        "engine": "It shows those of minigrad's formula, which may be other ones. The values of all orders agree.",
+        "why": "A derivative can be written in many ways, and each is written here in the way that reads best.",
+    },
+    {
         "nodes": ["MkldnnRnnLayerBackward*"],
         "pytorch": "A float32 LSTM layer is one `MkldnnRnnLayerBackward0` node.",
         "engine": "The graph shows the operations of each step.",
@@ -31,5 +37,20 @@ DIFFERENCES: list[dict[str, Any]] = [
         "pytorch": "Attention over a batch of heads is one `ScaledDotProductFlashAttentionForCpuBackward0` node.",
         "engine": "The graph shows the two matrix products and the softmax.",
         "why": "The node belongs to one of PyTorch's backends, and unlike it these operations have second derivatives.",
+    },
+    {
+        "entries": ["ops:cat", "ops:gather", "ops:masked_select", "ops:take"],
+        "aspects": ["error"],
+        "when": r"out=",
+        "pytorch": "These ops refuse an `out=` that shares memory with an input, and `gather` one of a wider dtype.",
+        "engine": "They accept it and give the right result.",
+        "why": "The result is complete before it is copied into `out`, so nothing is overwritten while it is read.",
+    },
+    {
+        "entries": ["ops:addbmm"],
+        "when": r"addbmm_\(.*doesn't match the broadcast shape",
+        "pytorch": "`addbmm_` grows a tensor that is smaller than the product.",
+        "engine": "It raises the error that every other in-place op raises in both engines.",
+        "why": "An in-place op writes into the memory that the tensor and its views already have.",
     },
 ]
