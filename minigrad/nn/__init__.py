@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING
 
 from minigrad.missing import lazy_names
-from minigrad.nn import functional, init
+from minigrad.nn import functional, init, utils
 from minigrad.nn.modules import *
+from minigrad.nn.parallel import DataParallel
 from minigrad.nn.parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 
 if not TYPE_CHECKING:

@@ -39,6 +39,28 @@ def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Gene
     return tensor.normal_(mean, std, generator=generator)
 
 
+@no_grad()
+def trunc_normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0, generator: Generator = None
+) -> Tensor:
+    """By rejection: whole tensors are drawn until each element has had an acceptable draw."""
+    if a >= b:
+        raise ValueError(f"trunc_normal_ needs a < b, but got a={a} and b={b}")
+    mass = (math.erf((b - mean) / std / math.sqrt(2)) - math.erf((a - mean) / std / math.sqrt(2))) / 2
+    nearest = (min(max(mean, a), b) - mean) / std  # where the density peaks within [a, b]
+    draw, missing = minigrad.empty_like(tensor), minigrad.ones_like(tensor, dtype=minigrad.bool)
+    while missing.any():
+        if mass > 0.3:
+            normal_(draw, mean, std, generator)
+            rejected = (draw < a) | (draw > b)
+        else:  # few normal draws would land inside, so thin out uniform ones
+            log_density = (nearest**2 - ((uniform_(draw, a, b, generator) - mean) / std) ** 2) / 2
+            rejected = uniform_(minigrad.empty_like(tensor), generator=generator).log() > log_density
+        tensor.copy_(minigrad.where(missing, draw, tensor))
+        missing &= rejected
+    return tensor
+
+
 # Scaled so that a layer keeps the variance of what passes through it.
 
 

@@ -99,7 +99,9 @@ class Module(ModuleState, ModuleCalling):
         if dtype is dtypes.bool and not any(arg is dtype for arg in (*args, *kwargs.values())):
             return self
         if not dtype.is_floating_point:
-            raise TypeError(f"nn.Module.to only accepts floating point or complex dtypes, but got desired dtype={dtype}")
+            raise TypeError(
+                f"nn.Module.to only accepts floating point or complex dtypes, but got desired dtype={dtype}"
+            )
         return self._apply(lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor)
 
     def to_empty(self, *, device: Any, recurse: bool = True) -> Self:

@@ -35,8 +35,13 @@ def reset_affine(weight: Tensor, bias: Tensor | None) -> None:
         init.uniform_(bias, -bound, bound)
 
 
+def changed_settings(settings: dict[str, Any], **defaults: Any) -> str:
+    """The tail of a repr: ", name=value" for each setting that is not at its default."""
+    return "".join(f", {name}={settings[name]}" for name, default in defaults.items() if settings[name] != default)
+
+
 def repeated(count: int, sizes: Any) -> tuple[Any, ...]:
-    return tuple(sizes) if isinstance(sizes, Iterable) else (sizes,) * count
+    return tuple(sizes) if isinstance(sizes, Iterable) and getattr(sizes, "ndim", 1) else (sizes,) * count
 
 
 _single, _pair, _triple, _quadruple = (functools.partial(repeated, count) for count in (1, 2, 3, 4))

@@ -1,0 +1,124 @@
+"""Batch normalization, and the running statistics that it shares with instance normalization."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import minigrad
+from minigrad._tensor import Tensor
+from minigrad.nn import functional as F
+from minigrad.nn.modules.lazy import LazyLayer
+from minigrad.nn.modules.normalization import _ScaleAndShift
+from minigrad.nn.modules.utils import Device, DType
+from minigrad.nn.parameter import is_lazy
+
+
+class _NormBase(_ScaleAndShift):
+    _version = 2
+    _repr_template = (
+        "{num_features}, eps={eps}, momentum={momentum}, affine={affine}, bias={bias}, "
+        "track_running_stats={track_running_stats}"
+    )
+    _input_dims: tuple[int, ...]
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        for name in ("running_mean", "running_var"):
+            self.register_buffer(name, minigrad.empty(num_features, dtype=dtype) if track_running_stats else None)
+        self.register_buffer("num_batches_tracked", minigrad.tensor(0) if track_running_stats else None)
+        self._add_affine((num_features,), affine, bias, device, dtype)
+
+    def reset_running_stats(self) -> None:
+        if self.track_running_stats and not is_lazy(self.running_mean):
+            self.running_mean.zero_()
+            self.running_var.fill_(1)
+            self.num_batches_tracked.zero_()
+
+    def reset_parameters(self) -> None:
+        self.reset_running_stats()
+        super().reset_parameters()
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim not in self._input_dims:
+            expected = " or ".join(f"{count}D" for count in self._input_dims)
+            raise ValueError(f"expected {expected} input (got {input.ndim}D input)")
+
+    def _load_from_state_dict(
+        self, state_dict: dict[str, Any], prefix: str, local_metadata: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> None:
+        if self.track_running_stats and local_metadata.get("version", 1) < 2:  # from before batches were counted
+            state_dict.setdefault(prefix + "num_batches_tracked", self.num_batches_tracked)
+        super()._load_from_state_dict(state_dict, prefix, local_metadata, *args, **kwargs)
+
+
+class _BatchNorm(_NormBase):
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        mean, variance, momentum = self.running_mean, self.running_var, self.momentum
+        if self.training and not self.track_running_stats:
+            mean = variance = None
+        elif self.training and (count := self.num_batches_tracked) is not None:
+            count._data += 1
+            if momentum is None:  # the plain average of all batches so far
+                momentum = 1 / count.item()
+        from_batch = self.training or (mean is None and variance is None)
+        return F.batch_norm(input, mean, variance, self.weight, self.bias, from_batch, momentum or 0.0, self.eps)
+
+
+class BatchNorm1d(_BatchNorm):
+    _input_dims = (2, 3)
+
+
+class BatchNorm2d(_BatchNorm):
+    _input_dims = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    _input_dims = (5,)
+
+
+class _LazyNormBase(LazyLayer, _NormBase):
+    _PER_CHANNEL = ("weight", "bias", "running_mean", "running_var")
+
+    def __init__(
+        self,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(0, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
+        self._defer(*self._PER_CHANNEL)
+
+    def _adopt_input(self, input: Tensor) -> dict[str, tuple[int, ...]]:
+        self.num_features = input.shape[1]
+        return dict.fromkeys(self._PER_CHANNEL, (self.num_features,))
+
+
+class LazyBatchNorm1d(_LazyNormBase):
+    cls_to_become = BatchNorm1d
+
+
+class LazyBatchNorm2d(_LazyNormBase):
+    cls_to_become = BatchNorm2d
+
+
+class LazyBatchNorm3d(_LazyNormBase):
+    cls_to_become = BatchNorm3d

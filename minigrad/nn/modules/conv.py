@@ -1,0 +1,205 @@
+"""Convolutions and their transposes, in one, two and three dims."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from minigrad._tensor import Tensor
+from minigrad.nn import functional as F
+from minigrad.nn.modules.lazy import LazyLayer
+from minigrad.nn.modules.module import Module
+from minigrad.nn.modules.utils import Device, DType, Sizes, changed_settings, new_parameter, repeated, reset_affine
+
+PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
+
+
+class _ConvNd(Module):
+    _dims: int
+    _function: str
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__()
+        if groups <= 0:
+            raise ValueError("groups must be a positive integer")
+        for name, channels in (("in_channels", in_channels), ("out_channels", out_channels)):
+            if channels % groups:
+                raise ValueError(f"{name} must be divisible by groups")
+        if padding_mode not in PADDING_MODES:
+            raise ValueError(f"padding_mode must be one of {PADDING_MODES}, but got padding_mode={padding_mode!r}")
+        self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
+        self.kernel_size, self.stride, self.dilation = (
+            repeated(self._dims, n) for n in (kernel_size, stride, dilation)
+        )
+        self.padding = padding if isinstance(padding, str) else repeated(self._dims, padding)
+        self.padding_mode, self.output_padding = padding_mode, (0,) * self._dims
+        self.transposed = isinstance(self, _ConvTransposeNd)
+        self._reversed_padding_repeated_twice = tuple(side for sides in self._sides()[::-1] for side in sides)
+        self.weight = new_parameter(self._weight_shape(), device, dtype)
+        self.register_parameter("bias", new_parameter((out_channels,), device, dtype, bias))
+        self.reset_parameters()
+
+    def _sides(self) -> list[tuple[int, int]]:
+        """The padding before and after each dim."""
+        if not isinstance(self.padding, str):
+            return [(amount, amount) for amount in self.padding]
+        if self.padding == "valid":
+            return [(0, 0)] * self._dims
+        if self.padding != "same":
+            raise ValueError(f"Invalid padding string {self.padding!r}, should be one of 'same', 'valid'")
+        if set(self.stride) != {1}:
+            raise ValueError("padding='same' is not supported for strided convolutions")
+        return [(reach // 2, reach - reach // 2) for reach in self._reach()]
+
+    def _reach(self) -> list[int]:
+        """How far a window's last element is from its first."""
+        return [step * (size - 1) for step, size in zip(self.dilation, self.kernel_size)]
+
+    def _weight_shape(self) -> tuple[int, ...]:
+        whole, grouped = (self.out_channels, self.in_channels)[:: -1 if self.transposed else 1]
+        return (whole, grouped // self.groups, *self.kernel_size)
+
+    def reset_parameters(self) -> None:
+        reset_affine(self.weight, self.bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self._conv_forward(input, self.weight, self.bias)
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        padding = self.padding
+        if self.padding_mode != "zeros":
+            input, padding = F.pad(input, self._reversed_padding_repeated_twice, self.padding_mode), (0,) * self._dims
+        return getattr(F, self._function)(input, weight, bias, self.stride, padding, self.dilation, self.groups)
+
+    def extra_repr(self) -> str:
+        zeros, ones = (0,) * self._dims, (1,) * self._dims
+        settings = {**self.__dict__, "bias": self.bias is not None}
+        changed = changed_settings(
+            settings, padding=zeros, dilation=ones, output_padding=zeros, groups=1, bias=True, padding_mode="zeros"
+        )
+        return f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, stride={self.stride}{changed}"
+
+
+class Conv1d(_ConvNd):
+    _dims, _function = 1, "conv1d"
+
+
+class Conv2d(_ConvNd):
+    _dims, _function = 2, "conv2d"
+
+
+class Conv3d(_ConvNd):
+    _dims, _function = 3, "conv3d"
+
+
+class _ConvTransposeNd(_ConvNd):
+    padding: tuple[int, ...]
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Sizes = 1,
+        padding_mode: str = "zeros",
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        if padding_mode != "zeros":
+            raise ValueError(f'Only "zeros" padding mode is supported for {type(self).__name__}')
+        super().__init__(
+            in_channels, out_channels, kernel_size, stride, padding, dilation, groups, bias, "zeros", device, dtype
+        )
+        self.output_padding = repeated(self._dims, output_padding)
+
+    def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        extra = self.output_padding if output_size is None else self._padding_to_reach(input, output_size)
+        return getattr(F, self._function)(
+            input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation
+        )
+
+    def _padding_to_reach(self, input: Tensor, output_size: Sequence[int]) -> tuple[int, ...]:
+        """A strided convolution maps `stride` different sizes to one, so its transpose may be asked for any of them."""
+        if len(output_size) not in (self._dims, input.ndim):
+            raise ValueError(f"output_size must have {self._dims} or {input.ndim} elements (got {len(output_size)})")
+        geometry = zip(input.shape[-self._dims :], self.stride, self.padding, self._reach())
+        smallest = [(size - 1) * stride - 2 * padding + reach + 1 for size, stride, padding, reach in geometry]
+        extra = tuple(wanted - least for wanted, least in zip(output_size[-self._dims :], smallest))
+        if not all(0 <= amount < stride for amount, stride in zip(extra, self.stride)):
+            largest = [least + stride - 1 for least, stride in zip(smallest, self.stride)]
+            raise ValueError(
+                f"requested an output size of {output_size}, but valid sizes range from {smallest} to {largest}"
+            )
+        return extra
+
+
+class ConvTranspose1d(_ConvTransposeNd):
+    _dims, _function = 1, "conv_transpose1d"
+
+
+class ConvTranspose2d(_ConvTransposeNd):
+    _dims, _function = 2, "conv_transpose2d"
+
+
+class ConvTranspose3d(_ConvTransposeNd):
+    _dims, _function = 3, "conv_transpose3d"
+
+
+class _LazyConvNd(LazyLayer, _ConvNd):
+    def __init__(self, out_channels: int, kernel_size: Sizes, *args: Any, **kwargs: Any) -> None:
+        """The arguments of the ordinary layer, without `in_channels`."""
+        super().__init__(0, out_channels, kernel_size, *args, **kwargs)
+        self._defer("weight", "bias")
+
+    def _adopt_input(self, input: Tensor) -> dict[str, tuple[int, ...]]:
+        if input.ndim - self._dims not in (1, 2):
+            raise RuntimeError(
+                f"Expected {self._dims + 1}D (unbatched) or {self._dims + 2}D (batched) input to {self._get_name()}, "
+                f"but got input of size: {input.shape}"
+            )
+        self.in_channels = input.shape[-self._dims - 1]
+        if self.in_channels % self.groups:
+            raise ValueError("in_channels must be divisible by groups")
+        return {"weight": self._weight_shape(), "bias": (self.out_channels,)}
+
+
+class LazyConv1d(_LazyConvNd, Conv1d):
+    cls_to_become = Conv1d
+
+
+class LazyConv2d(_LazyConvNd, Conv2d):
+    cls_to_become = Conv2d
+
+
+class LazyConv3d(_LazyConvNd, Conv3d):
+    cls_to_become = Conv3d
+
+
+class LazyConvTranspose1d(_LazyConvNd, ConvTranspose1d):
+    cls_to_become = ConvTranspose1d
+
+
+class LazyConvTranspose2d(_LazyConvNd, ConvTranspose2d):
+    cls_to_become = ConvTranspose2d
+
+
+class LazyConvTranspose3d(_LazyConvNd, ConvTranspose3d):
+    cls_to_become = ConvTranspose3d

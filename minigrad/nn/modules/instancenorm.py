@@ -1,0 +1,63 @@
+"""Instance normalization: each channel of each sample by itself."""
+
+from __future__ import annotations
+
+from minigrad._tensor import Tensor
+from minigrad.nn import functional as F
+from minigrad.nn.modules.batchnorm import _LazyNormBase, _NormBase
+from minigrad.nn.modules.utils import Device, DType
+
+
+class _InstanceNorm(_NormBase):
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        device: Device = None,
+        dtype: DType = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        batched = input.ndim == self._input_dims[1]
+        if self.affine and (channels := input.shape[batched]) != self.num_features:
+            raise ValueError(
+                f"expected input's size at dim={int(batched)} to match num_features ({self.num_features}), "
+                f"but got: {channels}."
+            )
+        tensors = self.running_mean, self.running_var, self.weight, self.bias
+        from_input = self.training or not self.track_running_stats
+        result = F.instance_norm(
+            input if batched else input.unsqueeze(0), *tensors, from_input, self.momentum or 0.0, self.eps
+        )
+        return result if batched else result.squeeze(0)
+
+
+class InstanceNorm1d(_InstanceNorm):
+    _input_dims = (2, 3)
+
+
+class InstanceNorm2d(_InstanceNorm):
+    _input_dims = (3, 4)
+
+
+class InstanceNorm3d(_InstanceNorm):
+    _input_dims = (4, 5)
+
+
+class LazyInstanceNorm1d(_LazyNormBase):
+    cls_to_become = InstanceNorm1d
+
+
+class LazyInstanceNorm2d(_LazyNormBase):
+    cls_to_become = InstanceNorm2d
+
+
+class LazyInstanceNorm3d(_LazyNormBase):
+    cls_to_become = InstanceNorm3d

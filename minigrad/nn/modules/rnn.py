@@ -1,0 +1,309 @@
+"""Recurrent layers and their cells: parameters, checks and layouts. The maths is in `recurrence`."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import minigrad
+from minigrad._tensor import Tensor
+from minigrad.nn import functional as F
+from minigrad.nn import init
+from minigrad.nn.modules.module import Module
+from minigrad.nn.modules.utils import Device, DType, changed_settings, new_parameter
+from minigrad.nn.parameter import Parameter
+from minigrad.nn.recurrence import STEPS, State, lstm_layer, scan, scan_packed
+from minigrad.nn.utils.rnn import PackedSequence
+from minigrad.ops.shapes import TransposeBackward0
+from minigrad.ops.toolkit import record_view
+
+GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
+
+
+class _Recurrent(Module):
+    input_size: int
+    hidden_size: int
+
+    def reset_parameters(self) -> None:
+        bound = 1 / math.sqrt(self.hidden_size or 1)
+        for parameter in self.parameters():
+            init.uniform_(parameter, -bound, bound)
+
+    def _settings(self, **defaults: Any) -> str:
+        return f"{self.input_size}, {self.hidden_size}{changed_settings(defaults | self.__dict__, **defaults)}"
+
+
+def _plain_mode(nonlinearity: str) -> str:
+    if nonlinearity not in ("tanh", "relu"):
+        raise ValueError(f"Unknown nonlinearity '{nonlinearity}'. Select from 'tanh' or 'relu'.")
+    return f"RNN_{nonlinearity.upper()}"
+
+
+class RNNCellBase(_Recurrent):
+    def __init__(
+        self, input_size: int, hidden_size: int, bias: bool, num_chunks: int, device: Device = None, dtype: DType = None
+    ) -> None:
+        super().__init__()
+        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
+        self.weight_ih = new_parameter((num_chunks * hidden_size, input_size), device, dtype)
+        self.weight_hh = new_parameter((num_chunks * hidden_size, hidden_size), device, dtype)
+        for name in ("bias_ih", "bias_hh"):
+            self.register_parameter(name, new_parameter((num_chunks * hidden_size,), device, dtype, bias))
+        self.reset_parameters()
+
+    def _step(self, mode: str, input: Tensor, state: State | None) -> State:
+        for name, tensor in (("input", input), *zip(("hidden", "cell"), state or ())):
+            if tensor.ndim not in (1, 2):
+                raise ValueError(f"{self._get_name()}: Expected {name} to be 1D or 2D, got {tensor.ndim}D instead")
+        if input.ndim == 1:
+            state = self._step(mode, input.unsqueeze(0), state and [part.unsqueeze(0) for part in state])
+            return [part.squeeze(0) for part in state]
+        batch, features = input._data.shape
+        if features != self.input_size:
+            raise RuntimeError(f"input has inconsistent input_size: got {features} expected {self.input_size}")
+        state = state or [input.new_zeros(batch, self.hidden_size)] * (2 if mode == "LSTM" else 1)
+        for index, part in enumerate(state):
+            if (shape := part._data.shape) != (batch, self.hidden_size):
+                raise RuntimeError(
+                    f"Input batch size {batch} doesn't match hidden{index} batch size {shape[0]}"
+                    if shape[0] != batch
+                    else f"hidden{index} has inconsistent hidden_size: got {shape[-1]}, expected {self.hidden_size}"
+                )
+        return STEPS[mode](F.linear(input, self.weight_ih, self.bias_ih), state, self.weight_hh, self.bias_hh)
+
+    def extra_repr(self) -> str:
+        return self._settings(bias=True, nonlinearity="tanh")
+
+
+class RNNCell(RNNCellBase):
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 1, device, dtype)
+        self.nonlinearity = nonlinearity
+
+    def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
+        if self.nonlinearity not in ("tanh", "relu"):
+            raise RuntimeError(f"Unknown nonlinearity: {self.nonlinearity}")
+        return self._step(_plain_mode(self.nonlinearity), input, None if hx is None else (hx,))[0]
+
+
+class GRUCell(RNNCellBase):
+    def __init__(
+        self, input_size: int, hidden_size: int, bias: bool = True, device: Device = None, dtype: DType = None
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 3, device, dtype)
+
+    def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
+        return self._step("GRU", input, None if hx is None else (hx,))[0]
+
+
+class LSTMCell(RNNCellBase):
+    def __init__(
+        self, input_size: int, hidden_size: int, bias: bool = True, device: Device = None, dtype: DType = None
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 4, device, dtype)
+
+    def forward(self, input: Tensor, hx: State | None = None) -> tuple[Tensor, ...]:
+        if isinstance(hx, Tensor):
+            raise TypeError("LSTMCell: hx must be a pair of tensors (h, c), not one Tensor")
+        return tuple(self._step("LSTM", input, hx))
+
+
+class RNNBase(_Recurrent):
+    def __init__(
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__()
+        self.mode, self.input_size, self.hidden_size, self.num_layers = mode, input_size, hidden_size, num_layers
+        self.bias, self.batch_first, self.dropout = bias, batch_first, float(dropout)
+        self.bidirectional, self.proj_size = bidirectional, proj_size
+        self._check_settings(dropout)
+        rows, outputs = GATES[mode] * hidden_size, proj_size or hidden_size
+        suffixes = ("", "_reverse") if bidirectional else ("",)
+        self._all_weights: list[list[str]] = []
+        for layer, suffix in itertools.product(range(num_layers), suffixes):
+            inputs = outputs * len(suffixes) if layer else input_size
+            shapes: dict[str, Sequence[int]] = {"weight_ih": (rows, inputs), "weight_hh": (rows, outputs)}
+            shapes |= {"bias_ih": (rows,), "bias_hh": (rows,)} if bias else {}
+            shapes |= {"weight_hr": (proj_size, hidden_size)} if proj_size else {}
+            self._all_weights.append([f"{name}_l{layer}{suffix}" for name in shapes])
+            for name, shape in zip(self._all_weights[-1], shapes.values()):
+                self.register_parameter(name, new_parameter(shape, device, dtype))
+        self._flat_weights_names = [name for names in self._all_weights for name in names]
+        self.reset_parameters()
+
+    def _check_settings(self, dropout: float) -> None:
+        if self.mode not in GATES:
+            raise ValueError(f"Unrecognized RNN mode: {self.mode}")
+        if isinstance(dropout, bool) or not 0 <= dropout <= 1:
+            raise ValueError(f"dropout should be a number in range [0, 1], got {dropout}")
+        if dropout and self.num_layers == 1:
+            warnings.warn(
+                f"dropout={dropout} acts between layers, so it expects num_layers greater than 1", stacklevel=3
+            )
+        for name, kind in (("bias", bool), ("batch_first", bool), ("input_size", int), ("hidden_size", int)):
+            if not isinstance(getattr(self, name), kind):
+                raise TypeError(f"{name} should be of type {kind.__name__}, got: {type(getattr(self, name)).__name__}")
+        for name in ("input_size", "hidden_size", "num_layers"):
+            if getattr(self, name) <= 0:
+                raise ValueError(f"{name} must be greater than zero")
+        if self.proj_size and self.mode != "LSTM":
+            raise ValueError("proj_size argument is only supported for LSTM, not RNN or GRU")
+        if not 0 <= self.proj_size < self.hidden_size:
+            raise ValueError("proj_size has to be smaller than hidden_size, and not negative")
+
+    @property
+    def all_weights(self) -> list[list[Parameter]]:
+        return [[getattr(self, name) for name in names] for names in self._all_weights]
+
+    @property
+    def _flat_weights(self) -> list[Parameter]:
+        return [getattr(self, name) for name in self._flat_weights_names]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_flat_weights": self._flat_weights}
+
+    def flatten_parameters(self) -> None:
+        """Only cuDNN needs the weights in one block of memory."""
+
+    def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
+        state = hx if hx is None or self.mode == "LSTM" else (hx,)
+        if isinstance(input, PackedSequence):
+            sizes = input.batch_sizes.tolist()
+            state = _reordered(
+                self._initial_state(input.data, sizes[0], state), hx is not None and input.sorted_indices
+            )
+            data, state = self._run_layers(input.data, state, sizes)
+            output, state = input._replace(data=data), _reordered(state, input.unsorted_indices)
+        elif input.ndim == 3:
+            output, state = self._run_batch(input, state)
+        elif input.ndim == 2:
+            if state is not None and any(part.ndim != 2 for part in state):
+                raise RuntimeError(f"For unbatched 2-D input, hx should also be 2-D but got {state[0].ndim}-D tensor")
+            batch_dim = 0 if self.batch_first else 1
+            state = None if state is None else [part.unsqueeze(1) for part in state]
+            output, state = self._run_batch(input.unsqueeze(batch_dim), state)
+            output, state = output.squeeze(batch_dim), [part.squeeze(1) for part in state]
+        else:
+            raise ValueError(f"{self._get_name()}: Expected input to be 2D or 3D, got {input.ndim}D instead")
+        return output, tuple(state) if self.mode == "LSTM" else state[0]
+
+    def _run_batch(self, input: Tensor, state: State | None) -> tuple[Tensor, State]:
+        input = input.transpose(0, 1) if self.batch_first else input
+        if not len(input):
+            raise RuntimeError("Expected sequence length to be larger than 0 in RNN")
+        output, state = self._run_layers(input, self._initial_state(input, input.shape[1], state))
+        if self.batch_first:
+            kind = TransposeBackward0 if self._fuses(input) else TransposeBackward1
+            output = record_view(kind, output._data.swapaxes(0, 1), output, 0, 1)
+        return output, state
+
+    def _initial_state(self, input: Tensor, batch: int, state: State | None) -> State:
+        if input.dtype is not (dtype := getattr(self, self._flat_weights_names[0]).dtype):
+            raise ValueError(
+                f"RNN input dtype ({input.dtype}) does not match weight dtype ({dtype}). Convert it by to()."
+            )
+        if input.shape[-1] != self.input_size:
+            raise RuntimeError(
+                f"input.size(-1) must be equal to input_size. Expected {self.input_size}, got {input.shape[-1]}"
+            )
+        widths = (self.proj_size or self.hidden_size, self.hidden_size) if self.mode == "LSTM" else (self.hidden_size,)
+        shapes = [(len(self._all_weights), batch, width) for width in widths]
+        if state is None:
+            return [input.new_zeros(shape) for shape in shapes]
+        for index, shape in enumerate(shapes):
+            part, name = state[index], f"hidden[{index}]" if self.mode == "LSTM" else "hidden"
+            if part.ndim != 3:
+                raise RuntimeError(f"For batched 3-D input, hx should also be 3-D but got {part.ndim}-D tensor")
+            if part.shape != shape:
+                raise RuntimeError(f"Expected {name} size {shape}, got {list(part.shape)}")
+            if part.dtype is not dtype:
+                raise RuntimeError(f"Input and hidden tensors must have the same dtype, got {dtype} and {part.dtype}")
+        return state
+
+    def _fuses(self, input: Tensor) -> bool:
+        return self.mode == "LSTM" and not self.proj_size and input.ndim == 3 and input.dtype is minigrad.float32
+
+    def _run_layers(self, input: Tensor, state: State, batch_sizes: list[int] | None = None) -> tuple[Tensor, State]:
+        """`input` is (time, batch, features) or, with `batch_sizes`, the rows of a packed sequence."""
+        passes = zip(self.all_weights, zip(*[part.unbind() for part in state]))
+        finals = []
+        for layer in range(self.num_layers):
+            if layer and self.dropout:
+                input = F.dropout(input, self.dropout, self.training)
+            outputs = []
+            for reverse in (False, True) if self.bidirectional else (False,):
+                output, final = self._run_pass(input, *next(passes), reverse, batch_sizes)
+                outputs.append(output)
+                finals.append(final)
+            input = minigrad.cat(outputs, -1) if self.bidirectional else outputs[0]
+        return input, [minigrad.stack(parts) for parts in zip(*finals)]
+
+    def _run_pass(
+        self, input: Tensor, parameters: Sequence[Any], state: State, reverse: bool, batch_sizes: list[int] | None
+    ) -> tuple[Tensor, State]:
+        weight_ih, weight_hh, *rest = parameters
+        bias_ih, bias_hh, *projection = rest if self.bias else (None, None, *rest)
+        inputs, weights = F.linear(input, weight_ih, bias_ih), (weight_hh, bias_hh, *projection)
+        if batch_sizes is not None:
+            return scan_packed(STEPS[self.mode], inputs, state, weights, reverse, batch_sizes)
+        if not self._fuses(input):
+            return scan(STEPS[self.mode], inputs, state, weights, reverse)
+        output, *final = lstm_layer(inputs, state[0], state[1], weight_hh, bias_hh, reverse)
+        return output, final
+
+    def extra_repr(self) -> str:
+        return self._settings(proj_size=0, num_layers=1, bias=True, batch_first=False, dropout=0, bidirectional=False)
+
+
+def _reordered(state: State, order: Any) -> State:
+    return [part.index_select(1, order) for part in state] if isinstance(order, Tensor) else state
+
+
+class TransposeBackward1(TransposeBackward0):
+    """PyTorch's name for it when done in place, as its unfused layers do."""
+
+
+class RNN(RNNBase):
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(_plain_mode(nonlinearity), input_size, hidden_size, num_layers, *args, **kwargs)
+        self.nonlinearity = nonlinearity
+
+
+class GRU(RNNBase):
+    def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
+        super().__init__("GRU", input_size, hidden_size, *args, **kwargs)
+
+
+class LSTM(RNNBase):
+    def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
+        super().__init__("LSTM", input_size, hidden_size, *args, **kwargs)

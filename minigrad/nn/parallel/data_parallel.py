@@ -1,0 +1,17 @@
+"""`DataParallel` as it is in PyTorch with no GPU: a wrapper that adds "module." to every key."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from minigrad.nn.modules.module import Module
+
+
+class DataParallel(Module):
+    def __init__(self, module: Module, device_ids: Any = None, output_device: Any = None, dim: int = 0) -> None:
+        super().__init__()
+        self.module = module
+        self.device_ids: list[int] = []
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        return self.module(*inputs, **kwargs)

@@ -1,0 +1,167 @@
+"""The maths of recurrent layers: one step of each kind, the loop over time, and a fused loop for the LSTM.
+
+A step takes its input already multiplied by `weight_ih`, since a layer does that for all time steps in one product.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from minigrad._tensor import Tensor
+from minigrad.autograd.gradients import grad as gradients_of
+from minigrad.nn.functional import linear
+from minigrad.ops import cat, stack
+from minigrad.ops.slicing import SplitBackward0
+from minigrad.ops.toolkit import Array, Grads, MultiNode, Needs, Ops, Value, kernels, method, record_many
+
+State = Sequence[Tensor]  # (h,), or for an LSTM (h, c)
+Step = Callable[..., State]
+
+
+def tanh_step(input: Tensor, state: State, weight: Tensor, bias: Tensor | None = None) -> State:
+    return ((linear(state[0], weight, bias) + input).tanh(),)
+
+
+def relu_step(input: Tensor, state: State, weight: Tensor, bias: Tensor | None = None) -> State:
+    return ((linear(state[0], weight, bias) + input).relu(),)
+
+
+def gru_step(input: Tensor, state: State, weight: Tensor, bias: Tensor | None = None) -> State:
+    (h,) = state
+    input_reset, input_update, input_new = _gates(input, 3)
+    hidden_reset, hidden_update, hidden_new = _gates(linear(h, weight, bias), 3)
+    reset, update = (hidden_reset + input_reset).sigmoid(), (hidden_update + input_update).sigmoid()
+    new = (input_new + hidden_new * reset).tanh()
+    return ((h - new) * update + new,)
+
+
+def lstm_step(
+    input: Tensor, state: State, weight: Tensor, bias: Tensor | None = None, projection: Tensor | None = None
+) -> State:
+    h, c = state
+    write, forget, new, read = _gates(linear(h, weight, bias) + input, 4)
+    c = forget.sigmoid() * c + write.sigmoid() * new.tanh()
+    h = read.sigmoid() * c.tanh()
+    return h if projection is None else h @ projection.t(), c
+
+
+STEPS: dict[str, Step] = {"RNN_TANH": tanh_step, "RNN_RELU": relu_step, "GRU": gru_step, "LSTM": lstm_step}
+
+
+def _gates(joined: Tensor, count: int) -> list[Tensor]:
+    """`chunk` of a temporary that nobody writes to, so that the pieces need not count as views."""
+    data = joined._data
+    size = data.shape[1] // count
+    return record_many(UnsafeSplitBackward0, [data[:, i * size : (i + 1) * size] for i in range(count)], (joined,), 1)
+
+
+class UnsafeSplitBackward0(SplitBackward0):
+    pass
+
+
+def scan(step: Step, inputs: Tensor, state: State, weights: Sequence[Any], reverse: bool) -> tuple[Tensor, State]:
+    """Every step's `h`, stacked, and the last state."""
+    direction, outputs = -1 if reverse else 1, []
+    for input in inputs.unbind()[::direction]:
+        state = step(input, state, *weights)
+        outputs.append(state[0])
+    return stack(outputs[::direction]), state
+
+
+def scan_packed(
+    step: Step, inputs: Tensor, initial: State, weights: Sequence[Any], reverse: bool, batch_sizes: list[int]
+) -> tuple[Tensor, State]:
+    """`scan` for sequences sorted longest first. The batch shrinks as they end or, in reverse, grows as they begin."""
+    direction, starts = -1 if reverse else 1, np.cumsum([0, *batch_sizes]).tolist()
+    state = [part[: batch_sizes[-1]] for part in initial] if reverse else initial
+    outputs, ended = [], []
+    for start, size in list(zip(starts, batch_sizes))[::direction]:
+        active = len(state[0])
+        if size < active:
+            ended.append([part[size:] for part in state])
+            state = [part[:size] for part in state]
+        elif size > active:
+            state = [cat([part, first[active:size]]) for part, first in zip(state, initial)]
+        state = step(inputs[start : start + size], state, *weights)
+        outputs.append(state[0])
+    return cat(outputs[::direction]), state if reverse else [cat(parts) for parts in zip(state, *ended[::-1])]
+
+
+# PyTorch runs a float32 LSTM layer as one node, and so does this: `scan(lstm_step, ...)` on bare arrays.
+
+
+@method
+def lstm_layer(
+    inputs: Tensor, h: Tensor, c: Tensor, weight: Tensor, bias: Tensor | None, reverse: bool
+) -> list[Tensor]:
+    """Returns every step's `h`, the last `h` and the last `c`."""
+    order = slice(None, None, -1 if reverse else 1)
+    length, (batch, size) = len(inputs), h._data.shape
+    gates = np.empty((length, 4, batch, size), np.float32)  # each gate is contiguous
+    hs, cs, tanh_cs = np.empty((3, length + 1, batch, size), np.float32)
+    hs[0], cs[0] = h._data, c._data
+    # sigmoid(x) = tanh(x / 2) / 2 + 1/2, so one tanh serves all four gates.
+    scale = np.array([0.5, 0.5, 1, 0.5], np.float32).reshape(4, 1, 1)
+    shift, recurrent = 1 - scale, weight._data.T
+    biased = inputs._data if bias is None else inputs._data + bias._data
+    for t, (input, gate) in enumerate(zip(biased[order], gates)):
+        joined = hs[t] @ recurrent
+        joined += input
+        np.multiply(joined.reshape(batch, 4, size).swapaxes(0, 1), scale, gate)
+        np.tanh(gate, gate)
+        gate *= scale
+        gate += shift
+        cell = np.multiply(gate[1], cs[t], cs[t + 1])
+        cell += gate[0] * gate[2]
+        np.multiply(gate[3], np.tanh(cell, tanh_cs[t]), hs[t + 1])
+    operands = inputs, h, c, weight, bias
+    results = hs[1:][order].copy(), hs[-1].copy(), cs[-1].copy()
+    return record_many(
+        LstmLayerBackward0, results, operands, *operands, reverse, (gates, hs[:-1], cs[:-1], tanh_cs[:-1])
+    )
+
+
+class LstmLayerBackward0(MultiNode):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, *saved: Any) -> Grads:
+        *operands, reverse, history = saved
+        if xp.records:
+            return _lstm_backward_by_steps(self.filled(xp, grad), needs, operands, reverse)
+        return _lstm_backward(self.filled(xp, grad), needs, operands[3], reverse, *history)
+
+
+def _lstm_backward(
+    grads: Grads, needs: Needs, weight: Array, reverse: bool, gates: Array, hs: Array, cs: Array, tanh_cs: Array
+) -> Grads:
+    order = slice(None, None, -1 if reverse else 1)
+    length, _, batch, size = gates.shape
+    grad_hs, grad_h, grad_c = grads[0][order], grads[1], grads[2]
+    grad_joined, slopes = np.empty((length, batch, 4, size), np.float32), np.empty((4, batch, size), np.float32)
+    for t in reversed(range(length)):
+        gate, tanh_c = gates[t], tanh_cs[t]
+        write, forget, new, read = gate[0], gate[1], gate[2], gate[3]
+        grad_h = grad_h + grad_hs[t]
+        grad_c = grad_c + (1 - tanh_c * tanh_c) * read * grad_h
+        np.subtract(1, gate, slopes)
+        slopes *= gate  # each sigmoid's derivative, and then times what that gate multiplies
+        slopes[0] *= new
+        slopes[1] *= cs[t]
+        np.multiply(1 - new * new, write, slopes[2])
+        slopes[3] *= tanh_c * grad_h
+        slopes[:3] *= grad_c
+        grad_joined[t] = slopes.swapaxes(0, 1)
+        grad_h, grad_c = grad_joined[t].reshape(batch, 4 * size) @ weight, grad_c * forget
+    rows = grad_joined.reshape(length * batch, 4 * size)
+    grad_weight = needs[3] and rows.T @ hs.reshape(length * batch, size)
+    return rows.reshape(length, batch, 4 * size)[order], grad_h, grad_c, grad_weight, needs[4] and kernels.sum(rows, 0)
+
+
+def _lstm_backward_by_steps(grads: Grads, needs: Needs, operands: Sequence[Any], reverse: bool) -> Grads:
+    """For a second derivative, run the steps again as ops. Clones keep out paths from one operand to another."""
+    inputs, h, c, *weights = operands = [each.clone() if need else each for each, need in zip(operands, needs)]
+    outputs, state = scan(lstm_step, inputs, (h, c), weights, reverse)
+    wanted = [each for each, need in zip(operands, needs) if need]
+    found = iter(gradients_of([outputs, *state], wanted, grads, create_graph=True))
+    return [need and next(found) for need in needs]

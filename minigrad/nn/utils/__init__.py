@@ -1,0 +1,15 @@
+"""Helpers around modules: gradient clipping, packed sequences and reparametrized weights."""
+
+from minigrad.missing import lazy_names
+from minigrad.nn.utils import rnn
+from minigrad.nn.utils.clip_grad import (
+    clip_grad_norm,
+    clip_grad_norm_,
+    clip_grad_value_,
+    clip_grads_with_norm_,
+    get_total_norm,
+)
+from minigrad.nn.utils.convert_parameters import parameters_to_vector, vector_to_parameters
+from minigrad.nn.utils.reparametrize import remove_spectral_norm, remove_weight_norm, spectral_norm, weight_norm
+
+__getattr__ = lazy_names(__name__)
