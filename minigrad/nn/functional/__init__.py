@@ -36,7 +36,25 @@ from minigrad.nn.functional.activations import (
 )
 from minigrad.nn.functional.attention import scaled_dot_product_attention
 from minigrad.nn.functional.class_losses import cross_entropy, multi_margin_loss, multilabel_margin_loss, nll_loss
+from minigrad.nn.functional.convolution import (
+    conv1d,
+    conv2d,
+    conv3d,
+    conv_transpose1d,
+    conv_transpose2d,
+    conv_transpose3d,
+)
 from minigrad.nn.functional.dense import bilinear, linear
+from minigrad.nn.functional.distances import (
+    cosine_embedding_loss,
+    cosine_similarity,
+    hinge_embedding_loss,
+    margin_ranking_loss,
+    normalize,
+    pairwise_distance,
+    triplet_margin_loss,
+    triplet_margin_with_distance_loss,
+)
 from minigrad.nn.functional.dropouts import (
     alpha_dropout,
     dropout,
@@ -60,7 +78,33 @@ from minigrad.nn.functional.losses import (
     smooth_l1_loss,
     soft_margin_loss,
 )
+from minigrad.nn.functional.max_pooling import (
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+    max_unpool1d,
+    max_unpool2d,
+    max_unpool3d,
+)
 from minigrad.nn.functional.norms import batch_norm, group_norm, instance_norm, layer_norm, rms_norm
+from minigrad.nn.functional.padding import pad
+from minigrad.nn.functional.patches import channel_shuffle, fold, pixel_shuffle, pixel_unshuffle, unfold
+from minigrad.nn.functional.pooling import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    local_response_norm,
+    lp_pool1d,
+    lp_pool2d,
+    lp_pool3d,
+)
+from minigrad.nn.functional.resizing import interpolate, upsample, upsample_bilinear, upsample_nearest
 from minigrad.ops import hardshrink, prelu, sigmoid, tanh
 
 __getattr__ = lazy_names(__name__)

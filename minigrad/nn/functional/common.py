@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +39,12 @@ def per_dim(value: int | Sequence[int], rank: int, name: str) -> Shape:
     if len(values) not in (1, rank):
         raise RuntimeError(f"expected {name} to be a single integer or a list of {rank} values, but got {list(values)}")
     return values if len(values) == rank else values * rank
+
+
+@functools.cache
+def node_named(name: str, derivative: type[Node]) -> type[Node]:
+    """PyTorch has a node for each rank and mode of an op, where we have one derivative."""
+    return type(f"{name}Backward0", (derivative,), {})
 
 
 def refuse_gradient(function: str, **arguments: Tensor | None) -> None:

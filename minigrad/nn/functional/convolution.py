@@ -1,0 +1,226 @@
+"""Convolution and its transpose: the arguments and the derivatives. The arithmetic is in `convolving`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from minigrad import ops
+from minigrad.nn.functional.common import per_dim
+from minigrad.nn.functional.convolving import Plan, plan_for, stack_image, stack_output, to_image, to_output, to_weight
+from minigrad.nn.functional.windows import Sizes, sliding, stops_of
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Ops,
+    Shape,
+    Value,
+    fused,
+    method,
+    record,
+    require_float,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+def _convolution(rank: int) -> Callable[..., Tensor]:
+    def convolve(
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        if input._data.ndim == rank + 1:
+            return convolve(input.unsqueeze(0), weight, bias, stride, padding, dilation, groups).squeeze(0)
+        _check(convolve.__name__, rank, input, weight, bias, groups, transposed=False)
+        if isinstance(padding, str):
+            input, padding = _named_padding(padding, input, weight, per_dim(stride, rank, "stride"), dilation)
+        image, kernel = input._data, weight._data
+        windows = sliding(image.shape[2:], kernel.shape[2:], stride, padding, dilation)
+        if min(stops_of(windows)) < 1:
+            padded, spans = zip(*[(str(each.size + 2 * each.padding), str(each.span)) for each in windows])
+            raise RuntimeError(
+                f"Calculated padded input size per channel: ({' x '.join(padded)}). Kernel size: ({' x '.join(spans)}). "
+                "Kernel size can't be greater than actual input size"
+            )
+        plan = plan_for(len(image), kernel.shape, groups, windows)
+        stack = stack_image(image, plan)
+        result = _add_bias(to_output(stack, kernel, plan), bias)
+        kept = stack if weight._requires_grad and stack.size <= _MAX_KEPT else None
+        return record(ConvolutionBackward0, result, (input, weight, bias), input, weight, plan, False, kept)
+
+    convolve.__name__ = convolve.__qualname__ = f"conv{rank}d"
+    return method(convolve)
+
+
+_MAX_KEPT = 2**22  # elements. The weight's gradient needs the stack again, and a larger one is rebuilt, not held.
+
+
+def _transposed_convolution(rank: int) -> Callable[..., Tensor]:
+    def spread(
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        dilation: Sizes = 1,
+    ) -> Tensor:
+        if input._data.ndim == rank + 1:
+            return spread(input.unsqueeze(0), weight, bias, stride, padding, output_padding, groups, dilation).squeeze(
+                0
+            )
+        _check(spread.__name__, rank, input, weight, bias, groups, transposed=True)
+        data, kernel, windows = input._data, weight._data, []
+        # The input stands where an ordinary convolution has its output, so each entry is a stop of the window.
+        given = sliding(data.shape[2:], kernel.shape[2:], stride, padding, dilation)
+        for window, extra in zip(given, per_dim(output_padding, rank, "output_padding")):
+            if not 0 <= extra < max(window.stride, window.dilation):
+                raise RuntimeError(f"output padding must be smaller than either stride or dilation, but got {extra}")
+            size = (window.size - 1) * window.stride - 2 * window.padding + window.span + extra
+            if size < 1:
+                raise RuntimeError(f"Given input size per channel: {list(data.shape[2:])}. Output size is too small")
+            windows.append(window._replace(size=size, stops=window.size))
+        plan = plan_for(len(data), kernel.shape, groups, tuple(windows))
+        result = _add_bias(_image_of(data, kernel, plan), bias)
+        return record(ConvolutionBackward0, result, (input, weight, bias), input, weight, plan, True, None)
+
+    spread.__name__ = spread.__qualname__ = f"conv_transpose{rank}d"
+    return method(spread)
+
+
+def _add_bias(result: Array, bias: Tensor | None) -> Array:
+    if bias is not None and result.size:
+        samples = result.reshape(len(result), -1)  # one long row each is quicker than a short one per channel
+        samples += bias._data.repeat(math.prod(result.shape[2:]))
+    return result
+
+
+def _named_padding(name: str, input: Tensor, weight: Tensor, strides: Shape, dilation: Sizes) -> tuple[Tensor, Sizes]:
+    if name == "valid":
+        return input, 0
+    if name != "same":
+        raise RuntimeError(f"Invalid padding string: '{name}'")
+    if set(strides) != {1}:
+        raise RuntimeError("padding='same' is not supported for strided convolutions")
+    totals = [window.span - 1 for window in sliding(input._data.shape[2:], weight._data.shape[2:], 1, 0, dilation)]
+    if any(total % 2 for total in totals):  # the odd entry goes at the end
+        input = ops.constant_pad_nd(input, [amount for total in reversed(totals) for amount in (0, total % 2)])
+    return input, [total // 2 for total in totals]
+
+
+def _check(
+    name: str, rank: int, input: Tensor, weight: Tensor, bias: Tensor | None, groups: int, transposed: bool
+) -> None:
+    data, shape = input._data, weight._data.shape
+    if data.ndim != rank + 2:
+        raise RuntimeError(
+            f"Expected {rank + 1}D (unbatched) or {rank + 2}D (batched) input to {name}, "
+            f"but got input of size: {list(data.shape)}"
+        )
+    if len(shape) != data.ndim:
+        raise RuntimeError(f"{name}: weight should have {data.ndim} dimensions, but has size {list(shape)}")
+    if groups <= 0:
+        raise RuntimeError("non-positive groups is not supported")
+    channels, outputs = (shape[0], shape[1] * groups) if transposed else (shape[1] * groups, shape[0])
+    if shape[0] < groups or shape[0] % groups:
+        raise RuntimeError(
+            f"Given groups={groups}, expected weight of size {list(shape)} to be divisible at dimension 0"
+        )
+    if data.shape[1] != channels:
+        raise RuntimeError(
+            f"Given {'transposed=1' if transposed else f'groups={groups}'}, weight of size {list(shape)}, expected "
+            f"input{list(data.shape)} to have {channels} channels, but got {data.shape[1]} channels instead"
+        )
+    if bias is not None and bias._data.shape != (outputs,):
+        raise RuntimeError(
+            f"Given weight of size {list(shape)}, expected bias to be 1-dimensional with {outputs} elements, "
+            f"but got bias of size {list(bias.shape)} instead"
+        )
+    if 0 in data.shape[2:] and 0 not in data.shape[:2]:
+        raise RuntimeError(f"Only zero batch or zero channel inputs are supported, but got input shape: {data.shape}")
+    for role, other in ("bias", bias), ("weight", weight):
+        if other is not None and other._data.dtype != data.dtype:
+            raise RuntimeError(f"Input type ({input.type()}) and {role} type ({other.type()}) should be the same")
+    if data.dtype.kind == "b":
+        require_float(data, name)
+
+
+class ConvolutionBackward0(Node):
+    def backward(
+        self,
+        xp: Ops,
+        grad: Value,
+        needs: Needs,
+        input: Value,
+        weight: Value,
+        plan: Plan,
+        transposed: bool,
+        stack: Array,
+    ) -> Grads:
+        # The stack of the gradient serves both the input and the weight, so it is made once.
+        values = xp.to_tensor(grad)._data
+        if transposed:
+            stack = stack_image(values, plan)
+            grads = (
+                needs[0] and _output_of(grad, weight, plan, stack),
+                needs[1] and _weight_of(input, grad, plan, None, stack),
+            )
+        else:
+            stacked = stack_output(values, plan)
+            grads = (
+                needs[0] and _image_of(grad, weight, plan, stacked),
+                needs[1] and _weight_of(grad, input, plan, stacked, stack),
+            )
+        return *grads, needs[2] and xp.sum(grad, (0, *range(2, grad.ndim)))
+
+
+# sum(output * convolve(image, weight)) is linear in each of its three arguments. Its gradient for one is a function of
+# the other two, so these three functions are each other's derivatives. A stack that is at hand can be passed in.
+
+
+class OutputOfBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, image: Value, weight: Value, plan: Plan) -> Grads:
+        return needs[0] and _image_of(grad, weight, plan), needs[1] and _weight_of(grad, image, plan)
+
+
+@fused(OutputOfBackward0)
+def _output_of(image: Array, weight: Array, plan: Plan, stack: Array = None) -> Array:
+    return to_output(stack_image(image, plan) if stack is None else stack, weight, plan)
+
+
+class ImageOfBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, output: Value, weight: Value, plan: Plan) -> Grads:
+        return needs[0] and _output_of(grad, weight, plan), needs[1] and _weight_of(output, grad, plan)
+
+
+@fused(ImageOfBackward0)
+def _image_of(output: Array, weight: Array, plan: Plan, stack: Array = None) -> Array:
+    return to_image(stack_output(output, plan) if stack is None else stack, weight, plan)
+
+
+class WeightOfBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, output: Value, image: Value, plan: Plan) -> Grads:
+        return needs[0] and _output_of(image, grad, plan), needs[1] and _image_of(output, grad, plan)
+
+
+@fused(WeightOfBackward0)
+def _weight_of(output: Array, image: Array, plan: Plan, output_stack: Array = None, image_stack: Array = None) -> Array:
+    return to_weight(
+        stack_output(output, plan) if output_stack is None else output_stack,
+        stack_image(image, plan) if image_stack is None else image_stack,
+        plan,
+    )
+
+
+conv1d, conv2d, conv3d = map(_convolution, (1, 2, 3))
+conv_transpose1d, conv_transpose2d, conv_transpose3d = map(_transposed_convolution, (1, 2, 3))

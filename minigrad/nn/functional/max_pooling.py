@@ -1,0 +1,192 @@
+"""Max pooling. A table lists the pixels of every window; the gradient goes to the first of the largest in each."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.core.blocks import in_blocks
+from minigrad.core.mode import mode
+from minigrad.nn.functional.common import PlaceBackward0, node_named, per_dim, place
+from minigrad.nn.functional.windows import (
+    Sizes,
+    Windows,
+    adaptive_bounds,
+    adaptive_sizes,
+    as_row,
+    check_spatial,
+    pooling_windows,
+    sliding,
+    stride_or_kernel,
+)
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Ops,
+    Shape,
+    Value,
+    method,
+    record,
+    require_float,
+    wrap,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+def _max_pooling(rank: int) -> Callable[..., Any]:
+    def pool(
+        input: Tensor,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        ceil_mode: bool = False,
+        return_indices: bool = False,
+    ) -> Any:
+        shape = input._data.shape
+        if rank == 1:
+            check_spatial(pool.__name__, shape, 1)
+            window = as_row(kernel_size, stride, padding, dilation)
+            return _without_row(max_pool2d(input.unsqueeze(-2), *window, ceil_mode, return_indices))
+        windows = pooling_windows(pool.__name__, shape, rank, kernel_size, stride, padding, dilation, ceil_mode)
+        return _pool(f"MaxPool{rank}DWithIndices", input, _sliding_table(windows), return_indices)
+
+    pool.__name__ = pool.__qualname__ = f"max_pool{rank}d"
+    return method(pool)
+
+
+def _adaptive_max_pooling(rank: int) -> Callable[..., Any]:
+    def pool(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
+        shape = input._data.shape
+        if rank == 1:
+            check_spatial(pool.__name__, shape, 1)
+            sizes = 1, *per_dim(output_size, 1, "output_size")
+            return _without_row(adaptive_max_pool2d(input.unsqueeze(-2), sizes, return_indices))
+        sizes = adaptive_sizes(pool.__name__, shape, rank, output_size)
+        table = _adaptive_table(check_spatial(pool.__name__, shape, rank), sizes)
+        require_float(input._data, pool.__name__)
+        return _pool(f"AdaptiveMaxPool{rank}D", input, table, return_indices)
+
+    pool.__name__ = pool.__qualname__ = f"adaptive_max_pool{rank}d"
+    return method(pool)
+
+
+def _without_row(result: Any) -> Any:
+    return tuple(each.squeeze(-2) for each in result) if isinstance(result, tuple) else result.squeeze(-2)
+
+
+@functools.lru_cache(maxsize=32)
+def _sliding_table(windows: Windows) -> Array:
+    each_dim = []
+    for size, kernel, stride, padding, dilation, stops in windows:
+        starts = np.arange(stops) * stride - padding
+        first, last = starts % dilation, size - 1 - (size - 1 - starts) % dilation
+        if (first > last).any():
+            raise NotImplementedError("minigrad does not support a pooling window that covers nothing but padding")
+        each_dim.append((starts + np.arange(kernel)[:, None] * dilation).clip(first, last))
+    return _table(each_dim, [window.size for window in windows])
+
+
+@functools.lru_cache(maxsize=32)
+def _adaptive_table(sizes: Shape, stops: Shape) -> Array:
+    each_dim = [
+        np.minimum(starts + np.arange((ends - starts).max(initial=1))[:, None], ends - 1)
+        for starts, ends in map(adaptive_bounds, sizes, stops)
+    ]
+    return _table(each_dim, sizes)
+
+
+def _table(each_dim: Sequence[Array], sizes: Sequence[int]) -> Array:
+    """(taps, *stops): the flat pixel that each tap reads. One that would fall outside repeats its neighbour."""
+    table = np.zeros(1, np.intp)
+    for entries, size in zip(each_dim, sizes):
+        grown = np.moveaxis(np.add.outer(table * size, entries), -2, 1)
+        table = grown.reshape(len(table) * len(entries), *grown.shape[2:])
+    return np.ascontiguousarray(table, np.intp)
+
+
+def _pool(name: str, input: Tensor, table: Array, return_indices: bool) -> Any:
+    data, rank = input._data, table.ndim - 1
+    if data.dtype.kind == "b":
+        require_float(data, "max_pool")
+    shape, pixels = data.shape[:-rank] + table.shape[1:], math.prod(data.shape[-rank:])
+    planes, table = data.reshape(-1, pixels), table.reshape(len(table), math.prod(table.shape[1:]))
+    result = np.empty((len(planes), table.shape[1]), data.dtype)
+    located = return_indices or (mode.recording and input.requires_grad)
+    # Counted from the end of the plane, the first pixel to hold the maximum is the one with the largest count.
+    countdown = (pixels - table).astype(np.min_scalar_type(pixels))
+    winners = np.empty(result.shape, countdown.dtype)
+    for block, largest, winner in in_blocks(planes, result, winners):
+        taps = block.take(table, 1, mode="wrap")
+        np.maximum.reduce(taps, 1, None, largest)
+        if located:
+            np.maximum.reduce((taps == largest[:, None]) * countdown, 1, None, winner)
+            if not winner.all():  # NaN equals nothing. The last one wins.
+                np.copyto(winner, pixels - (np.isnan(taps) * table).max(1), "unsafe", winner == 0)
+    if not located:
+        return wrap(result.reshape(shape))
+    positions = (np.arange(1, len(planes) + 1)[:, None] * pixels - winners).reshape(shape)
+    pooled = record(node_named(name, MaxPoolBackward), result.reshape(shape), (input,), input, positions)
+    return (pooled, wrap((pixels - winners.astype(np.int64)).reshape(shape))) if return_indices else pooled
+
+
+class MaxPoolBackward(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, positions: Array) -> Grads:
+        return (place(grad, positions, input.shape, True),)
+
+
+def _max_unpooling(rank: int) -> Callable[..., Tensor]:
+    def unpool(
+        input: Tensor,
+        indices: Tensor,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        output_size: Sequence[int] | None = None,
+    ) -> Tensor:
+        stops = check_spatial(unpool.__name__, input._data.shape, rank)
+        windows = sliding(stops, kernel_size, stride_or_kernel(stride, kernel_size), padding, 1)
+        sizes = _unpooled_sizes(windows, output_size)
+        if rank == 1:
+            return _unpool(input.unsqueeze(-1), indices.unsqueeze(-1), (*sizes, 1)).squeeze(-1)
+        return _unpool(input, indices, sizes)
+
+    unpool.__name__ = unpool.__qualname__ = f"max_unpool{rank}d"
+    return method(unpool)
+
+
+def _unpooled_sizes(windows: Windows, output_size: Sequence[int] | None) -> Shape:
+    usual = tuple((each.size - 1) * each.stride + each.kernel - 2 * each.padding for each in windows)
+    sizes = usual if output_size is None else tuple(output_size)
+    sizes = sizes[2:] if len(sizes) == len(windows) + 2 else sizes
+    if len(sizes) != len(windows) or any(abs(a - b) >= each.stride for a, b, each in zip(sizes, usual, windows)):
+        raise ValueError(f"invalid output_size {list(sizes)}: it must be within one stride of {list(usual)}")
+    if min(sizes) < 0:
+        raise ValueError(f"max_unpooling: output_size must contain non-negative spatial dimensions, got {list(sizes)}")
+    return sizes
+
+
+def _unpool(input: Tensor, indices: Tensor, sizes: Shape) -> Tensor:
+    data, chosen, pixels = input._data, indices._data, math.prod(sizes)
+    if chosen.dtype != np.int64 or chosen.shape != data.shape:
+        raise RuntimeError(f"Expected indices of type int64 and shape {list(data.shape)}, the same as the input's")
+    if chosen.size and not 0 <= chosen.min() <= chosen.max() < pixels:
+        raise RuntimeError(f"Found an invalid max index (output volumes are of size {'x'.join(map(str, sizes))})")
+    require_float(data, "max_unpool")
+    planes = data.shape[: -len(sizes)]
+    positions = chosen + np.arange(math.prod(planes)).reshape(planes + (1,) * len(sizes)) * pixels
+    result = place(data, positions, planes + sizes, False)
+    return record(node_named(f"MaxUnpool{len(sizes)}D", PlaceBackward0), result, (input,), positions, result.shape)
+
+
+max_pool1d, max_pool2d, max_pool3d = map(_max_pooling, (1, 2, 3))
+adaptive_max_pool1d, adaptive_max_pool2d, adaptive_max_pool3d = map(_adaptive_max_pooling, (1, 2, 3))
+max_unpool1d, max_unpool2d, max_unpool3d = map(_max_unpooling, (1, 2, 3))

@@ -1,0 +1,142 @@
+"""Pooling by averages, and the functions that are built on it."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad import ops
+from minigrad.nn.functional.common import per_dim
+from minigrad.nn.functional.resampling import Mixing, resample
+from minigrad.nn.functional.windows import (
+    Sizes,
+    Window,
+    adaptive_bounds,
+    adaptive_sizes,
+    as_row,
+    pooling_windows,
+)
+from minigrad.ops.toolkit import (
+    method,
+    require_float,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+@method
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    window = as_row(kernel_size, stride, padding)[:3]
+    return avg_pool2d(input.unsqueeze(-2), *window, ceil_mode, count_include_pad).squeeze(-2)
+
+
+def _average_pooling(rank: int) -> Callable[..., Tensor]:
+    def pool(
+        input: Tensor,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> Tensor:
+        windows = pooling_windows(pool.__name__, input._data.shape, rank, kernel_size, stride, padding, 1, ceil_mode)
+        if divisor_override == 0:
+            raise RuntimeError("divisor must be not zero")
+        if rank == 3 and any(window.size < window.kernel for window in windows):
+            raise RuntimeError(f"input image of size {list(input.shape[-3:])} smaller than kernel size {kernel_size}")
+        require_float(input._data, pool.__name__)
+        divisors = [None] * rank if divisor_override is None else [divisor_override, 1, 1]
+        mixings = [_averages(window, count_include_pad, divisor) for window, divisor in zip(windows, divisors)]
+        return resample(f"AvgPool{rank}D", input, mixings)
+
+    pool.__name__ = pool.__qualname__ = f"avg_pool{rank}d"
+    return method(pool)
+
+
+avg_pool2d, avg_pool3d = map(_average_pooling, (2, 3))
+
+
+@functools.lru_cache(maxsize=64)
+def _averages(window: Window, count_padding: bool, divisor: int | None) -> Mixing:
+    sources = np.arange(window.stops)[:, None] * window.stride - window.padding + np.arange(window.kernel)
+    inside = (sources >= 0) & (sources < window.size)
+    counted = sources < window.size + window.padding if count_padding else inside
+    return Mixing.of_taps(sources, inside / (divisor or counted.sum(1, keepdims=True)), window.size)
+
+
+@method
+def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
+    return adaptive_avg_pool2d(input.unsqueeze(-2), (1, *per_dim(output_size, 1, "output_size"))).squeeze(-2)
+
+
+@method
+def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    return _adaptive_average(input, output_size, 2)
+
+
+@method
+def adaptive_avg_pool3d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    return _adaptive_average(input, output_size, 3)
+
+
+def _adaptive_average(input: Tensor, output_size: Any, rank: int) -> Tensor:
+    name, shape = f"adaptive_avg_pool{rank}d", input._data.shape
+    sizes = adaptive_sizes(name, shape, rank, output_size)
+    if sizes == (1,) * rank:
+        return input.mean(tuple(range(-rank, 0)), True)
+    require_float(input._data, name)
+    return resample(f"AdaptiveAvgPool{rank}D", input, [*map(_adaptive_averages, shape[-rank:], sizes)])
+
+
+@functools.lru_cache(maxsize=64)
+def _adaptive_averages(size: int, stops: int) -> Mixing:
+    starts, ends = (bounds[:, None] for bounds in adaptive_bounds(size, stops))
+    sources = starts + np.arange((ends - starts).max(initial=0))
+    return Mixing.of_taps(sources, (sources < ends) / (ends - starts), size)
+
+
+def _power_pooling(rank: int, average: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def pool(
+        input: Tensor, norm_type: float, kernel_size: Sizes, stride: Sizes | None = None, ceil_mode: bool = False
+    ) -> Tensor:
+        if norm_type == 0:
+            raise ValueError("norm_type must be a non-zero value")
+        if math.isinf(norm_type):
+            raise NotImplementedError("minigrad does not support an infinite norm_type: use max pooling")
+        mean = average(input**norm_type, kernel_size, stride, 0, ceil_mode)
+        # The relu stops the root's infinite slope at 0 from reaching the input.
+        total = mean.sign() * mean.abs().relu() * math.prod(per_dim(kernel_size, rank, "kernel_size"))
+        return total ** (1 / norm_type)
+
+    pool.__name__ = pool.__qualname__ = f"lp_pool{rank}d"
+    return pool
+
+
+lp_pool1d, lp_pool2d, lp_pool3d = map(_power_pooling, (1, 2, 3), (avg_pool1d, avg_pool2d, avg_pool3d))
+
+
+def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
+    if input.ndim < 3:
+        raise ValueError(f"Expected 3D or higher dimensionality input (got {input.ndim} dimensions)")
+    if not input.numel():
+        return input
+    # The channels become the first spatial dim of a one-channel image, so that pooling averages over neighbours.
+    squares, flat = input * input, input.ndim == 3
+    image = squares.unsqueeze(1) if flat else squares.view(len(input), 1, *input.shape[1:3], -1)
+    others = image.ndim - 3
+    padded = ops.constant_pad_nd(image, (0, 0) * others + (size // 2, (size - 1) // 2))
+    energy = (avg_pool2d if flat else avg_pool3d)(padded, (size,) + (1,) * others, 1).squeeze(1)
+    return input / ((energy if flat else energy.view(input.shape)) * alpha + k) ** beta

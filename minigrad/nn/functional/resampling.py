@@ -1,0 +1,96 @@
+"""Average pooling, interpolation and padding from the edges are all one thing: a sparse matrix applied along each dim.
+
+The derivative applies the transposed matrices.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minigrad.core.blocks import widened
+from minigrad.nn.functional.common import node_named
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Ops,
+    Value,
+    fused,
+    kernels,
+    record,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+_MAX_DENSE = 384  # up to this many entries along a dim, a product with the whole matrix beats visiting its entries
+
+
+class Mixing:
+    """Along one dim, ``output[targets[i]] += weights[i] * input[sources[i]]``."""
+
+    def __init__(self, targets: Array, sources: Array, weights: Array, size: int, new_size: int) -> None:
+        self.targets, self.sources, self.weights, self.size, self.new_size = targets, sources, weights, size, new_size
+        self.only_copies = np.array_equal(targets, np.arange(new_size)) and (weights == 1).all()
+
+    @classmethod
+    def of_taps(cls, sources: Array, weights: Array, size: int) -> Mixing:
+        """From a row of sources and their weights for each entry of the output."""
+        used = np.broadcast_to(weights, sources.shape) != 0
+        weights = np.broadcast_to(weights, sources.shape)[used]
+        return cls(used.nonzero()[0], sources[used].astype(np.intp), weights, size, len(sources))
+
+    @functools.cached_property
+    def transposed(self) -> Mixing:
+        return Mixing(self.sources, self.targets, self.weights, self.new_size, self.size)
+
+    @functools.cached_property
+    def matrix(self) -> Array:
+        matrix = np.zeros((self.new_size, self.size))
+        np.add.at(matrix, (self.targets, self.sources), self.weights)
+        return matrix
+
+    def apply(self, block: Array, dense: bool) -> Array:
+        """Along the middle dim of three."""
+        before, _, after = block.shape
+        if self.only_copies:
+            return block.take(self.sources, 1)
+        if dense and max(self.size, self.new_size) <= _MAX_DENSE:
+            matrix = self.matrix.astype(block.dtype)
+            return block[:, :, 0] @ matrix.T if after == 1 else matrix @ block
+        result = np.zeros((before, self.new_size, after), block.dtype)
+        terms = block.take(self.sources, 1) * self.weights.astype(block.dtype)[:, None]
+        kernels.add_at(result, (None, self.targets, None), terms)
+        return result
+
+
+def resample(name: str, input: Tensor, mixings: Sequence[Mixing]) -> Tensor:
+    """Apply a mixing to each of the last dims. `name` is for the node."""
+    return record(node_named(name, MixBackward0), _mix(input._data, mixings), (input,), mixings)
+
+
+class MixBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, mixings: Sequence[Mixing]) -> Grads:
+        return (_mix(grad, [mixing.transposed for mixing in mixings]),)
+
+
+@fused(MixBackward0)
+def _mix(input: Array, mixings: Sequence[Mixing]) -> Array:
+    result = _mix_each(widened(input), mixings, dense=True)
+    if not np.isfinite(result).all():  # the zeros of a whole matrix would spread one inf or NaN along its row
+        result = _mix_each(widened(input), mixings, dense=False)
+    return result.astype(input.dtype, copy=False)
+
+
+def _mix_each(data: Array, mixings: Sequence[Mixing], dense: bool) -> Array:
+    for dim, mixing in reversed(list(enumerate(mixings, data.ndim - len(mixings)))):
+        before, after = data.shape[:dim], data.shape[dim + 1 :]
+        block = data.reshape(math.prod(before), mixing.size, math.prod(after))
+        data = mixing.apply(block, dense).reshape(*before, mixing.new_size, *after)
+    return data
