@@ -1,0 +1,17 @@
+"""Optimizers. Read `optimizer`, `elementwise` and `sgd` first; the rest are one formula each, except `lbfgs`."""
+
+from minigrad.missing import lazy_names
+from minigrad.optim.adadelta import Adadelta
+from minigrad.optim.adagrad import Adagrad
+from minigrad.optim.adam import Adam
+from minigrad.optim.adamax import Adamax
+from minigrad.optim.adamw import AdamW
+from minigrad.optim.lbfgs import LBFGS
+from minigrad.optim.nadam import NAdam
+from minigrad.optim.optimizer import Optimizer
+from minigrad.optim.radam import RAdam
+from minigrad.optim.rmsprop import RMSprop
+from minigrad.optim.sgd import SGD
+
+__all__ = ["LBFGS", "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "NAdam", "Optimizer", "RAdam", "RMSprop"]
+__getattr__ = lazy_names(__name__)
