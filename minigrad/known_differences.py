@@ -48,9 +48,20 @@ DIFFERENCES: list[dict[str, Any]] = [
     },
     {
         "entries": ["ops:addbmm"],
-        "when": r"addbmm_\(.*doesn't match the broadcast shape",
+        "aspects": ["error"],
+        "when": r"output with shape .* doesn't match the broadcast shape",
         "pytorch": "`addbmm_` grows a tensor that is smaller than the product.",
         "engine": "It raises the error that every other in-place op raises in both engines.",
         "why": "An in-place op writes into the memory that the tensor and its views already have.",
+    },
+    {
+        "pytorch": "The sign of each singular vector and eigenvector is the one that its LAPACK library picks.",
+        "engine": "It is the one that NumPy's picks, which is often the other.",
+        "why": "Either sign is right, and PyTorch's own builds disagree. The samples compare what the signs cancel in.",
+    },
+    {
+        "pytorch": "`einsum` reorders three or more operands if the package opt_einsum is installed.",
+        "engine": "It goes from left to right, and may record `ViewBackward0` for `ReshapeAliasBackward0` on the way.",
+        "why": "That is PyTorch's order without the package, and NumPy lays a broadcast product out in its own way.",
     },
 ]

@@ -112,6 +112,8 @@ def _translate(error: BaseException, name: str, args: Sequence[Any]) -> BaseExce
     text = str(error).strip()
     if isinstance(error, AttributeError) and error.name == "_data":
         return TypeError(f"{name}(): argument must be Tensor, not {type(error.obj).__name__}")
+    if isinstance(error, AttributeError) and error.name == "__index__":
+        return TypeError(f"{name}(): argument must be int, not {type(error.obj).__name__}")
     if isinstance(error, MemoryError) or "too big" in text or "Maximum allowed" in text:
         return RuntimeError(f"{name}(): can't allocate memory. {text}")
     if isinstance(error, ValueError) and ("broadcast" in text or "negative dimensions" in text):

@@ -169,6 +169,11 @@ def add_at(target: Array, indices: Sequence[Array | None], values: Array) -> Non
         return
     # np.add.at is fast in one dimension only, so turn the indices into flat positions.
     indexed = [dim for dim, index in enumerate(indices) if index is not None]
+    if indexed == [0] and values.shape == key[0].shape + target.shape[1:]:  # whole rows, as after a lookup
+        rows, width = key[0].reshape(-1, 1), target.size // len(target)
+        if -len(target) <= rows.item(rows.argmin()) and rows.item(rows.argmax()) < len(target):
+            np.add.at(target.ravel(), (rows * np.int64(width) + np.arange(width)).ravel(), values.ravel())
+            return
     steps = [math.prod(target.shape[dim + 1 :]) for dim in range(target.ndim)]
     chosen: Array = 0
     for dim in indexed:

@@ -166,7 +166,8 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     if r == 0:
         return wrap(np.empty(0, input._data.dtype))
     rising = np.ones((input._data.size,) * r, bool)
-    for first, second in itertools.pairwise(np.indices(rising.shape, sparse=True)):
+    positions = np.ix_(*[np.arange(size) for size in rising.shape])
+    for first, second in itertools.pairwise(positions):
         rising &= first <= second if with_replacement else first < second
     return stack([masked_select(grid, wrap(rising)) for grid in meshgrid([input] * r, indexing="ij")], 1)
 

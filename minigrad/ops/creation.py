@@ -218,10 +218,10 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool | None = None,
 ) -> Tensor:
-    if not isinstance(obj, np.generic) and isinstance(obj, bytes | bytearray | memoryview | array.array):
+    if isinstance(obj, bytes | bytearray | memoryview | array.array):
         obj = frombuffer(obj, dtype=dtype or dtypes.get_default_dtype())
     result = as_tensor(obj, dtype, device)
-    shared = isinstance(obj, TensorBase | np.ndarray) and result._data.dtype == getattr(obj, "_data", obj).dtype
+    shared = result is obj or (isinstance(obj, np.ndarray) and result._data.dtype == obj.dtype)
     if copy is False and not shared:
         raise ValueError(f"can't alias a {type(obj).__name__} into a tensor of dtype {result.dtype}.")
     result = clone(result) if copy and shared else result

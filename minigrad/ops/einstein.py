@@ -1,4 +1,4 @@
-"""`einsum`. It has no node of its own: it lines its operands up with views, and multiplies them two at a time with `bmm`.
+"""`einsum`. It has no node of its own: it lines its operands up with views, and multiplies them in turn with `bmm`.
 
 Which views to take depends only on the equation and the shapes, so that is worked out once, as a list of steps.
 """
@@ -148,8 +148,8 @@ def _sum_keeping_dims(input: Tensor, dims: list[int]) -> Tensor:
     return sum(input, dims, True)
 
 
-def _bmm_reversed(input: Tensor, other: Tensor) -> Tensor:
-    return bmm(other, input)
+def _bmm_reversed(input: Tensor, mat2: Tensor) -> Tensor:
+    return bmm(mat2, input)
 
 
 # Reading the equation.

@@ -11,7 +11,7 @@ import numpy as np
 from minigrad import return_types
 from minigrad.ops.comparing import where
 from minigrad.ops.shapes import adjoint
-from minigrad.ops.solving import LinAlgError, identity, lapack, matrices
+from minigrad.ops.solving import LinAlgError, by_columns, identity, lapack, matrices
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -74,7 +74,8 @@ def mirrored(xp: Ops, square: Value) -> Value:
 def linalg_svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> return_types.Fields:
     if driver is not None:
         raise RuntimeError("torch.linalg.svd: keyword argument `driver=` is only supported on CUDA inputs")
-    factors = singular_values(matrices(A, "linalg.svd", square=False), full_matrices=full_matrices)
+    U, S, Vh = singular_values(matrices(A, "linalg.svd", square=False), full_matrices=full_matrices)
+    factors = by_columns(U), S, by_columns(Vh)
     return return_types.linalg_svd(record_many(LinalgSvdBackward0, factors, (A,), *factors))
 
 
@@ -115,7 +116,7 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> return_typ
     U, S, Vh = linalg_svd(input, not (some and compute_uv))
     if compute_uv:
         return return_types.svd((U, S, adjoint(Vh)))
-    return return_types.svd((wrap(np.zeros_like(U._data)), S, wrap(np.zeros_like(Vh._data))))
+    return return_types.svd((wrap(np.zeros(U.shape, S._data.dtype)), S, wrap(np.zeros(Vh.shape, S._data.dtype))))
 
 
 @method
@@ -142,7 +143,9 @@ def symmetric(input: Tensor, name: str) -> Array:
 
 def significant(values: Array, matrix: Array, atol: Operand | None, rtol: Operand | None) -> Array:
     """Which singular values stand above the noise: by default, the rounding error of the largest."""
-    absolute, relative = (np.asarray(getattr(tol, "_data", tol or 0))[..., None] for tol in (atol, rtol))
+    absolute, relative = (
+        np.asarray(0 if tol is None else getattr(tol, "_data", tol))[..., None] for tol in (atol, rtol)
+    )
     if rtol is None:
         relative = (absolute <= 0) * np.finfo(matrix.dtype).eps * max(matrix.shape[-2:])
     return values > np.maximum(absolute, relative * values[..., :1])

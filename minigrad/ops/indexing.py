@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minigrad.core.base import count_write
+from minigrad.core.inplace import check_writable
+from minigrad.core.views import mark_view
 from minigrad.ops.copying import copy_, fill_
 from minigrad.ops.creation import tensor
 from minigrad.ops.shapes import AliasBackward0, expand, unsqueeze, view
@@ -45,6 +48,8 @@ def getitem(input: Tensor, key: Any) -> Tensor:
         return select_along(input, 0, key, 0)
     if type(key) is slice and input._data.ndim:
         return slice_along(input, 0, key)
+    if type(key) is tuple and not input.requires_grad and (data := _view_at_once(input._data, key)) is not None:
+        return mark_view(wrap(data), input)
     part, indices = _apply_views(input, key)
     if indices:
         return _index(part, indices)
@@ -52,7 +57,6 @@ def getitem(input: Tensor, key: Any) -> Tensor:
 
 
 def setitem(input: Tensor, key: Any, value: Operand) -> None:
-    part, indices = _apply_views(input, key)
     if not isinstance(value, TensorBase):
         if not isinstance(value, int | float | np.number):
             raise TypeError(f"can't assign a {type(value).__name__} to a {input.type()}")
@@ -60,11 +64,22 @@ def setitem(input: Tensor, key: Any, value: Operand) -> None:
         value = wrap(np.array(fitting(value, kind), kind))
     source: Any = value
     shape = source._data.shape
+    if not (shape or input.requires_grad or source.requires_grad) and source._data.dtype is input._data.dtype:
+        # One number and no graph, as in a loop that counts.
+        target = _view_at_once(input._data, key if type(key) is tuple else (key,))
+        if target is not None:
+            check_writable(input, ())
+            target[...] = source._data
+            count_write(input)
+            return
+    if key is False:
+        return
+    part, indices = _apply_views(input, key)
     if shape and shape != part._data.shape:  # leading dims of size 1 do not count
         ones = next((dim for dim, size in enumerate(shape) if size != 1), len(shape))
         if ones or not indices:
             source = view(source, shape[ones:])
-        if not indices:
+        if not indices and source._data.shape != part._data.shape:
             source = expand(source, part._data.shape)
     if indices:
         index_put_(part, indices, source)
@@ -107,6 +122,17 @@ def _apply_views(input: Tensor, key: Any) -> tuple[Tensor, Indices]:
             indices += [None] * (dim - covered) + [item]
             dim = covered = dim + (item._data.ndim if _is_mask(item) else 1)
     return input, indices
+
+
+def _view_at_once(data: Array, key: tuple[Any, ...]) -> Array:
+    """With no graph to build, NumPy can apply a key of integers and slices in one go. None for any other key."""
+    for item in key:
+        if not (type(item) is int or (type(item) is slice and item.step is None) or item is None or item is ...):
+            return None
+    try:
+        return data[key if ... in key else (*key, ...)]
+    except IndexError:
+        return None  # the long way round has PyTorch's words for it
 
 
 _PLAIN = {int, slice, bool, type(None), type(...)}

@@ -280,20 +280,22 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     if ranks == (1, 2):
         row = mm(unsqueeze(input, 0), other)
         return record(SqueezeBackward4, row._data[0], (row,), row._data.shape)
-    if ranks[1] <= 2 and (other.requires_grad or _folds(input._data)):
+    if ranks[1] <= 2 and (other.requires_grad or _folds(input, -1)):
         return _folded(input, other)
-    if ranks[0] == 1 and (input.requires_grad or _folds(other._data.mT)):
+    if ranks[0] == 1 and (input.requires_grad or _folds(other, -2)):
         return _folded(transpose(other, -2, -1), input)
     if ranks[0] == 2 and input.requires_grad:
         return contiguous(transpose(_folded(transpose(other, -2, -1), t(input)), -2, -1))
     return _batched(input, other)
 
 
-def _folds(data: Array) -> bool:
-    """Whether all but the last dim can be merged into one without a copy."""
-    steps = [step for step, size in zip(data.strides[:-1], data.shape) if size != 1]
-    sizes = [size for size in data.shape[:-1] if size != 1]
-    return data.size == 0 or all(outer == inner * size for outer, inner, size in zip(steps, steps[1:], sizes[1:]))
+def _folds(batch: Tensor, inner: int) -> bool:
+    """Whether the dims other than `inner` follow one another in memory, and so can be merged without a copy."""
+    if batch._data.size == 0 or (inner == -1 and batch._data.flags.c_contiguous):
+        return True
+    dims = list(zip(batch._data.shape, batch.stride()))
+    del dims[inner]
+    return all(outer == size * step for (_, outer), (size, step) in zip(dims, dims[1:]))
 
 
 def _folded(batch: Tensor, other: Tensor) -> Tensor:

@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 
 @op
 def arange(start: Operand = 0, end: Operand | None = None, step: Operand = 1, **options: Unpack[Options]) -> Tensor:
-    bounds = [number(value) for value in ((0, start, step) if end is None else (start, end, step))]
-    whole = all(isinstance(value, int) for value in bounds)
+    first, last, stride = map(number, (0, start, step) if end is None else (start, end, step))
+    whole = isinstance(first + last + stride, int)
     kind = chosen_dtype(options, dtypes.INT64 if whole else None)
-    first, last, stride = _checked(*bounds, kind)
+    first, last, stride = _checked(first, last, stride, kind)
     count = len(builtins.range(first, last, stride)) if whole else math.ceil((last - first) / stride)
     return _counted(first, stride, count, kind, options)
 

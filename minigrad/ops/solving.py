@@ -62,6 +62,11 @@ def lapack(failure: str, function: Callable[..., Any], *args: Any, **kwargs: Any
         raise LinAlgError(failure) from None
 
 
+def by_columns(data: Array) -> Array:
+    """Each matrix in column order, as LAPACK leaves it in PyTorch."""
+    return np.ascontiguousarray(data.mT).mT
+
+
 def identity(xp: Ops, like: Value) -> Value:
     """An identity matrix as wide as `like`."""
     return xp.type_as(xp.eye(like.shape[-1]), like)
@@ -70,7 +75,7 @@ def identity(xp: Ops, like: Value) -> Value:
 @method
 def inv(A: Tensor) -> Tensor:
     failure = "linalg.inv: The inversion could not be completed because the input matrix is singular."
-    result = lapack(failure, np.linalg.inv, matrices(A, "linalg.inv"))
+    result = by_columns(lapack(failure, np.linalg.inv, matrices(A, "linalg.inv")))
     return record(LinalgInvExBackward0, result, (A,), result)
 
 

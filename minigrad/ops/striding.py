@@ -12,7 +12,7 @@ import numpy as np
 from minigrad.core import devices
 from minigrad.core.base import count_write
 from minigrad.core.inplace import check_writable
-from minigrad.core.mode import mode
+from minigrad.core.mode import mode as grad_mode  # `mode` is also an op
 from minigrad.core.views import positions_in
 from minigrad.ops.creation import new_shape
 from minigrad.ops.shapes import ViewBackward0
@@ -189,7 +189,7 @@ def set_(
     data = np.empty(0, input._data.dtype) if source is None else source._data
     same_dtype(input._data, data)
     check_writable(input, ())
-    if mode.recording and (input.requires_grad or (source is not None and source.requires_grad)):
+    if grad_mode.recording and (input.requires_grad or (source is not None and source.requires_grad)):
         raise NotImplementedError("minigrad does not support set_ on tensors that require grad, outside no_grad")
     if size is not None:
         block, offset = _storage(data)
