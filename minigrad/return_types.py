@@ -32,7 +32,9 @@ def rebuild(name: str, values: Iterable[Any]) -> Fields:
 def _define(name: str, fields: str = "values indices") -> type[Fields]:
     names = tuple(fields.split())
     getters = {field: property(itemgetter(position)) for position, field in enumerate(names)}
-    return type(name, (Fields,), {"__slots__": (), "__module__": "torch.return_types", "__match_args__": names, **getters})
+    return type(
+        name, (Fields,), {"__slots__": (), "__module__": "torch.return_types", "__match_args__": names, **getters}
+    )
 
 
 max, min, cummax, cummin = map(_define, ("max", "min", "cummax", "cummin"))

@@ -107,6 +107,11 @@ class SignBackward0(FlatBackward):
     pass
 
 
+def only_where(xp: Ops, mask: Value, grad: Value) -> Value:
+    """`grad` where `mask` holds, and 0 elsewhere even if `grad` is NaN there."""
+    return xp.where(mask, grad, 0.0) if xp.records else kernels.keep(grad, mask)
+
+
 # The activations have fused derivatives. Those are ops too, so each has a node for the second derivative.
 
 

@@ -1,7 +1,8 @@
-"""Sums and means."""
+"""Sums and means, and what every reduction shares."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from minigrad.ops.toolkit import (
     kernels,
     op,
     record,
+    require_float,
     wrap,
     wrap_dims,
 )
@@ -35,7 +37,7 @@ ALL: Any = object()  # `dim` was left out, which PyTorch tells apart from dim=No
 def sum(input: Tensor, dim: Dims = ALL, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
     data = accumulating(input, dtype)
     dims = None if dim is ALL else wrap_dims(dim, data.ndim)
-    result = kernels.sum(data, dims, keepdim)
+    result = np.asarray(kernels.sum(data, dims, keepdim), order="C")
     if data.dtype.kind != "f":
         return wrap(result)
     return record(SumBackward0 if dims is None else SumBackward1, result, (input,), data.shape, dims)
@@ -74,7 +76,7 @@ def mean(input: Tensor, dim: Dims = ALL, keepdim: bool = False, *, dtype: dtypes
             f"Got: {dtypes.legacy_name(data.dtype)}"
         )
     dims = None if dim is ALL else wrap_dims(dim, data.ndim)
-    result = kernels.mean(data, dims, keepdim)
+    result = np.asarray(kernels.mean(data, dims, keepdim), order="C")
     count = data.size // (result.size or 1)
     return record(MeanBackward0 if dims is None else MeanBackward1, result, (input,), data.shape, dims, count)
 
@@ -90,7 +92,57 @@ class MeanBackward1(MeanBackward0):
     pass
 
 
+@op
+def nansum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    data = input._data
+    total = sum(wrap(kernels.keep(data, data == data)), dim, keepdim, dtype=dtype)._data
+    return record_if_float(NansumBackward0, total, input, input, wrap_dims(dim, data.ndim))
+
+
+class NansumBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, dim: Shape) -> Grads:
+        return (unreduce(grad, input.shape, dim) * (input == input),)
+
+
+@op
+def nanmean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    require_float(input._data, "nanmean")
+    require_float(accumulating(input, dtype), "nanmean")
+    return nansum(input, dim, keepdim, dtype=dtype) / sum(input == input, dim, keepdim)
+
+
+def record_if_float(kind: type[Node], result: Array, input: Tensor, *saved: Any) -> Tensor:
+    """`record`, for an op whose `dtype` may turn floats into integers."""
+    return record(kind, result, (input,), *saved) if result.dtype.kind == "f" else wrap(result)
+
+
+def widened(data: Array) -> Array:
+    """float16 as float32, so that a formula of several steps rounds only once, at its end."""
+    return data.astype(np.float32) if data.dtype.char == "e" else data
+
+
+def _logical_reduction(name: str, combine: np.ufunc) -> Callable[..., Tensor]:
+    def function(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+        data = input._data
+        dims = () if dim in ((), []) else wrap_dims(dim, data.ndim)  # here alone, no dims means none
+        kind = np.uint8 if data.dtype.char == "B" else bool
+        return wrap(np.asarray(combine.reduce(data, dims, bool, None, keepdim), kind, order="C"))
+
+    function.__name__ = function.__qualname__ = name
+    return op(function)
+
+
+any = _logical_reduction("any", np.logical_or)
+all = _logical_reduction("all", np.logical_and)
+
+
+@op
+def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
+    return sum(input != 0, dim)
+
+
 class ReducingMethods(TensorBase):
     __slots__ = ()
 
-    sum, mean = sum, mean
+    sum, mean, nansum, nanmean = sum, mean, nansum, nanmean
+    any, all, count_nonzero = any, all, count_nonzero

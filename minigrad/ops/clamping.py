@@ -1,0 +1,183 @@
+"""The larger or smaller of two values, element by element, and holding values between bounds."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.ops.pointwise import only_where
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Operand,
+    Ops,
+    TensorBase,
+    Value,
+    fitting,
+    inplace,
+    number,
+    op,
+    promote,
+    promote_all,
+    record,
+    require_float,
+    wrap,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+def tensor_pair(input: Tensor, other: Tensor) -> tuple[Array, Array]:
+    """`promote`, for the ops that take no plain numbers."""
+    return (input._data, other._data) if input._data.dtype is other._data.dtype else promote(input, other)
+
+
+@op
+def maximum(input: Tensor, other: Tensor) -> Tensor:
+    return record(MaximumBackward0, np.maximum(*tensor_pair(input, other)), (input, other), input, other)
+
+
+class MaximumBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        return _to_the_larger(xp, grad, needs, input, other)
+
+
+@op
+def minimum(input: Tensor, other: Tensor) -> Tensor:
+    return record(MinimumBackward0, np.minimum(*tensor_pair(input, other)), (input, other), input, other)
+
+
+class MinimumBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        return _to_the_larger(xp, grad, needs, other, input)
+
+
+def _to_the_larger(xp: Ops, grad: Value, needs: Needs, first: Value, second: Value) -> Grads:
+    """A tie gives half to each. Against NaN neither loses, so both get it all."""
+    first, second = xp.type_as(first, grad), xp.type_as(second, grad)
+    share = xp.where(first == second, grad / 2, grad)
+    return needs[0] and only_where(xp, ~(first < second), share), needs[1] and only_where(xp, ~(first > second), share)
+
+
+@op
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    return record(FmaxBackward0, np.fmax(*tensor_pair(input, other)), (input, other), input, other)
+
+
+class FmaxBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        chosen = (input >= other) | (other != other)  # a tie goes to the first
+        return only_where(xp, chosen, grad), only_where(xp, ~chosen, grad)
+
+
+@op
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    return record(FminBackward0, np.fmin(*tensor_pair(input, other)), (input, other), input, other)
+
+
+class FminBackward0(FmaxBackward0):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        return super().backward(xp, grad, needs, -xp.type_as(input, grad), -xp.type_as(other, grad))
+
+
+@op
+def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    if min is None and max is None:
+        raise RuntimeError("torch.clamp: At least one of 'min' or 'max' must not be None")
+    if isinstance(min, TensorBase | None) and isinstance(max, TensorBase | None):
+        return record(ClampBackward0, _between_tensors(input, min, max), (input, min, max), input, min, max)
+    min, max = _constant(min), _constant(max)
+    return record(ClampBackward1, _between_numbers(input, min, max), (input,), input, min, max)
+
+
+def _constant(bound: Any) -> Any:
+    if isinstance(bound, TensorBase) and (bound._data.ndim or bound._requires_grad):
+        raise TypeError("clamp() received an invalid combination of arguments: give two tensors or two numbers")
+    return bound if bound is None or type(bound) is float else number(bound)
+
+
+def _between_numbers(input: Tensor, min: Any, max: Any) -> Array:
+    data = input._data
+    if data.dtype.kind != "f":
+        data = promote_all(input, *[bound for bound in (min, max) if bound is not None])[0]
+        if data.dtype.kind == "b":
+            require_float(data, "clamp")
+    return data.clip(min and fitting(min, data.dtype), max and fitting(max, data.dtype))
+
+
+def _between_tensors(input: Tensor, min: Operand | None, max: Operand | None) -> Array:
+    result, *bounds = promote_all(wrap(input._data), *[bound for bound in (min, max) if bound is not None])
+    if min is not None:
+        result = np.maximum(result, bounds[0])
+    return result if max is None else np.minimum(result, bounds[-1])
+
+
+class ClampBackward1(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, min: Value, max: Value) -> Grads:
+        # A value that sits on a bound keeps its gradient.
+        inside = input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max)
+        return (only_where(xp, inside, grad),)
+
+
+class ClampBackward0(ClampBackward1):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, min: Value, max: Value) -> Grads:
+        input, min, max = (value if value is None else xp.type_as(value, grad) for value in (input, min, max))
+        # Where the bounds cross, the result is `max`.
+        return (
+            needs[0] and super().backward(xp, grad, needs, input, min, max)[0],
+            needs[1] and only_where(xp, input < min if max is None else (input < min) & (min < max), grad),
+            needs[2] and only_where(xp, input > max if min is None else (input > max) | (max < min), grad),
+        )
+
+
+@op
+def clamp_min(input: Tensor, min: Operand) -> Tensor:
+    if isinstance(min, TensorBase):
+        return record(ClampMinBackward1, _between_tensors(input, min, None), (input, min), input, min)
+    min = number(min)
+    return record(ClampMinBackward0, _between_numbers(input, min, None), (input,), input, min)
+
+
+class ClampMinBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, min: Value) -> Grads:
+        return (only_where(xp, input >= min, grad),)
+
+
+class ClampMinBackward1(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, min: Value) -> Grads:
+        return needs[0] and only_where(xp, input >= min, grad), needs[1] and only_where(xp, input < min, grad)
+
+
+@op
+def clamp_max(input: Tensor, max: Operand) -> Tensor:
+    if isinstance(max, TensorBase):
+        return record(ClampMaxBackward1, _between_tensors(input, None, max), (input, max), input, max)
+    max = number(max)
+    return record(ClampMaxBackward0, _between_numbers(input, None, max), (input,), input, max)
+
+
+class ClampMaxBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, max: Value) -> Grads:
+        return (only_where(xp, input <= max, grad),)
+
+
+class ClampMaxBackward1(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, max: Value) -> Grads:
+        return needs[0] and only_where(xp, input <= max, grad), needs[1] and only_where(xp, input > max, grad)
+
+
+clip = clamp
+
+
+class ClampingMethods(TensorBase):
+    __slots__ = ()
+
+    maximum, minimum, fmax, fmin = maximum, minimum, fmax, fmin
+    clamp = clip = clamp
+    clamp_ = clip_ = inplace(clamp)
+    clamp_min, clamp_min_ = clamp_min, inplace(clamp_min)
+    clamp_max, clamp_max_ = clamp_max, inplace(clamp_max)

@@ -1,0 +1,270 @@
+"""Exponentials, logarithms and roots beyond the everyday ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minigrad.ops.arithmetic import pow
+from minigrad.ops.clamping import tensor_pair
+from minigrad.ops.extremes import reduce_by
+from minigrad.ops.pointwise import only_where
+from minigrad.ops.reducing import unreduce, widened
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Operand,
+    Ops,
+    Shape,
+    TensorBase,
+    Value,
+    dtypes,
+    floating,
+    inplace,
+    kernels,
+    method,
+    number,
+    op,
+    promote_all,
+    record,
+    require_float,
+    wrap,
+    wrap_dims,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+@op
+def rsqrt(input: Tensor) -> Tensor:
+    result = 1 / np.sqrt(floating(input))
+    return record(RsqrtBackward0, result, (input,), result)
+
+
+class RsqrtBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value) -> Grads:
+        return (xp.scale(grad, -0.5) * (result**3 if xp.records else result * result * result),)
+
+
+@op
+def expm1(input: Tensor) -> Tensor:
+    result = np.expm1(floating(input))
+    return record(Expm1Backward0, result, (input,), result)
+
+
+class Expm1Backward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value) -> Grads:
+        return (grad * (result + 1),)
+
+
+@op
+def exp2(input: Tensor) -> Tensor:
+    result = np.exp2(floating(input))
+    return record(Exp2Backward0, result, (input,), result)
+
+
+class Exp2Backward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value) -> Grads:
+        return (xp.scale(grad * result, math.log(2)),)
+
+
+@op
+def log1p(input: Tensor) -> Tensor:
+    return record(Log1PBackward0, np.log1p(floating(input)), (input,), input)
+
+
+class Log1PBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad / (input + 1),)
+
+
+@op
+def log2(input: Tensor) -> Tensor:
+    return record(Log2Backward0, np.log2(floating(input)), (input,), input)
+
+
+class Log2Backward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad / xp.scale(input, math.log(2)),)
+
+
+@op
+def log10(input: Tensor) -> Tensor:
+    return record(Log10Backward0, np.log10(floating(input)), (input,), input)
+
+
+class Log10Backward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad / xp.scale(input, math.log(10)),)
+
+
+@op
+def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) -> Tensor:
+    data = floating(input)
+    values, dims = widened(data), wrap_dims(dim, data.ndim)
+    shift: Array = 0
+    if data.size:
+        # Taking out the largest keeps exp from overflowing, unless that is infinite itself.
+        largest = reduce_by(np.maximum, values, dims, True)
+        shift = kernels.keep(largest, np.isfinite(largest))
+    terms = np.asarray(values - shift)
+    total = np.log(kernels.sum(np.exp(terms, terms), dims, True)) + shift
+    result = np.asarray(total if keepdim else total.squeeze(dims), data.dtype, order="C")
+    return record(LogsumexpBackward0, result, (input,), input, dims, result)
+
+
+class LogsumexpBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, dim: Shape, result: Value) -> Grads:
+        return (unreduce(grad, input.shape, dim) * xp.exp(input - unreduce(result, input.shape, dim)),)
+
+
+@op
+def logaddexp(input: Tensor, other: Tensor) -> Tensor:
+    return record(
+        LogaddexpBackward0, np.logaddexp(*float_pair("logaddexp", input, other)), (input, other), input, other
+    )
+
+
+def float_pair(name: str, input: Tensor, other: Tensor) -> tuple[Array, Array]:
+    a, b = tensor_pair(input, other)
+    require_float(a, name)
+    return a, b
+
+
+class LogaddexpBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        return needs[0] and grad / (xp.exp(other - input) + 1), needs[1] and grad / (xp.exp(input - other) + 1)
+
+
+@op
+def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    result = np.logaddexp2(*float_pair("logaddexp2", input, other))
+    return record(Logaddexp2Backward0, result, (input, other), input, other)
+
+
+class Logaddexp2Backward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        return needs[0] and grad / (2 ** (other - input) + 1), needs[1] and grad / (2 ** (input - other) + 1)
+
+
+@op
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    data = floating(input)
+    p, margin = widened(data), -1 if eps is None else number(eps)
+    if margin >= 0:
+        p = np.where(p < margin, margin, np.minimum(p, 1 - margin))
+    return record(LogitBackward0, np.log(p / (1 - p)).astype(data.dtype, copy=False), (input,), input, margin)
+
+
+class LogitBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, eps: float) -> Grads:
+        margin, beyond = (0, math.nan) if eps < 0 else (eps, 0.0)
+        return (xp.where((input < margin) | (input > 1 - margin), beyond, grad / (input * (1 - input))),)
+
+
+@op
+def xlogy(input: Operand, other: Operand) -> Tensor:
+    """x log(y), and 0 where x is 0."""
+    return _times_log((XlogyBackward0, XlogyBackward1, XlogyBackward2), np.log, input, other)
+
+
+@method
+def xlog1py(input: Operand, other: Operand) -> Tensor:
+    kinds = SpecialXlog1PyBackward0, SpecialXlog1PyBackward1, SpecialXlog1PyBackward2
+    return _times_log(kinds, np.log1p, input, other)
+
+
+def _times_log(kinds: Sequence[type[Node]], log: np.ufunc, input: Operand, other: Operand) -> Tensor:
+    """`kinds` has the nodes for two tensors, for a number and a tensor, and for a tensor and a number."""
+    x, y = promote_all(input, other, to_float=True)
+    result = np.where((x == 0) & (y == y), 0, x * log(y))
+    if not isinstance(input, TensorBase):
+        return record(kinds[1], result, (other,), wrap(x), other)
+    if not isinstance(other, TensorBase):
+        return record(kinds[2], result, (input,), input, wrap(y))
+    return record(kinds[0], result, (input, other), input, other)
+
+
+class XlogyBackward0(Node):
+    offset = 0  # the logarithm is of y + offset
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        for_input = for_other = None
+        if needs[0]:
+            slope = xp.xlog1py(grad, other) if self.offset else xp.xlogy(grad, other)
+            for_input = only_where(xp, ~((input == 0) & (other <= -self.offset)), slope)
+        if needs[-1]:
+            for_other = grad * input / (other + self.offset if self.offset else other)
+        return for_input, for_other
+
+
+class XlogyBackward1(XlogyBackward0):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        return super().backward(xp, grad, (None, *needs), input, other)[1:]
+
+
+class XlogyBackward2(XlogyBackward0):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        return super().backward(xp, grad, (*needs, None), input, other)[:1]
+
+
+class SpecialXlog1PyBackward0(XlogyBackward0):
+    offset = 1
+
+
+class SpecialXlog1PyBackward1(XlogyBackward1):
+    offset = 1
+
+
+class SpecialXlog1PyBackward2(XlogyBackward2):
+    offset = 1
+
+
+@op
+def float_power(input: Operand, exponent: Operand) -> Tensor:
+    """`pow` in float64."""
+    return pow(*[each.double() if isinstance(each, TensorBase) else float(number(each)) for each in (input, exponent)])
+
+
+def _float_power_in_place(input: Tensor, exponent: Operand) -> Tensor:
+    if input.dtype is not dtypes.float64:
+        raise RuntimeError(
+            f"the base given to float_power_ has dtype {input.dtype} but the result requires torch.float64"
+        )
+    return float_power(input, exponent)
+
+
+@op
+def ldexp(input: Tensor, other: Tensor) -> Tensor:
+    a, b = promote_all(wrap(input._data), wrap(other._data), to_float=True)
+    result = (
+        np.ldexp(a, other._data.clip(-9999, 9999).astype(np.intc)) if other._data.dtype.kind == "i" else a * np.exp2(b)
+    )
+    return record(LdexpBackward0, result, (input, other), other, result)
+
+
+class LdexpBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, other: Value, result: Value) -> Grads:
+        return needs[0] and grad * 2 ** xp.type_as(other, grad), needs[1] and xp.scale(grad * result, math.log(2))
+
+
+class ExponentialMethods(TensorBase):
+    __slots__ = ()
+
+    rsqrt, rsqrt_ = rsqrt, inplace(rsqrt)
+    expm1, expm1_ = expm1, inplace(expm1)
+    exp2, exp2_ = exp2, inplace(exp2)
+    log1p, log1p_ = log1p, inplace(log1p)
+    log2, log2_ = log2, inplace(log2)
+    log10, log10_ = log10, inplace(log10)
+    logit, logit_ = logit, inplace(logit)
+    xlogy, xlogy_ = xlogy, inplace(xlogy)
+    ldexp, ldexp_ = ldexp, inplace(ldexp)
+    float_power, float_power_ = float_power, inplace(_float_power_in_place)
+    logsumexp, logaddexp, logaddexp2 = logsumexp, logaddexp, logaddexp2

@@ -1,0 +1,196 @@
+"""Rounding, and division with a remainder."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.ops.arithmetic import check_divisor
+from minigrad.ops.clamping import tensor_pair
+from minigrad.ops.copying import CloneBackward0
+from minigrad.ops.pointwise import FlatBackward
+from minigrad.ops.reducing import widened
+from minigrad.ops.toolkit import (
+    Array,
+    Grads,
+    Needs,
+    Node,
+    Operand,
+    Ops,
+    TensorBase,
+    Value,
+    dtypes,
+    inplace,
+    op,
+    operator,
+    promote,
+    record,
+    require_float,
+    wrap,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+@op
+def floor(input: Tensor) -> Tensor:
+    return record(FloorBackward0, _whole(np.floor, input._data), (input,))
+
+
+class FloorBackward0(FlatBackward):
+    pass
+
+
+def _whole(round_off: np.ufunc, data: Array) -> Array:
+    if data.dtype.kind in "iu":
+        return np.array(data)
+    require_float(data, round_off.__name__)
+    return round_off(data)
+
+
+@op
+def ceil(input: Tensor) -> Tensor:
+    return record(CeilBackward0, _whole(np.ceil, input._data), (input,))
+
+
+class CeilBackward0(FlatBackward):
+    pass
+
+
+@op
+def trunc(input: Tensor) -> Tensor:
+    return record(TruncBackward0, _whole(np.trunc, input._data), (input,))
+
+
+class TruncBackward0(FlatBackward):
+    pass
+
+
+@op
+def round(input: Tensor, *, decimals: int | None = None) -> Tensor:
+    """Halves go to the even neighbour."""
+    data = input._data
+    if not decimals:
+        return record(RoundBackward0 if decimals is None else RoundBackward1, _whole(np.rint, data), (input,))
+    require_float(data, "round")
+    values, unit = widened(data), np.float64(10) ** abs(decimals.__index__())
+    unit = unit.astype(values.dtype)
+    result = np.rint(values * unit) / unit if decimals > 0 else np.rint(values / unit) * unit
+    return record(RoundBackward1, result.astype(data.dtype, copy=False), (input,))
+
+
+class RoundBackward0(FlatBackward):
+    pass
+
+
+class RoundBackward1(FlatBackward):
+    pass
+
+
+@op
+def frac(input: Tensor) -> Tensor:
+    require_float(input._data, "frac")
+    return record(FracBackward0, input._data - np.trunc(input._data), (input,))
+
+
+class FracBackward0(CloneBackward0):
+    pass
+
+
+@op
+def floor_divide(input: Operand, other: Operand) -> Tensor:
+    a, b = promote(input, other)
+    check_divisor(a, b)
+    return without_derivative("floor_divide", a // b, input, other)
+
+
+def without_derivative(name: str, result: Array, *inputs: Any, kind: type[Node] | None = None) -> Tensor:
+    """For an op that PyTorch records but cannot differentiate: the backward pass fails only if it gets here."""
+    return record(kind or NoDerivative, result, [each for each in inputs if isinstance(each, TensorBase)], name)
+
+
+class NoDerivative(Node, name="NotImplemented"):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, name: str) -> Grads:
+        raise RuntimeError(f"derivative for aten::{name} is not implemented")
+
+
+@op
+def remainder(input: Operand, other: Operand) -> Tensor:
+    """Python's ``%``, which has the sign of the divisor."""
+    a, b = promote(input, other)
+    check_divisor(a, b)
+    if not isinstance(input, TensorBase):
+        return without_derivative("remainder", a % b, other)
+    if isinstance(other, TensorBase):
+        return record(RemainderBackward1, a % b, (input, other), input, other)
+    return record(RemainderBackward0, a % b, (input,))
+
+
+class RemainderBackward0(CloneBackward0):
+    pass
+
+
+class RemainderBackward1(Node):
+    rounding_mode = "floor"
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        return grad, needs[1] and -grad * xp.div(input, other, rounding_mode=self.rounding_mode)
+
+
+@op
+def fmod(input: Tensor, other: Operand) -> Tensor:
+    """C's ``%``, which has the sign of the dividend."""
+    a, b = promote(input, other)
+    check_divisor(a, b)
+    if isinstance(other, TensorBase):
+        return record(FmodBackward1, np.fmod(a, b), (input, other), input, other)
+    return record(FmodBackward0, np.fmod(a, b), (input,))
+
+
+class FmodBackward0(CloneBackward0):
+    pass
+
+
+class FmodBackward1(RemainderBackward1):
+    rounding_mode = "trunc"
+
+
+@op
+def gcd(input: Tensor, other: Tensor) -> Tensor:
+    return wrap(np.gcd(*_integer_pair("gcd", input, other)))
+
+
+@op
+def lcm(input: Tensor, other: Tensor) -> Tensor:
+    return wrap(np.abs(np.lcm(*_integer_pair("lcm", input, other))))
+
+
+def _integer_pair(name: str, input: Tensor, other: Tensor) -> tuple[Array, Array]:
+    a, b = tensor_pair(input, other)
+    if a.dtype.kind not in "iu":
+        raise NotImplementedError(f"\"{name}\" not implemented for '{dtypes.legacy_name(a.dtype)}'")
+    return a, b
+
+
+fix = trunc
+
+
+class RoundingMethods(TensorBase):
+    __slots__ = ()
+
+    floor, floor_ = floor, inplace(floor)
+    ceil, ceil_ = ceil, inplace(ceil)
+    round, round_ = round, inplace(round)
+    trunc = fix = trunc
+    trunc_ = fix_ = inplace(trunc)
+    frac, frac_ = frac, inplace(frac)
+    floor_divide, floor_divide_ = floor_divide, inplace(floor_divide)
+    remainder, remainder_ = remainder, inplace(remainder)
+    fmod, fmod_ = fmod, inplace(fmod)
+    gcd, gcd_, lcm, lcm_ = gcd, inplace(gcd), lcm, inplace(lcm)
+
+    __floordiv__, __rfloordiv__ = operator(floor_divide), operator(floor_divide, reflected=True)
+    __mod__, __rmod__ = operator(remainder), operator(remainder, reflected=True)
+    __ifloordiv__, __imod__ = operator(floor_divide_), operator(remainder_)
