@@ -20,7 +20,7 @@ from minigrad.ops.toolkit import (
     Value,
     fused,
     integers,
-    number,
+    promote,
     record,
 )
 
@@ -65,7 +65,7 @@ def floored(input: Tensor, lowest: float) -> Tensor:
 
 
 def plus(input: Tensor, constant: float) -> Tensor:
-    return record(AddBackward1, input._data + number(constant), (input,))
+    return record(AddBackward1, np.add(*promote(input, constant)), (input,))
 
 
 class AddBackward1(CloneBackward0):
@@ -73,7 +73,7 @@ class AddBackward1(CloneBackward0):
 
 
 def minus(input: Tensor, constant: float) -> Tensor:
-    return record(SubBackward1, input._data - number(constant), (input,))
+    return record(SubBackward1, np.subtract(*promote(input, constant)), (input,))
 
 
 class SubBackward1(CloneBackward0):

@@ -48,8 +48,8 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
         if min(stops_of(windows)) < 1:
             padded, spans = zip(*[(str(each.size + 2 * each.padding), str(each.span)) for each in windows])
             raise RuntimeError(
-                f"Calculated padded input size per channel: ({' x '.join(padded)}). Kernel size: ({' x '.join(spans)}). "
-                "Kernel size can't be greater than actual input size"
+                f"Calculated padded input size per channel: ({' x '.join(padded)}). "
+                f"Kernel size: ({' x '.join(spans)}). Kernel size can't be greater than actual input size"
             )
         plan = plan_for(len(image), kernel.shape, groups, windows)
         stack = stack_image(image, plan)

@@ -229,15 +229,15 @@ def batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    shape = _by_channel(input, running_mean=running_mean, running_var=running_var, weight=weight, bias=bias)
-    count = shape[0] * shape[2]
-    if training and count == 1:
-        raise ValueError(f"Expected more than 1 value per channel when training, got input size {input.shape}")
     if eps < 0 or (training and eps == 0):
         raise ValueError(f"batch_norm eps must be positive, but got {eps}")
     if not input._data.size:
         result = input.clone() if weight is None else input.clone() * weight[0]
         return result if bias is None else result + bias[0]
+    shape = _by_channel(input, running_mean=running_mean, running_var=running_var, weight=weight, bias=bias)
+    count = shape[0] * shape[2]
+    if training and count == 1:
+        raise ValueError(f"Expected more than 1 value per channel when training, got input size {input.shape}")
     if (running_mean is None) != (running_var is None):
         raise ValueError("running_mean and running_var must either both be None or neither be None")
     _check_dtypes(input, running_mean, running_var, weight, bias)

@@ -21,8 +21,10 @@ from minigrad.nn.functional.windows import (
     pooling_windows,
 )
 from minigrad.ops.toolkit import (
+    Array,
     method,
     require_float,
+    wrap,
 )
 
 if TYPE_CHECKING:
@@ -57,6 +59,8 @@ def _average_pooling(rank: int) -> Callable[..., Tensor]:
             raise RuntimeError("divisor must be not zero")
         if rank == 3 and any(window.size < window.kernel for window in windows):
             raise RuntimeError(f"input image of size {list(input.shape[-3:])} smaller than kernel size {kernel_size}")
+        if input._data.dtype == np.int64:
+            return _truncated_averages(input, windows, count_include_pad, divisor_override)
         require_float(input._data, pool.__name__)
         divisors = [None] * rank if divisor_override is None else [divisor_override, 1, 1]
         mixings = [_averages(window, count_include_pad, divisor) for window, divisor in zip(windows, divisors)]
@@ -71,10 +75,21 @@ avg_pool2d, avg_pool3d = map(_average_pooling, (2, 3))
 
 @functools.lru_cache(maxsize=64)
 def _averages(window: Window, count_padding: bool, divisor: int | None) -> Mixing:
+    sources, inside, counts = _members(window, count_padding)
+    return Mixing.of_taps(sources, inside / (divisor or counts[:, None]), window.size)
+
+
+def _members(window: Window, count_padding: bool) -> tuple[Array, Array, Array]:
+    """For each stop: the entries that it covers, which of them are not padding, and how many of them count."""
     sources = np.arange(window.stops)[:, None] * window.stride - window.padding + np.arange(window.kernel)
     inside = (sources >= 0) & (sources < window.size)
-    counted = sources < window.size + window.padding if count_padding else inside
-    return Mixing.of_taps(sources, inside / (divisor or counted.sum(1, keepdims=True)), window.size)
+    return sources, inside, (sources < window.size + window.padding if count_padding else inside).sum(1)
+
+
+def _truncated_averages(input: Tensor, windows: Sequence[Window], count_padding: bool, divisor: int | None) -> Tensor:
+    totals = resample("Sum", input, [_averages(window, count_padding, 1) for window in windows])
+    counts = functools.reduce(np.multiply.outer, [_members(window, count_padding)[2] for window in windows])
+    return ops.div(totals, divisor or wrap(counts), rounding_mode="trunc")
 
 
 @method
