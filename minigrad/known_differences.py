@@ -28,9 +28,10 @@ DIFFERENCES: list[dict[str, Any]] = [
     },
     {
         "nodes": ["MkldnnRnnLayerBackward*"],
+        "text": [r"(MkldnnRnn|Lstm)LayerBackward0"],
         "pytorch": "A float32 LSTM layer is one `MkldnnRnnLayerBackward0` node.",
-        "engine": "The graph shows the operations of each step.",
-        "why": "The node belongs to one of PyTorch's backends, and PyTorch itself records the steps without it.",
+        "engine": "It is one `LstmLayerBackward0` node, after a linear layer for the inputs of all steps.",
+        "why": "The node belongs to one of PyTorch's backends. In float64 both engines record each step.",
     },
     {
         "nodes": ["ScaledDotProductFlashAttention*"],
