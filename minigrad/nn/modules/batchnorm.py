@@ -7,7 +7,7 @@ from typing import Any
 import minigrad
 from minigrad._tensor import Tensor
 from minigrad.nn import functional as F
-from minigrad.nn.modules.lazy import LazyLayer
+from minigrad.nn.modules.lazy import _LazyLayer
 from minigrad.nn.modules.normalization import _ScaleAndShift
 from minigrad.nn.modules.utils import Device, DType
 from minigrad.nn.parameter import is_lazy
@@ -90,7 +90,7 @@ class BatchNorm3d(_BatchNorm):
     _input_dims = (5,)
 
 
-class _LazyNormBase(LazyLayer, _NormBase):
+class _LazyNormBase(_LazyLayer, _NormBase):
     _PER_CHANNEL = ("weight", "bias", "running_mean", "running_var")
 
     def __init__(

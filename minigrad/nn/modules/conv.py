@@ -7,7 +7,7 @@ from typing import Any
 
 from minigrad._tensor import Tensor
 from minigrad.nn import functional as F
-from minigrad.nn.modules.lazy import LazyLayer
+from minigrad.nn.modules.lazy import _LazyLayer
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.utils import Device, DType, Sizes, changed_settings, new_parameter, repeated, reset_affine
 
@@ -163,7 +163,7 @@ class ConvTranspose3d(_ConvTransposeNd):
     _dims, _function = 3, "conv_transpose3d"
 
 
-class _LazyConvNd(LazyLayer, _ConvNd):
+class _LazyConvNd(_LazyLayer, _ConvNd):
     def __init__(self, out_channels: int, kernel_size: Sizes, *args: Any, **kwargs: Any) -> None:
         """The arguments of the ordinary layer, without `in_channels`."""
         super().__init__(0, out_channels, kernel_size, *args, **kwargs)

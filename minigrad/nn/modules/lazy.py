@@ -33,7 +33,7 @@ class LazyModuleMixin(Module):
         return Module.__call__(self, *args, **kwargs)
 
 
-class LazyLayer(LazyModuleMixin):
+class _LazyLayer(LazyModuleMixin):
     """A built-in lazy layer. It is built as the ordinary one with an input size of 0, which draws no numbers."""
 
     def _defer(self, *names: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from minigrad._tensor import Tensor
 from minigrad.nn import functional as F
 from minigrad.nn import init
-from minigrad.nn.modules.lazy import LazyLayer
+from minigrad.nn.modules.lazy import _LazyLayer
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.utils import Device, DType, new_parameter, reset_affine
 
@@ -37,7 +37,7 @@ class NonDynamicallyQuantizableLinear(Linear):
     """Attention's output projection, under the name that PyTorch prints and pickles."""
 
 
-class LazyLinear(LazyLayer, Linear):
+class LazyLinear(_LazyLayer, Linear):
     cls_to_become = Linear
 
     def __init__(self, out_features: int, bias: bool = True, device: Device = None, dtype: DType = None) -> None:

@@ -18,6 +18,8 @@ class _PadNd(Module):
         self.padding = repeated(2 * self._dims, padding)
 
     def forward(self, input: Tensor) -> Tensor:
+        if self._mode == "circular" and input.ndim - self._dims not in (1, 2):
+            raise ValueError(f"expected {self._dims + 1}D or {self._dims + 2}D input (got {input.ndim}D input)")
         return F.pad(input, self.padding, self._mode)
 
 

@@ -215,7 +215,7 @@ class RNNBase(_Recurrent):
             raise RuntimeError("Expected sequence length to be larger than 0 in RNN")
         output, state = self._run_layers(input, self._initial_state(input, input.shape[1], state))
         if self.batch_first:
-            kind = TransposeBackward0 if self._fuses(input) else TransposeBackward1
+            kind = TransposeBackward0 if self.mode == "LSTM" else TransposeBackward1
             output = record_view(kind, output._data.swapaxes(0, 1), output, 0, 1)
         return output, state
 
@@ -242,9 +242,6 @@ class RNNBase(_Recurrent):
                 raise RuntimeError(f"Input and hidden tensors must have the same dtype, got {dtype} and {part.dtype}")
         return state
 
-    def _fuses(self, input: Tensor) -> bool:
-        return self.mode == "LSTM" and not self.proj_size and input.ndim == 3 and input.dtype is minigrad.float32
-
     def _run_layers(self, input: Tensor, state: State, batch_sizes: list[int] | None = None) -> tuple[Tensor, State]:
         """`input` is (time, batch, features) or, with `batch_sizes`, the rows of a packed sequence."""
         passes = zip(self.all_weights, zip(*[part.unbind() for part in state]))
@@ -268,7 +265,7 @@ class RNNBase(_Recurrent):
         inputs, weights = F.linear(input, weight_ih, bias_ih), (weight_hh, bias_hh, *projection)
         if batch_sizes is not None:
             return scan_packed(STEPS[self.mode], inputs, state, weights, reverse, batch_sizes)
-        if not self._fuses(input):
+        if self.mode != "LSTM" or projection or input.dtype is not minigrad.float32:
             return scan(STEPS[self.mode], inputs, state, weights, reverse)
         output, *final = lstm_layer(inputs, state[0], state[1], weight_hh, bias_hh, reverse)
         return output, final
@@ -282,7 +279,7 @@ def _reordered(state: State, order: Any) -> State:
 
 
 class TransposeBackward1(TransposeBackward0):
-    """PyTorch's name for it when done in place, as its unfused layers do."""
+    """PyTorch's name for it when done in place, as its RNN and GRU do."""
 
 
 class RNN(RNNBase):
