@@ -126,7 +126,7 @@ REFUSALS = [
     (lambda: torch.autograd.profiler.profile(), NotImplementedError, "profiler"),
     (lambda: torch.utils.tensorboard.SummaryWriter(), NotImplementedError, "TensorBoard"),
     (lambda: torch.fft, AttributeError, "minigrad lacks"),
-    (lambda: torch.nn.CTCLoss, AttributeError, "minigrad lacks"),
+    (lambda: torch.nn.quantized, AttributeError, "minigrad lacks"),
 ]
 
 

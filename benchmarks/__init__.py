@@ -1,0 +1,1 @@
+"""Speed beside PyTorch. Run with ``make bench``."""
