@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import importlib
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from reference.compare import Raised, differences, snapshot
+from reference.compare import Raised, TensorData, differences, snapshot
+from reference.engines import known_differences
 
 Program = Callable[[Any], Any]
 
@@ -21,6 +23,19 @@ def outcome(program: Program, engine: ModuleType, graphs: bool = False) -> Any:
     except Exception as error:
         return Raised.of(error)
     return snapshot(result, graphs)
+
+
+def _without_known_graphs(expected: Any, engine: ModuleType) -> Any:
+    """PyTorch's snapshot, less the graphs that hold a node which the engine lists as a known difference."""
+    if isinstance(expected, list):
+        return [_without_known_graphs(item, engine) for item in expected]
+    if isinstance(expected, dict):
+        return {key: _without_known_graphs(item, engine) for key, item in expected.items()}
+    if isinstance(expected, TensorData) and expected.graph:
+        names = {node.name for node in expected.graph}
+        if any(known.covers_nodes(names) for known in known_differences(engine)):
+            return dataclasses.replace(expected, graph=None)
+    return expected
 
 
 def assert_same(
@@ -39,6 +54,6 @@ def assert_same(
         raise AssertionError(f"{name} fails under PyTorch itself: {expected.kind}: {expected.message}")
     if raises and not isinstance(expected, Raised):
         raise AssertionError(f"{name} should raise, but under PyTorch it does not")
-    found = list(differences(expected, outcome(program, module, graphs)))
+    found = list(differences(_without_known_graphs(expected, module), outcome(program, module, graphs)))
     if found:
         raise AssertionError("\n".join([f"{name} differs between PyTorch and {module.__name__}", *map(str, found[:5])]))

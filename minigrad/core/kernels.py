@@ -20,7 +20,7 @@ Shape = tuple[int, ...]
 abs, cos, exp, log, sin, sqrt, tanh = np.abs, np.cos, np.exp, np.log, np.sin, np.sqrt, np.tanh
 cat, stack, where = np.concatenate, np.stack, np.where
 empty_like, zeros_like = np.empty_like, np.zeros_like
-scale = operator.mul
+scale, shift = operator.mul, operator.add
 _add_up: Any = np.add.reduce
 
 # Below this many elements the cost of a NumPy call outweighs the cost of its loop.

@@ -59,7 +59,8 @@ class MulBackward0(Node):
     read_by = {0: 1, 1: 0}  # each factor is needed only for the gradient of the other
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
-        return needs[0] and grad * other, needs[1] and grad * input
+        for_other = needs[1] and grad * input  # first, as in PyTorch, so that a second derivative adds up in its order
+        return needs[0] and grad * other, for_other
 
 
 @op
@@ -138,7 +139,9 @@ class DivBackward0(Node):
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
         # Dividing twice avoids the overflow of other².
-        return needs[0] and grad / other, needs[1] and -grad * (input / other / other)
+        slope = needs[1] and input / other / other
+        for_other = needs[1] and -grad * slope
+        return needs[0] and grad / other, for_other
 
 
 class DivBackward2(Node):
@@ -253,6 +256,17 @@ def scale(input: Tensor, factor: float) -> Tensor:
 class MulBackward1(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, other: float) -> Grads:
         return (xp.scale(grad, other),)
+
+
+@method
+def shift(input: Tensor, amount: float) -> Tensor:
+    """Likewise the sum with a constant."""
+    return record(AddBackward1, input._data + amount, (input,))
+
+
+class AddBackward1(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return (grad,)
 
 
 @op

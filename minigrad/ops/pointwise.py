@@ -128,7 +128,8 @@ class TanhBackward0(Node):
 
 class TanhBackwardBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, grad_output: Value, output: Value) -> Grads:
-        return needs[0] and tanh_backward(grad, output), needs[1] and grad * xp.scale(output, -2) * grad_output
+        for_grad = needs[0] and tanh_backward(grad, output)
+        return for_grad, needs[1] and grad * (xp.scale(output, -2) * grad_output)
 
 
 @fused(TanhBackwardBackward0)
@@ -149,7 +150,9 @@ class SigmoidBackward0(Node):
 
 class SigmoidBackwardBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, grad_output: Value, output: Value) -> Grads:
-        return needs[0] and sigmoid_backward(grad, output), needs[1] and grad * grad_output * (xp.scale(output, -2) + 1)
+        for_grad = needs[0] and sigmoid_backward(grad, output)
+        slope = needs[1] and xp.shift(xp.scale(output, -2), 1)
+        return for_grad, needs[1] and grad * grad_output * slope
 
 
 @fused(SigmoidBackwardBackward0)
