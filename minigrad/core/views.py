@@ -154,8 +154,9 @@ class CopySlices(Node):
     positions: Array
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, *saved: Any) -> Grads:
-        flat = xp.clone(grad.reshape(-1))
-        inside, *others = self.write.backward(xp, flat[self.positions], needs, *saved)
+        whole = grad.reshape(-1)
+        inside, *others = self.write.backward(xp, whole[self.positions], needs, *saved)
+        flat = xp.clone(whole)  # a single position indexes as a view, which the write below must not reach
         flat[self.positions] = 0 if inside is None else xp.type_as(inside, flat)
         return flat.reshape(grad.shape), *others
 

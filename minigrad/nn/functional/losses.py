@@ -143,7 +143,10 @@ class HuberLossBackward0(Node):
     def backward(
         self, xp: Ops, grad: Value, needs: Needs, count: int, input: Value, target: Value, delta: float, divisor: float
     ) -> Grads:
-        slope = (input - target).clip(-delta, delta) * (grad / (count * divisor))
+        error = (input - target).clip(-delta, delta)
+        if xp.records:  # where the two pieces meet, the second derivative is that of the straight one
+            error = xp.where(abs(error) < delta, error, error.detach())
+        slope = error * (grad / (count * divisor))
         return slope, needs[1] and -slope
 
 

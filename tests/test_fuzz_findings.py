@@ -1,0 +1,38 @@
+"""Programs on which the fuzzer once saw minigrad depart from PyTorch."""
+
+import pytest
+
+from reference.testing import assert_same
+
+
+def leaf(torch, values):
+    return torch.tensor(values, requires_grad=True)
+
+
+def two_orders(torch, loss, source):
+    (slope,) = torch.autograd.grad(loss, [source], create_graph=True)
+    ((slope * slope).sum() + loss).backward()
+    return slope.detach(), source.grad
+
+
+def one_element_assigned_under_create_graph(torch):
+    x, base = leaf(torch, 1.0), leaf(torch, [[1.5, 0.0], [-2.0, 3.0]]) * 1.0
+    base[0, 1] = x
+    return two_orders(torch, (base * base).sum(), x)
+
+
+def second_derivative_where_the_pieces_of_a_loss_meet(torch):
+    losses = torch.nn.functional.smooth_l1_loss, torch.nn.functional.huber_loss
+    inputs = [leaf(torch, [-1.0, 0.5, 1.0, 2.0]) for _ in losses]
+    return [two_orders(torch, loss(x, torch.zeros(4)), x) for loss, x in zip(losses, inputs)]
+
+
+FINDINGS = [
+    one_element_assigned_under_create_graph,
+    second_derivative_where_the_pieces_of_a_loss_meet,
+]
+
+
+@pytest.mark.parametrize("program", FINDINGS)
+def test_finding(program):
+    assert_same(program, graphs=False)
