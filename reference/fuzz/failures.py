@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +19,10 @@ from reference.probing.judge import REFUSED, Verdict, step_difference
 
 TRIALS = 12
 NUDGE = 2e-6  # some twenty float32 roundings
-ASSIGNED = re.compile(r"(t\d+|slope)\b")
+
+
+def _after_each_result(program: str, function: str) -> str:
+    return re.sub(r"(?m)^(t\d+|slope)\b.*", rf"\g<0>\n{function}(\1)", program)
 
 
 def is_rounding(verdict: Verdict) -> bool:
@@ -34,8 +40,7 @@ def is_rounding(verdict: Verdict) -> bool:
             noise = NUDGE * random.uniform(-1, 1, values.shape) * np.maximum(np.abs(values), 0.1)
             values += np.where(values * 1024 % 1 == 0, 0, noise).astype(values.dtype)
 
-    lines = statements(verdict.program)
-    nudged = "\n".join(f"{line}\nnudge({name[1]})" if (name := ASSIGNED.match(line)) else line for line in lines)
+    nudged = _after_each_result(verdict.program, "nudge")
     *_, plain = execute(verdict.program, torch)
     return any(step_difference(plain, list(execute(nudged, torch, nudge=nudge))[-1]) for _ in range(TRIALS))
 
@@ -62,13 +67,16 @@ def _simpler(program: str) -> Iterator[str]:
 
 
 def _valid(program: str) -> bool:
-    """Whether PyTorch runs it to the end, and has a finite answer."""
-    *earlier, last = execute(program, torch)
+    """Whether PyTorch runs it to the end, with finite values and gradients, and prints what exists."""
+    tensors: list[Any] = []
+    watched = _after_each_result(program, "keep")
+    *earlier, last = execute(watched, torch, keep=tensors.append)
     if isinstance(last.value, Raised):
-        return program.endswith(REFUSED) and len(earlier) == program.count("\n") and "inplace" in last.value.message
-    return not program.splitlines()[-1].startswith("print(") or bool(
-        last.value is not None and np.isfinite(getattr(last.value, "values", 0)).all()
-    )
+        return program.endswith(REFUSED) and len(earlier) == watched.count("\n") and "inplace" in last.value.message
+    with warnings.catch_warnings(action="ignore"), suppress(RuntimeError):  # a disowned view has no .grad to ask for
+        tensors += [tensor.grad for tensor in tensors if tensor.grad is not None]
+    absent = last.value is None and program.splitlines()[-1].startswith("print(")
+    return not absent and all(np.isfinite(tensor.detach().numpy()).all() for tensor in tensors)
 
 
 def trimmed(verdict: Verdict, failure: Callable[[str], Verdict | None]) -> Verdict:
@@ -77,5 +85,6 @@ def trimmed(verdict: Verdict, failure: Callable[[str], Verdict | None]) -> Verdi
         found = (failure(program) for program in _simpler(verdict.program) if _valid(program))
         simpler = next((other for other in found if other and other.reason == verdict.reason), None)
         if simpler is None:
-            return verdict
+            names = list(dict.fromkeys(re.findall(r"\bt\d+", verdict.program)))
+            return replace(verdict, program=re.sub(r"\bt\d+", lambda old: f"t{names.index(old[0])}", verdict.program))
         verdict = simpler

@@ -82,7 +82,7 @@ class Writer:
                 if not self._move(move):
                     break
             else:
-                self._finish(plan.ending)
+                self._finish(plan.ending, plan.moves[0].operands[0].seed)
         return "\n".join(self.lines)
 
     def _run(self, line: str) -> bool:
@@ -102,7 +102,11 @@ class Writer:
             shape = SHAPES[choice.shape - 1] if choice.shape and self.arrays else values.shape
             grid = {"p": GRID[GRID > 0], "q": GRID[GRID > 0] / 4}.get(letter, GRID)
             repeats = letter != "u" or np.prod(shape) > grid.size
-            drawn = np.random.RandomState(choice.seed).choice(grid, shape, repeats) if choice.seed else np.resize(values, shape)
+            drawn = (
+                np.random.RandomState(choice.seed).choice(grid, shape, repeats)
+                if choice.seed
+                else np.resize(values, shape)
+            )
             values = np.asarray(drawn) if DOMAINS.get(letter, np.size)(np.asarray(drawn)) else values
         name = self._name()
         self._run(definition(name, values.tolist(), not choice.constant))
@@ -137,12 +141,20 @@ class Writer:
         source = OPERAND.sub(lambda letter: names[letter[0]], move.form)
         result = names.get(TARGET, self._name())
         ran = self._run(source if TARGET in names else f"{result} = {source}")
-        if ran and _tame(self.tensors[result]) and (TARGET in names or self._smooth(result, list(names.values()))):
-            shown = [name for name, tensor in self.tensors.items() if _overlap(tensor, self.tensors[result])]
-            self.lines += [f"print({name})" for name in (shown if TARGET in names else [result])]
+        usable = self._intact if TARGET in names else lambda: self._smooth(result, list(names.values()))
+        if ran and _tame(self.tensors[result]) and usable():
+            # After a write, everything is compared: what shares the memory must change, and nothing else may.
+            self.lines += [f"print({name})" for name in (self.tensors if TARGET in names else [result])]
             return True
         self.lines, self.leaves, self.tensors = lines, leaves, tensors
         return TARGET not in names or (not ran and "=" not in source)  # a write cannot be taken back
+
+    def _intact(self) -> bool:
+        """PyTorch disowns some views, such as those of ``split``, once their base has been written to."""
+        try:
+            return all(tensor.grad_fn or tensor.is_leaf for tensor in self.tensors.values())
+        except RuntimeError:
+            return False
 
     def _smooth(self, result: str, inputs: list[str]) -> bool:
         """Whether the slope is finite. What becomes of an infinite one depends on the order of the arithmetic."""
@@ -153,7 +165,7 @@ class Writer:
             return True
         return all(slope is None or _tame(slope) for slope in slopes)
 
-    def _finish(self, ending: str) -> None:
+    def _finish(self, ending: str, seed: int) -> None:
         """Differentiate the results that nothing else has used."""
         text = "\n".join(line.partition(" = ")[2] for line in self.lines)
         used = set(re.findall(r"\bt\d+", text))
@@ -163,8 +175,8 @@ class Writer:
             return
         for position, name in enumerate(results):
             self._run(f"loss = {'loss + ' * bool(position)}{weighted(name, self.tensors[name].shape)}")
-        lines = self.lines[:]
-        for line in ending.format(leaf=leaves[0], total=".sum()" * bool(self.tensors[leaves[0]].ndim)).splitlines():
+        lines, leaf = self.lines[:], leaves[seed % len(leaves)]
+        for line in ending.format(leaf=leaf, total=".sum()" * bool(self.tensors[leaf].ndim)).splitlines():
             if not self._run(line):
                 self.lines = lines
                 if line == "loss.backward()":  # a saved value has been overwritten

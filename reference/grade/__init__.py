@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -63,18 +64,27 @@ def _missing(results: list[Result], everything: bool) -> Iterable[str]:
         if everything and absent:
             yield f"Missing from {title}:"
             yield from dict.fromkeys(f"  {result.name}: {result.verdict.reason}" for result in absent)
-        elif absent:  # an error's text says less in a list than the name of the operation does
-            lacks = (result.name if ":" in result.verdict.reason else result.verdict.reason for result in absent)
-            yield f"Missing from {title}: {_listing(lacks)}"
+        elif absent:
+            yield f"Missing from {title}: {_listing(_lack(result, results) for result in absent)}"
+
+
+def _lack(result: Result, results: list[Result]) -> str:
+    """In a list, the name of the operation says more than the text of an error."""
+    if not re.match(r"\w+(Error|Exception)\b", result.verdict.reason):
+        return result.verdict.reason
+    related = (other for other in results if (other.level, other.name) == (result.level, result.name))
+    return result.name + " (in part)" * any(other.verdict.status == PASSED for other in related)
 
 
 def _headline(result: Result) -> str:
     verdict = result.verdict
+    assert verdict.difference is not None
     subject = "gradient" if ".grad)" in verdict.program.splitlines()[-1] else "result"
+    raised = verdict.difference.actual.startswith("raises")
     problem = {
         "hang": "hangs",
         "crash": "crashes the interpreter",
-        "error": "the engines disagree on an error",
+        "error": verdict.difference.actual.partition(":")[0] if raised else "no error where PyTorch raises one",
         "shape": f"wrong shape of the {subject}",
         "dtype": f"wrong dtype of the {subject}",
     }.get(verdict.reason, f"wrong {subject}")
@@ -85,11 +95,14 @@ def run(args: argparse.Namespace) -> int:
     results = grade(args.engine, sorted(set(args.level or NUMBERS)), args.timeout)
     wrong = [result for result in results if result.verdict.status == WRONG]
     found = [Fault(result) for result in wrong] if args.all else faults(results)
-    for number, fault in enumerate(found, 1):
+    shown = found if args.all else found[:LISTED]
+    for number, fault in enumerate(shown, 1):
         print(f"Fault {number}: {_headline(fault.first)}\n\n{fault.first.verdict.reproduction(args.engine)}\n")
         if fault.echoes:
             names = _listing(result.name for result in fault.echoes)
             print(f"Also wrong, probably for the same reason: {len(fault.echoes)} more in {names}\n")
+    if rest := found[len(shown) :]:
+        print(f"Also wrong (--all reproduces them): {', '.join(fault.first.name for fault in rest)}\n")
     print(f"{args.engine} against PyTorch")
     Console().print(_scorecard(results))
     for line in _missing(results, args.all):

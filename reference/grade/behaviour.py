@@ -69,7 +69,7 @@ RESULTS = {
     "default dtype": "x.dtype; v.dtype; i.dtype; torch.zeros(2).dtype; (v > 0).dtype",
     "type promotion": "(v * 2.5).dtype; (i * 2.5).dtype; (i + 1).dtype; i / 4; (v + v.double()).dtype; "
     "(v * x.double()).dtype; (a * j).dtype; (v > 0).sum(); v.long(); i.float(); (i - 3) // 2",
-    "infinity and NaN": "1 / k; k.log(); k.sqrt(); (a * 100).exp()",
+    "infinity and NaN": "1 / k; k.log(); k.sqrt(); (a * 4000).exp()",
     "empty tensors": "a[:0].sum(); a[:0].shape",
 }
 

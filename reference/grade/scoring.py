@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import re
+import statistics
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -30,7 +33,13 @@ class Fault:
 
 
 def _words(program: str) -> frozenset[str]:
-    return frozenset(WORD.findall(program))
+    words = {word.rstrip("_").lower() for word in WORD.findall(program)}
+    passes = len(re.findall(r"backward\(|\.grad\(", program))
+    computed = re.sub(r"(?m)^ *\w+ = |^print\(.*|torch\.tensor\(.*?\)|\.\w+|'.*?'", " ", program)
+    uses = Counter(re.findall(r"\b(?!torch)[a-z]+\b(?![=(])", computed))
+    if passes and max(uses.values(), default=0) > 1:
+        words.add("a value used twice")
+    return frozenset(words)
 
 
 def _verdict(judge: Judge, case: Case) -> Verdict:
@@ -67,13 +76,18 @@ def faults(results: list[Result]) -> list[Fault]:
     """One wrong derivative of ``*`` spoils hundreds of cases. Each is filed under the first that explains it."""
     ran = [result for result in results if result.verdict.status not in (MISSING, NOT_RUN)]
 
+    @functools.cache
+    def share_wrong(words: frozenset[str]) -> float:
+        return statistics.mean(result.verdict.status == WRONG for result in ran if words <= result.words)
+
     def explains(first: Result, later: Result) -> bool:
         if first.name == later.name:
             return True
         if first.verdict.reason == later.verdict.reason == "dtype":
             return first.verdict.difference == later.verdict.difference
-        alike = [result.verdict.status for result in ran if first.words <= result.words]
-        return first.words <= later.words and alike.count(WRONG) > alike.count(PASSED)
+        if first.words <= later.words and share_wrong(first.words) > 0.5:
+            return True
+        return any(share_wrong(frozenset([word])) > 0.7 for word in first.words & later.words)
 
     found: list[Fault] = []
     for result in ran:

@@ -147,7 +147,7 @@ FUNCTIONAL = {
     "cross_entropy": "F.cross_entropy(a, i); F.cross_entropy(a * 100, i); F.cross_entropy(a, i, reduction='sum'); "
     "F.cross_entropy(a, i, ignore_index=0); F.cross_entropy(a, i, label_smoothing=0.1)",
     "nll_loss": "F.nll_loss(a, i)",
-    "binary_cross_entropy": "F.binary_cross_entropy(q, (b > 0).float()); F.binary_cross_entropy_with_logits(a, q)",
+    "binary_cross_entropy": "F.binary_cross_entropy(q, (b > 0) * 1.0); F.binary_cross_entropy_with_logits(a, q)",
     "embedding": "F.embedding(j, m)",
     "one_hot": "F.one_hot(i, 3)",
     "normalize": "F.normalize(u); F.cosine_similarity(u, p)",

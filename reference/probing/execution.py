@@ -82,10 +82,11 @@ def _lack(error: BaseException, statement: str) -> str:
     message = str(error).strip().partition("\n")[0]
     words = re.findall(r"\w+", statement)
     assert error.__traceback__ is not None and error.__traceback__.tb_next is not None
-    at_the_call = error.__traceback__.tb_next.tb_next is None
+    inside = error.__traceback__.tb_next.tb_next  # the first frame in the engine
+    at_the_call = inside is None or inside.tb_frame.f_code.co_name.startswith("__getattr")
     if message.startswith("'NoneType'"):  # a gradient that never arrived
         return ""
-    if isinstance(error, AttributeError) and error.name in words and (at_the_call or "has no attribute" not in message):
+    if isinstance(error, AttributeError) and error.name in words and at_the_call:
         return f"{error.name}"
     if (keyword := re.search(r"unexpected keyword argument '(\w+)'", message)) and keyword[1] in words:
         return f"{keyword[1]}="

@@ -61,7 +61,11 @@ class Verdict:
         *lines, last = self.program.splitlines()
         suffix = {"shape": self.reader or ".shape", "dtype": ".dtype"}.get(self.reason, self.reader)
         if suffix and (printed := re.fullmatch(r"print\((.*)\)", last)):
-            last = f"print({printed[1]}{suffix})" if re.fullmatch(r"[\w.]+", printed[1]) else f"print(({printed[1]}){suffix})"
+            last = (
+                f"print({printed[1]}{suffix})"
+                if re.fullmatch(r"[\w.]+", printed[1])
+                else f"print(({printed[1]}){suffix})"
+            )
         label = f"{self.reason} " if self.reason in ("shape", "dtype") else ""
         notes = [f"PyTorch: {label}{self.difference.expected}", f"engine:  {label}{self.difference.actual}"]
         comments = [f"# {note.splitlines()[0]}" for note in (*notes, self.difference.detail) if note]
@@ -109,7 +113,9 @@ def step_difference(expected: Step, actual: Step, dtypes: bool = False) -> Diffe
 class Judge(Sandbox):
     def __init__(self, engine: str, timeout: float) -> None:
         super().__init__(engine, timeout)
-        self.lacks = [feature for feature in (*FEATURES, INTEGERS, FLOAT32) if not any(map(self._agrees, feature.probes))]
+        self.lacks = [
+            feature for feature in (*FEATURES, INTEGERS, FLOAT32) if not any(map(self._agrees, feature.probes))
+        ]
         self._sound = self._agrees(CANARY)
 
     def verdict(self, program: str) -> Verdict:
@@ -132,7 +138,9 @@ class Judge(Sandbox):
                 continue
             source = "\n".join([*(line for line in lines[:position] if not line.startswith("print(")), lines[position]])
             excuses = (*FEATURES, INTEGERS) if difference.aspect == "error" else FEATURES
-            lacks = (feature.name for feature in excuses if feature in self.lacks and re.search(feature.used_by, source))
+            lacks = (
+                feature.name for feature in excuses if feature in self.lacks and re.search(feature.used_by, source)
+            )
             if lack := next(lacks, got.missing):
                 return Verdict(MISSING, source, lack)
             return Verdict(WRONG, source, difference.aspect, difference, got.reader)
