@@ -1,4 +1,4 @@
-"""Follows one backward pass node by node, to name the first that is given the right gradient and passes on a wrong one."""
+"""Follows a backward pass node by node, to name the first that gets the right gradient and passes on a wrong one."""
 
 from __future__ import annotations
 
@@ -48,6 +48,10 @@ class BackwardPass:
                 hooks.callback(node.register_hook(partial(self.pass_on, position)).remove)
             yield
 
+    def maker(self, position: int) -> int | None:
+        """The site at which a node was made."""
+        return self.nodes[position].metadata.get("site") if self.graph[position].edges and position else None
+
     def record(self, position: int) -> Sequence[Arrays] | None:
         return self.recorded(self.pairs[position]) if position in self.pairs else None
 
@@ -88,13 +92,14 @@ class BackwardPass:
             if not estimates:
                 arrays = [None if grad is None else values_of(grad) for grad in results]
                 estimates.extend(rounding.cancellation_noise(self.judge.torch, self.nodes[position], received, arrays))
-            plain = rounding.gradient_noise([None if grad is None else values_of(grad) for grad in received], expected)
-            return plain + estimates[index]
+            arrived = [None if grad is None else values_of(grad) for grad in received]
+            return rounding.gradient_noise(self.graph[position].name, arrived, expected) + estimates[index]
 
         verdicts: list[bool | Mismatch] = [False] * len(inputs)
         if record is not None and position in self.fed:
             theirs = [grad for grad, edge in zip(record[1], self.theirs[self.pairs[position]].edges) if edge]
-            if len(theirs) == len(inputs):
+            below = [self.pairs.get(child) for child in children(self.graph, position)]
+            if len(theirs) == len(inputs) and below == children(self.theirs, self.pairs[position]):
                 verdicts = [self.agree(results[i], grad, partial(noise, i)) for i, grad in zip(inputs, theirs)]
         if all(verdict is True for verdict in verdicts):
             self.cleared.add(position)

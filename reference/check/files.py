@@ -165,4 +165,4 @@ def keep_private(directory: str) -> None:
     }
     for name, stand_in in stand_ins.items():
         redirect(name, stand_in)
-    builtins.open = io.open = view.open_file  # type: ignore[assignment]
+    builtins.open = io.open = view.open_file

@@ -21,10 +21,10 @@ from reference.check.graphs import mismatches
 from reference.check.instrument import Site
 from reference.check.judge import Judge
 from reference.check.link import NO_SITE, Failure, Pulse, Receiver
-from reference.check.observer import Call, Observer
+from reference.check.observer import GRAPH_NODES, OPAQUE, Call, Observer
 from reference.check.report import Divergence, Graphs, Mismatch, Place, Report
 from reference.check.variables import Named, live_tensors, script_frames, values_of
-from reference.compare import ROUNDING, TOLERANCES
+from reference.compare import ROUNDING
 from reference.engines import KnownDifference
 from reference.graph import Graph, outline, read_graph
 
@@ -51,7 +51,7 @@ class Follower(Observer):
         self.judge = Judge(torch, report)
         self.alone = False  # the engine has failed; it remains to see whether PyTorch does too
         self.excused: set[int] = set()  # sites whose nodes are known to differ
-        self.node_records: dict[Hashable, Any] = {}
+        self.differentiating: set[int] = set()  # sites whose nodes a backward pass made, under create_graph
         self.messages = ("", "")  # of the last exception that the script caught, on each side
         self.last_site = NO_SITE
 
@@ -121,26 +121,23 @@ class Follower(Observer):
             for position, (name, tensor) in enumerate(named.items()):
                 if name not in theirs:  # engines may differ in which of two names for one tensor is found first
                     continue
-                noise = _unwatched_noise if kind == "variables" else self.noise_of(call, position)
+                noise = rounding.plain_noise if kind == "variables" else self.noise_of(call, position)
                 before = call.before.get(name) if call and call.before else None
                 if mismatch := self.judge.tensor(tensor, theirs[name], noise, before):
                     pictures = Graphs.of(read_graph(tensor, nodes), graphs[name]) if graphs.get(name) else None
-                    self.diverge(site, mismatch, self.full_name(name, tensor, kind), graphs=pictures)
+                    self.diverge(site, mismatch, self.full_name(name, call.owners if call else None), graphs=pictures)
             for name, graph in graphs.items():
                 self.compare_graphs(site, name, read_graph(named[name], nodes), graph, fresh)
 
     def noise_of(self, call: Call | None, position: int) -> Callable[[np.ndarray], float]:
         return lambda expected: self.unobserved(rounding.operation_noise, self.torch, call, expected, position)
 
-    def full_name(self, name: str, tensor: Any, kind: str) -> str:
+    def full_name(self, name: str, owners: Named | None) -> str:
         """An optimizer knows a parameter by its position, and the script by a better name."""
-        if kind in ("state", "trial"):
-            for variable, value in live_tensors(self.files).items():
-                if value is tensor:
-                    return variable
-                if tensor is not None and value.is_leaf and value.grad is tensor:
-                    return f"{variable}.grad"
-        return name
+        key = name.removesuffix(".grad")
+        owner = (owners or {}).get(key)
+        known_as = (variable for variable, tensor in live_tensors(self.files).items() if tensor is owner)
+        return next(known_as, key) + name.removeprefix(key)
 
     def hint(self, key: Hashable, named: Named, call: Call | None = None, binding: bool = False) -> None:
         theirs = self.link.hints.get(key, {})
@@ -169,7 +166,10 @@ class Follower(Observer):
     def compare_graphs(self, site: int, name: str, ours: Graph, theirs: Graph, fresh: list[str]) -> None:
         if ours == theirs or self.report.divergences:
             return
-        if known := [entry for entry in self.known if entry.covers_nodes(fresh)]:
+        known = [entry for entry in self.known if entry.covers_nodes(fresh)]
+        if site in self.differentiating or self.sites[site].called in OPAQUE:
+            known += [entry for entry in self.known if "gradient graph" in entry.aspects]
+        if known:
             self.excused.add(site)
             self.report.know(known[0], self.place(site))
         # Below a node that is known to differ, the graphs differ for good: then only this expression's top counts.
@@ -185,7 +185,7 @@ class Follower(Observer):
 
     @contextlib.contextmanager
     def backward_pass(self, site: int, outputs: list[Any]) -> Iterator[Callable[[Named, Named], None]]:
-        number, theirs = self.counters[Pulse.PASSES], None
+        number = self.counters[Pulse.PASSES]
         with self.meeting("backward", site) as theirs:
             pass
         records: dict[Hashable, Any] = {}
@@ -202,9 +202,9 @@ class Follower(Observer):
             self.report.graphs = Graphs(followed.graph, theirs)
             if followed.graph != theirs:
                 top = next(iter(mismatches(followed.graph, theirs)), 0)
-                maker = followed.nodes[top].metadata.get("site", site) if top else site
+                maker = followed.maker(top)
                 names = [] if self.excused else [node.name for node in followed.graph]
-                self.compare_graphs(maker, "", followed.graph, theirs, names)
+                self.compare_graphs(site if maker is None else maker, "", followed.graph, theirs, names)
         with followed.hooked():
             yield partial(self.conclude, site, followed)
 
@@ -225,8 +225,14 @@ class Follower(Observer):
                 fault = fault or (followed.suspect(culprits) if culprits else None)
                 self.blame(site, followed, fault, name, wrong[name])
             # A wrong term can be too small to show in the sum, unless the nodes were paired by mistake.
-            if fault and fault.mismatch and followed.nodes[fault.position].metadata.get("site") not in self.excused:
+            doubtful = self.report.divergences or (fault and followed.maker(fault.position) in self.excused)
+            if fault and fault.mismatch and not doubtful:
                 self.blame(site, followed, fault, "a gradient inside the backward pass", fault.mismatch)
+            if self.label_nodes(site, {name: grad for name, grad in gradients.items() if grad is not None}):
+                self.differentiating.add(site)
+            for name, graph in content[1].items():
+                if gradients.get(name) is not None:
+                    self.compare_graphs(site, name, read_graph(gradients[name], GRAPH_NODES), graph, [])
 
     def blame(self, site: int, followed: BackwardPass, fault: Fault | None, name: str, mismatch: Mismatch) -> NoReturn:
         mismatch = mismatch._replace(
@@ -240,7 +246,7 @@ class Follower(Observer):
             explanation = f"({followed.theirs[other].name} in the engine) {explanation}"
         if fault.mismatch and fault.mismatch.detail:
             explanation += f"; there the error is {fault.mismatch.detail}"
-        maker = None if node == "AccumulateGrad" else followed.nodes[position].metadata.get("site")
+        maker = followed.maker(position)
         self.diverge(
             site,
             mismatch,
@@ -253,7 +259,8 @@ class Follower(Observer):
 
     def search(self, site: int, optimizer: Any, closure: Callable[[], Any], parameters: Named) -> Any:
         """Whether a line search takes a step or tries again turns on the last bit, so the engine's search decides."""
-        start, losses = self.remember(parameters), []
+        start = self.remember(parameters)
+        losses: list[Any] = []
         state = optimizer.state[next(iter(parameters.values()))]
         own_search = not state
 
@@ -265,7 +272,7 @@ class Follower(Observer):
                     if not compare:
                         self.judge.adopt(parameters[name], seen.values)
                     elif mismatch := self.judge.tensor(parameters[name], seen, partial(_given, noise)):
-                        self.diverge(site, mismatch, self.full_name(name, parameters[name], kind))
+                        self.diverge(site, mismatch, self.full_name(name, parameters))
 
         def evaluate(compare: bool = True) -> Any:
             if compare and not self.alone and (len(losses) == TRIALS or self.link.event.kind == "state"):
@@ -352,8 +359,3 @@ class Follower(Observer):
 
 def _given(noise: float, expected: np.ndarray) -> float:
     return noise
-
-
-def _unwatched_noise(expected: np.ndarray) -> float:
-    """A variable may have been written where nobody saw the operands, so the suite's plain tolerance holds."""
-    return TOLERANCES[expected.dtype.name].absolute if expected.dtype.kind == "f" else 0.0

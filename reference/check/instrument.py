@@ -70,7 +70,7 @@ class _Rewriter(ast.NodeTransformer):
         return len(self.sites) - 1
 
     def assigning(self, target: ast.expr, node: ast.AST) -> Any:
-        self.variable = ast.unparse(target).removeprefix("(").removesuffix(")" * isinstance(target, ast.Tuple))
+        self.variable = ", ".join(map(ast.unparse, getattr(target, "elts", [target])))
         self.generic_visit(node)
         self.variable = ""
         return node

@@ -32,6 +32,8 @@ class Judge:
             return Mismatch("shape", str(ours.values.shape), str(theirs.values.shape))
         if theirs.dtype and ours.dtype != theirs.dtype:
             return Mismatch("dtype", ours.dtype, theirs.dtype)
+        if not theirs.dtype:  # it counts in Python floats, which a float32 tensor cannot take over
+            noise, before = rounding.plain_noise, None
         if ours.values is None or theirs.values is None:
             self.report.note("Some tensors could not be read into NumPy; their values were not compared.")
         elif mismatch := self.values(tensor, ours.values, theirs.values, noise, before):

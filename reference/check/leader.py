@@ -11,7 +11,7 @@ from typing import Any
 
 from reference.check.graphs import nodes_behind
 from reference.check.link import NO_SITE, Failure, Pulse, Sender
-from reference.check.observer import Call, Observer
+from reference.check.observer import GRAPH_NODES, Call, Observer
 from reference.check.variables import Named, see, values_of
 from reference.graph import read_graph
 
@@ -50,7 +50,7 @@ class Leader(Observer):
             for position, node in enumerate(nodes):
                 if hasattr(node, "register_hook"):
                     hooks.callback(node.register_hook(partial(record, position)).remove)
-            yield lambda gradients, owners: self.tensors("gradients", site, gradients)
+            yield lambda gradients, owners: self.tensors("gradients", site, gradients, None, GRAPH_NODES)
 
     def search(self, site: int, optimizer: Any, closure: Callable[[], Any], parameters: Named) -> Any:
         def evaluate() -> Any:
@@ -70,6 +70,7 @@ class Leader(Observer):
         return value
 
     def printed(self, text: str) -> None:
+        self.counters[Pulse.BEATS] += 1
         self.link.send("text", NO_SITE, text)
 
     def handling(self, site: int, failure: Failure) -> None:

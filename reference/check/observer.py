@@ -49,6 +49,7 @@ class Call(NamedTuple):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     before: dict[str, np.ndarray] | None = None  # for a write: the old values
+    owners: Named | None = None  # where the results are gradients: whose
 
 
 class Observer(ABC):
@@ -145,14 +146,16 @@ class Observer(ABC):
             return lambda *args, **kwargs: self.shared(partial(function, *args, **kwargs))
         if place.called in repeatable.ADAPTERS:
             return partial(repeatable.ADAPTERS[place.called], function)
-        if place.called in ("backward", "grad"):
-            if function is getattr(getattr(self.torch, "autograd", None), place.called, None):
-                return partial(self._backward, site, function)
-        elif place.called in OPAQUE:
+        if place.called in ("backward", "grad") and self._in_autograd(place.called) is function:
+            return partial(self._backward, site, function)
+        if place.called in OPAQUE:
             return partial(self.unobserved, function)
         if place.writes or str(getattr(function, "__module__", "")).startswith("torch"):
             return partial(self._operation, site, None, function)
         return function
+
+    def _in_autograd(self, name: str) -> object:
+        return getattr(getattr(self.torch, "autograd", None), name, None)
 
     def unobserved(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         thread, self.thread = self.thread, None
@@ -195,7 +198,8 @@ class Observer(ABC):
     def _change_state(self, site: int, owner: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
         named = state_of(owner) if kind_of(owner) == "module" else parameters_of(owner)
-        self.tensors("state", site, gradients_of(named) if self.sites[site].called == "zero_grad" else named)
+        changed = gradients_of(named) if self.sites[site].called == "zero_grad" else named
+        self.tensors("state", site, changed, Call(site, None, (), {}, owners=named))
         return result
 
     def _step(self, site: int, optimizer: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -210,7 +214,7 @@ class Observer(ABC):
         for name, parameter in named.items():
             moments |= tensors_in(state.get(parameter), name, depth=1)
         self.hint(("optimizer", site), moments)
-        self.tensors("state", site, named, Call(site, None, (), {}, before))
+        self.tensors("state", site, named, Call(site, None, (), {}, before, named))
         return result
 
     def layer(self, run: Callable[..., Any], module: Any, /, *args: Any, **kwargs: Any) -> Any:

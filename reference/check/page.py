@@ -50,7 +50,7 @@ def _drift_picture(report: Report) -> str:
             axes.plot(drift.count + 1, share if math.isfinite(share) else 1e6, "o", color="#c62f1e", label="divergence")
     axes.set(yscale="log", xlabel="tensors compared", ylabel="error / tolerance")
     axes.set_ylim(FLOOR / 2, max(10, axes.get_ylim()[1] * 2))
-    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.locator_params("x", integer=True)
     figure.legend(loc="outside right upper", frameon=False)
     document = io.StringIO()
     figure.savefig(document, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))

@@ -68,8 +68,18 @@ class Divergence:
     def at(cls, site: Site, mismatch: Mismatch, name: str = "", maker: Site | None = None, **facts: Any) -> Divergence:
         """`name` is a variable, or a path such as ``[0]`` or ``.weight`` within the site's result."""
         expression = site.expression()
+        targets = site.variable.split(", ")
+        if len(targets) > 1 and name in [f"[{position}]" for position in range(len(targets))]:
+            name = targets[int(name[1:-1])]
         variable = (site.variable or expression) + name if name[:1] in ("", "[", ".") else name
-        return cls(Place.of(site), mismatch, variable, expression, made_at=maker and Place.of(maker), **facts)
+        return cls(Place.of(site), mismatch, variable, expression, made_at=Place.of(maker) if maker else None, **facts)
+
+    @property
+    def title(self) -> str:
+        aspect = self.mismatch.aspect
+        return {"crash": "the engine crashes", "hang": "the engine hangs", "error": "only one engine raises this"}.get(
+            aspect, f"difference in {aspect}"
+        )
 
     def facts(self, engine: str) -> list[tuple[str, str]]:
         rows = [
@@ -144,7 +154,7 @@ class Report:
         self.divergences.insert(0 if explains else len(self.divergences), divergence)
 
     def know(self, entry: KnownDifference, site: Site) -> None:
-        self.known.setdefault(f"PyTorch: {entry.pytorch} {self.engine}: {entry.engine} {entry.why}", Place.of(site))
+        self.known.setdefault(f"PyTorch: {entry.pytorch} {self.engine}: {entry.engine}", Place.of(site))
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -182,7 +192,7 @@ class Report:
         for divergence in self.divergences:
             place, rows = divergence.place, divergence.facts(self.engine)
             width = max(len(label) for label, _ in rows) + 1
-            lines += ["", f"{place}: difference in {divergence.mismatch.aspect}", f"    {place.source}"]
+            lines += ["", f"{place}: {divergence.title}", f"    {place.source}"]
             lines += [f"  {label + ':':{width}} {text}" for label, text in rows]
         lines += [""] * bool(self.divergences)
         lines += [f"Known difference at {place}. {text}" for text, place in self.known.items()]

@@ -8,6 +8,7 @@ operation again on disturbed inputs, and what moves its own answer that far is n
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Callable, Sequence
 from math import sqrt
 from typing import Any
@@ -19,6 +20,10 @@ from reference.check.variables import kind_of, tensors_in, values_of
 from reference.compare import EXACT, ROUNDING, TOLERANCES, Tolerance, excess
 
 _NUDGE = 1e-3  # large enough that a jump, as in round(), is scaled down to nothing with it
+# Operations and nodes that only multiply and add up. However small the result, no larger value was rounded on the way.
+_PROPORTIONAL = re.compile(
+    r"(mul|div|neg|pow|square|sqrt|exp|prod|sum|mean|mse_?loss|(add|b)?m[mv]|matmul|linear|softmax$)(Backward\d)?", re.I
+)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
@@ -50,7 +55,14 @@ def errors(expected: np.ndarray, actual: np.ndarray, noise: float = 0.0, before:
         else:
             allowed = noise + relative * (sizes + typical) + slack * top
         shares = np.abs(actual - expected) / allowed
-        return shares if np.isfinite(shares.max()) else excess(expected, actual, Tolerance(0.0, allowed))
+        if np.isfinite(shares.max()):
+            return shares
+    return np.where(np.isfinite(expected) & np.isfinite(actual), shares, excess(expected, actual, Tolerance(0.0, 1.0)))
+
+
+def plain_noise(expected: np.ndarray) -> float:
+    """Where the operands are not known, the suite's plain absolute tolerance holds."""
+    return TOLERANCES[expected.dtype.name].absolute if expected.dtype.kind == "f" else 0.0
 
 
 def operation_noise(torch: Any, call: Call | None, expected: np.ndarray, position: int) -> float:
@@ -60,8 +72,9 @@ def operation_noise(torch: Any, call: Call | None, expected: np.ndarray, positio
     operands = tensors_in([*call.args, *call.kwargs.values()]).values()
     # Intermediate values such as 1 + exp(-x) are rounded at the size of the operands; a mask of -1e9 is no such size.
     size = min(max((largest(values_of(operand)) for operand in operands), default=0.0), ROUNDING.largest_operand)
-    noise = ROUNDING.operands * last_place(expected) * size
     function = call.function
+    proportional = _PROPORTIONAL.fullmatch(getattr(function, "__name__", ""))
+    noise = 0.0 if proportional else ROUNDING.operands * last_place(expected) * size
     if function is None or not operands or "generator" in call.kwargs:
         return noise
 
@@ -84,8 +97,10 @@ def operation_noise(torch: Any, call: Call | None, expected: np.ndarray, positio
     return noise + _summed(terms) * last_place(expected) * moved / _NUDGE + ROUNDING.result * own_error
 
 
-def gradient_noise(received: Sequence[np.ndarray | None], expected: np.ndarray) -> float:
+def gradient_noise(node: str, received: Sequence[np.ndarray | None], expected: np.ndarray) -> float:
     """The rounding in a factor such as ``1 - tanh(x)**2`` is of the size of the gradient that it multiplies."""
+    if _PROPORTIONAL.fullmatch(node):
+        return 0.0
     sizes = [largest(grad) * min(1, grad.size / max(1, expected.size)) for grad in received if grad is not None]
     return ROUNDING.operands * last_place(expected) * max(sizes, default=0.0)
 

@@ -99,7 +99,7 @@ def check(
     with contextlib.ExitStack() as cleanup:
         directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="check-"))).resolve()
         lifeline, held = map(cleanup.enter_context, socket.socketpair())
-        workers = []
+        workers: list[_Worker] = []
         for leads, end in zip((True, False), socket.socketpair()):
             with end:
                 job = (leads, engine, os.fspath(script), list(args))

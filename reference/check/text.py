@@ -42,6 +42,8 @@ def first_difference(expected: str, actual: str) -> tuple[str, str]:
 class Output(io.RawIOBase):
     """Standard output, handed to `printed` whenever a line is complete."""
 
+    name = "<stdout>"
+
     def __init__(self, printed: Callable[[str], None], active: Callable[[], bool]) -> None:
         self.printed, self.active = printed, active
         self.pending = bytearray()

@@ -1,0 +1,328 @@
+"""`python -m reference check`, end to end. A check starts PyTorch afresh, so each script here tries many things."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from reference.__main__ import main
+from reference.check import check
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+def write(name, text):
+    Path(name).write_text(dedent(text).lstrip(), encoding="utf-8")
+    return name
+
+
+def altered(changes, base="minigrad"):
+    """An engine in a single file, which hands on whatever it does not define."""
+    write("altered_engine.py", f"import {base} as base\n__getattr__ = base.__getattribute__\n{dedent(changes)}")
+    return "altered_engine"
+
+
+def command(*args, **options):
+    return subprocess.run(
+        [sys.executable, "-m", "reference", "check", *args], capture_output=True, encoding="utf-8", **options
+    )
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+UNRULY = '''
+    """Does everything that makes two runs of a script differ, or that rewriting it could break."""
+    import collections, dataclasses, datetime, glob, os, pathlib, pickle, random, shutil, sys, tempfile, time
+    from time import perf_counter as clock
+    import numpy as np
+    import torch
+    from torch.utils.data import DataLoader
+    import neighbour
+
+    assert __doc__ and sys.argv[1:] == ["--html", "a b"]
+    start = clock()
+    chance = [random.random(), random.Random().random(), np.random.rand(), np.random.default_rng().random()]
+    x = torch.tensor([*chance, float(input())], requires_grad=True)
+    print(sys.stdin.read(), id(x), x.exp().grad_fn, os.getpid(), datetime.datetime.now(), torch.__version__)
+    print(torch.empty(40), torch.Tensor(2, 3), x.new_empty(3), f"{x.sum()=}")
+
+    @dataclasses.dataclass
+    class Counter:
+        count: int = 1 + 1
+        def __hidden(self):
+            return super().__eq__(self)
+        def bump(self):
+            self.count += self.__hidden()
+            return self.count
+    assert Counter().bump() == 3
+    Pair = collections.namedtuple("Pair", "a b")
+    match pickle.loads(pickle.dumps(Pair(1, -2))):
+        case [1, -2]:
+            print("matched")
+
+    os.mkdir("out")
+    with open("log.txt", "a") as log:
+        log.write("once\\n")
+    torch.save({"x": x}, "out/x.pt")
+    pathlib.Path("out/a").write_text("a")
+    os.rename("out/a", "out/b")
+    print(open("log.txt").read(), torch.load("out/x.pt"), sorted(glob.glob("out/*")))
+    shutil.rmtree("out")
+    os.remove("old.txt")
+    print(os.path.exists("out"), os.path.exists("old.txt"))
+    with tempfile.TemporaryDirectory() as directory:
+        print(directory)
+
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x * x
+        @staticmethod
+        def backward(ctx, grad):
+            return grad * 2 * ctx.saved_tensors[0]
+    y = Square.apply(neighbour.grow(x))
+    y.register_hook(print)
+    y.sum().backward()
+    print(torch.autograd.gradcheck(Square.apply, x.double()))
+    for batch in DataLoader([x.detach()] * 4, 2, num_workers=2):
+        print(batch)
+    try:
+        x.exp().backward()
+    except RuntimeError as error:
+        print("refused:", error)
+    while clock() - start < 0.5:
+        time.sleep(0.05)
+        x * 2
+    print(clock() - start, end="")
+    sys.exit(0)
+'''
+
+
+@pytest.mark.parametrize("engine", ["minigrad", "torch"])
+def test_an_unruly_script_matches_and_has_its_effects_once(engine):
+    write("neighbour.py", "def grow(x):\n    return x.exp()\n")
+    write("old.txt", "")
+    done = command("--engine", engine, "--json", "r.json", write("s.py", UNRULY), "--html", "a b", input="1.5\nrest")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert Path("log.txt").read_text() == "once\n" and not Path("old.txt").exists()
+    report = json.loads(Path("r.json").read_text())
+    assert report["verdict"] == "match" and report["compared"]["printed_lines"] > 10
+    assert bool(report["known"]) == (engine == "minigrad")  # its version
+
+
+TRAINING = """
+    import torch
+    from torch import nn
+    import torch.nn.functional as F
+
+    def train(model, inputs, labels, optimizer, steps):
+        def closure():
+            optimizer.zero_grad()
+            loss = F.cross_entropy(model(inputs), labels)
+            loss.backward()
+            return loss
+        for _ in range(steps):
+            loss = optimizer.step(closure)
+        print(loss.item(), (model.eval()(inputs).argmax(1) == labels).float().mean())
+
+    class Reader(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.attend, self.recur = nn.TransformerEncoderLayer(8, 2, 16, 0.0), nn.LSTM(8, 4)
+        def forward(self, x):
+            return self.recur(self.attend(x))[0][-1]
+
+    labels = torch.randint(4, (16,))
+    cnn = nn.Sequential(nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(16, 4))
+    train(cnn, torch.randn(16, 1, 6, 6), labels, torch.optim.Adam(cnn.parameters(), 0.1), 60)
+    reader = Reader()
+    train(reader, torch.randn(3, 16, 8), labels, torch.optim.AdamW(reader.parameters(), 0.02), 15)
+    mlp = nn.Sequential(nn.Linear(3, 8), nn.ReLU(), nn.Linear(8, 4))
+    train(mlp, torch.randn(16, 3), labels, torch.optim.LBFGS(mlp.parameters(), line_search_fn="strong_wolfe"), 3)
+
+    x = torch.randn(500, 3) * 1000  # converged, its gradient is what is left when large terms cancel
+    y, w = x.sum(1) + torch.randn(500) * 1000, torch.zeros(3, requires_grad=True)
+    for _ in range(40):
+        residual = x @ w - y
+        (residual**2).mean().backward()
+        by_hand = x.T @ residual
+        w.data -= 4e-7 * w.grad
+        w.grad = None
+"""
+
+
+def test_drift_in_training_is_no_divergence():
+    report = check(write("s.py", TRAINING))
+    assert report.status == 0, str(report)
+    assert report.drift.rounded > 500
+    assert "MkldnnRnnLayerBackward0" in str(report)
+
+
+def test_one_percent_in_a_small_term_of_a_late_step_is_found_in_an_engine_built_on_pytorch():
+    engine = altered(
+        """
+        calls = []
+        def sin(x):
+            calls.append(None)
+            result = base.sin(x)
+            if len(calls) == 300:
+                result.register_hook(lambda grad: grad * 1.01)
+            return result
+        """,
+        base="torch",
+    )
+    write("model.py", "import torch\ndef penalty(w):\n    return 1e-7 * torch.sin(w).sum()\n")
+    script = """
+        import torch, model
+        w = torch.randn(5, requires_grad=True)
+        for step in range(400):
+            (w.sum() + model.penalty(w)).backward()
+            w.grad.zero_()
+    """
+    report = check(write("s.py", script), engine=engine)
+    (found,) = report.divergences
+    assert (found.place.line, found.node, str(found.made_at), report.passes) == (4, "SinBackward0", "model.py:3", 300)
+
+
+def test_one_percent_of_an_update_is_found_where_it_is_a_millionth_of_the_value():
+    engine = altered("base.Tensor.__isub__ = lambda x, step: x.sub_(step, alpha=1.01)")
+    script = "import torch\nw = torch.tensor([1.0], dtype=torch.float64)\nw -= 1e-6\n"
+    (found,) = check(write("s.py", script), engine=engine).divergences
+    assert (found.place.line, found.variable) == (3, "w")
+
+
+def test_a_scalar_engine_without_graphs_can_be_checked(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples" / "engines")
+    script = """
+        import torch
+        x = torch.tensor(0.3, requires_grad=True)
+        (x.sin() * x - 1 / x).backward()
+        print(x)
+    """
+    report = check(write("s.py", script), engine="scalar_engine")
+    (found,) = report.divergences
+    assert (found.place.line, found.mismatch.aspect, report.passes) == (4, "printed text", 1)
+
+
+FAILING = {
+    "error": ("raise NotImplementedError('no sine')", "raises NotImplementedError: no sine"),
+    "crash": ("os.kill(os.getpid(), signal.SIGSEGV)", "crashes (killed by SIGSEGV)"),
+    "hang": ("time.sleep(600)", "hangs: it computed nothing for 3 s"),
+}
+
+
+@pytest.mark.parametrize("kind", FAILING)
+def test_an_engine_that_fails_is_located_and_leaves_no_process(kind):
+    failure, message = FAILING[kind]
+    engine = altered(f"""
+        import os, pathlib, signal, subprocess, time
+        record = open("pids", "w")
+        def sin(x):
+            print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, file=record, flush=True)
+            {failure}
+    """)
+    report = check(write("s.py", "import torch\nx = torch.ones(2)\n\ntorch.sin(x)\nx + 1\n"), engine=engine, timeout=3)
+    (found,) = report.divergences
+    assert (report.status, found.place.line, found.mismatch.aspect) == (1, 4, kind)
+    assert message in found.mismatch.actual
+    assert not any(map(is_running, Path("pids").read_text().split()))
+
+
+def test_killing_the_check_ends_both_runs():
+    script = """
+        import os, pathlib, time
+        os.system("echo $PPID >> pids")
+        print("started")
+        os.system("echo $PPID >> pids")
+        time.sleep(600)
+    """
+    pids = Path(write("pids", ""))
+    with subprocess.Popen(
+        [sys.executable, "-m", "reference", "check", "--timeout", "60", write("s.py", script)]
+    ) as running:
+        while len(set(pids.read_text().split())) < 2 and running.poll() is None:
+            time.sleep(0.05)
+        running.kill()
+    deadline = time.monotonic() + 20
+    while any(map(is_running, pids.read_text().split())):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize(
+    "args, message",
+    [
+        (["absent.py"], "there is no such script: absent.py"),
+        (["--engine", "absent", "s.py"], "there is no engine named 'absent'"),
+        (["s.py"], "the script fails under PyTorch at s.py:3: SystemExit: 3"),
+        (["--json", "s.py", "s.py"], "would overwrite the script"),
+    ],
+)
+def test_a_check_that_cannot_be_made_exits_with_2(args, message, capsys):
+    write("s.py", "import sys, torch\ntorch.ones(2) + 1\nsys.exit(3)\n")
+    assert main(["check", *args]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_the_reports_keep_odd_names_as_text(capsys):
+    engine = altered("""
+        class Odd(base.autograd.Function):
+            forward = staticmethod(lambda ctx, x: x * 2)
+            backward = staticmethod(lambda ctx, grad: grad * 2.02)
+        def mul(x, two):
+            result = Odd.apply(x)
+            type(result.grad_fn).__name__ = '<b>"Odd"</b>'
+            return result
+    """)
+    script = Path("é <i>", "l'été.py")
+    script.parent.mkdir()
+    source = """\
+        import torch
+        d = {'<img src="x">': torch.ones(2, requires_grad=True)}
+        é = torch.mul(d['<img src="x">'], 2)  # </li><script>document.title = 'hacked'</script>
+        é.sum().backward()
+    """
+    script.write_text(dedent(source), encoding="utf-8-sig", newline="\r\n")
+    assert main(["check", "--engine", engine, "--html", "new/r.html", "--json", "r.json", str(script)]) == 1
+    assert f"{script}:4: difference in gradient\n    é.sum().backward()" in capsys.readouterr().out
+
+    report = json.loads(Path("r.json").read_text(encoding="utf-8"))
+    found = report["divergence"]
+    assert (found["line"], found["variable"], found["node"]) == (4, """d['<img src="x">'].grad""", "MulBackward0")
+    assert (found["pytorch"], found["engine"]) == ("[2., 2.]", "[2.02, 2.02]")
+    assert found["relative_error"] == pytest.approx(0.01, rel=1e-3)
+    assert [(each["kind"], each["line"], each["variable"]) for each in report["related"]] == [("graph", 3, "é")]
+
+    page = in_a_browser(Path("new/r.html"))
+    assert not re.search(r"<(img|script|b|i)\b|(src|href)=\"(https?:)?//", page)
+    assert re.search(r'<h1 id="verdict"[^>]*>Divergence', page)
+    assert re.search(r'<li class="divergent"[^>]*>é.sum\(\).backward\(\)</li>', page)
+    assert page.count("<svg") == 3 and page.count('fill="#ff9d8f"') == 2
+    assert '&lt;b&gt;"Odd"&lt;/b&gt; </text>' in page
+
+
+def in_a_browser(path):
+    """The document as Chromium has parsed it."""
+    browser = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += " disable-sync dump-dom" + " no-sandbox" * (os.geteuid() == 0)
+    arguments = [*(f"--{flag}" for flag in flags.split()), f"--user-data-dir={path.resolve().parent / 'profile'}"]
+    done = subprocess.run([browser, *arguments, path.resolve().as_uri()], capture_output=True, check=True, timeout=120)
+    return done.stdout.decode()
