@@ -3,18 +3,22 @@
 from typing import TYPE_CHECKING
 
 from minigrad.ops.arithmetic import *
+from minigrad.ops.blending import *
 from minigrad.ops.broadcasting import *
 from minigrad.ops.clamping import *
 from minigrad.ops.comparing import *
 from minigrad.ops.copying import *
+from minigrad.ops.counting import *
 from minigrad.ops.creation import *
 from minigrad.ops.cumulative import *
 from minigrad.ops.diagonals import *
+from minigrad.ops.differences import *
 from minigrad.ops.einstein import *
 from minigrad.ops.exponentials import *
 from minigrad.ops.extremes import *
 from minigrad.ops.factoring import *
 from minigrad.ops.gathering import *
+from minigrad.ops.in_place_functions import *
 from minigrad.ops.indexing import *
 from minigrad.ops.joining import *
 from minigrad.ops.masking import *
@@ -31,12 +35,16 @@ from minigrad.ops.rounding import *
 from minigrad.ops.sampling import *
 from minigrad.ops.selecting import *
 from minigrad.ops.shapes import *
+from minigrad.ops.signs import *
 from minigrad.ops.slicing import *
 from minigrad.ops.softmaxes import *
 from minigrad.ops.solving import *
 from minigrad.ops.sorting import *
 from minigrad.ops.special_functions import *
+from minigrad.ops.statistics import *
 from minigrad.ops.striding import *
+from minigrad.ops.trigonometry import *
+from minigrad.ops.type_info import *
 from minigrad.ops.variance import *
 
 if not TYPE_CHECKING:

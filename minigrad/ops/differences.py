@@ -1,0 +1,105 @@
+"""Differences between neighbours, and integrals by the trapezoid rule. All are made of other ops."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from minigrad.ops.arithmetic import scale
+from minigrad.ops.joining import cat
+from minigrad.ops.slicing import slice_along
+from minigrad.ops.toolkit import (
+    Grads,
+    Needs,
+    Node,
+    Number,
+    Ops,
+    TensorBase,
+    Value,
+    dtypes,
+    floating,
+    number,
+    op,
+    record,
+    wrap_dim,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+@op
+def diff(
+    input: Tensor, n: int = 1, dim: int = -1, prepend: Tensor | None = None, append: Tensor | None = None
+) -> Tensor:
+    if not input._data.ndim:
+        raise RuntimeError("diff expects input to be at least one-dimensional")
+    if n < 0:
+        raise RuntimeError(f"order must be non-negative but got {n}")
+    dim = wrap_dim(dim, input._data.ndim)
+    if n == 0:
+        return input.clone()
+    if prepend is not None or append is not None:
+        input = cat([part for part in (prepend, input, append) if part is not None], dim)
+    for _ in range(min(n, input.shape[dim])):
+        earlier, later = _neighbours(input, dim)
+        input = later ^ earlier if input.dtype is dtypes.bool else later - earlier
+    return input
+
+
+def _neighbours(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    return slice_along(input, dim, slice(-1)), slice_along(input, dim, slice(1, None))
+
+
+@op
+def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number = 1, dim: int = -1) -> Tensor:
+    dim = _integration_dim(y, x, dim)
+    if not y.shape[dim]:
+        return y.new_zeros(y.shape[:dim] + y.shape[dim + 1 :])
+    if x is None:
+        return scale(y.sum(dim) - scale(y.select(dim, 0) + y.select(dim, -1), 0.5), number(dx))
+    return _halved(_doubled_areas(y, x, dim).sum(dim))
+
+
+@op
+def cumulative_trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number = 1, dim: int = -1) -> Tensor:
+    dim = _integration_dim(y, x, dim)
+    if x is None:
+        left, right = _neighbours(y, dim)
+        return scale(left + right, number(dx) / 2).cumsum(dim)
+    return _halved(_doubled_areas(y, x, dim).cumsum(dim))
+
+
+def _integration_dim(y: Tensor, x: Tensor | None, dim: int) -> int:
+    if y._data.dtype.kind == "b" or (x is not None and x._data.dtype.kind == "b"):
+        raise RuntimeError("trapezoid: received a bool input for `x` or `y`, but bool is not supported")
+    y.size(dim)  # refuses a 0-d tensor
+    return wrap_dim(dim, y.ndim)
+
+
+def _doubled_areas(y: Tensor, x: Tensor, dim: int) -> Tensor:
+    if x.ndim == 1:
+        if len(x) != y.shape[dim]:
+            raise RuntimeError("trapezoid: There must be one `x` value for each sample point")
+        x = x.view([len(x) if each == dim else 1 for each in range(y.ndim)])
+    elif x.ndim < y.ndim:
+        x = x.view((1,) * (y.ndim - x.ndim) + x.shape)
+    (left, right), (start, end) = _neighbours(y, dim), _neighbours(x, dim)
+    return (left + right) * (end - start)
+
+
+def _halved(input: Tensor) -> Tensor:
+    return record(DivBackward1, floating(input) / 2, (input,))
+
+
+class DivBackward1(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return (grad / 2,)
+
+
+trapz = trapezoid
+
+
+class DifferenceMethods(TensorBase):
+    __slots__ = ()
+
+    diff = diff

@@ -1,0 +1,129 @@
+"""Signs, steps and stand-ins for NaN, and the names of complex arithmetic as they apply to real numbers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minigrad.ops.exponentials import float_pair
+from minigrad.ops.pointwise import FlatBackward, only_where
+from minigrad.ops.rounding import without_derivative
+from minigrad.ops.toolkit import (
+    Grads,
+    Needs,
+    Node,
+    Operand,
+    Ops,
+    TensorBase,
+    Value,
+    floating,
+    inplace,
+    kernels,
+    number,
+    op,
+    promote_all,
+    record,
+    same_dtype,
+)
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+@op
+def sgn(input: Tensor) -> Tensor:
+    return record(SgnBackward0, kernels.sign(input._data), (input,))
+
+
+class SgnBackward0(FlatBackward):
+    pass
+
+
+@op
+def copysign(input: Tensor, other: Operand) -> Tensor:
+    result = np.copysign(*promote_all(input, other, to_float=True))
+    if isinstance(other, TensorBase):
+        return record(CopysignBackward0, result, (input, other), input, result)
+    return record(CopysignBackward1, result, (input,), input, result)
+
+
+class CopysignBackward1(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, result: Value) -> Grads:
+        return (grad * only_where(xp, input != 0, result / input),)
+
+
+class CopysignBackward0(CopysignBackward1):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, result: Value) -> Grads:
+        return *super().backward(xp, grad, needs, input, result), needs[1] and xp.zeros_like(grad)
+
+
+@op
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    data = input._data
+    same_dtype(data, values._data)
+    return without_derivative("heaviside", np.where(data == 0, values._data, data > 0), input, values)
+
+
+@op
+def nan_to_num(
+    input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    data = input._data
+    result = np.array(data)
+    if data.dtype.kind == "f":
+        largest = np.finfo(data.dtype).max
+        result[data != data] = 0 if nan is None else number(nan)
+        result[data == np.inf] = largest if posinf is None else number(posinf)
+        result[data == -np.inf] = -largest if neginf is None else number(neginf)
+    return record(NanToNumBackward0, result, (input,), input)
+
+
+class NanToNumBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.isfinite(input),)
+
+
+@op
+def nextafter(input: Tensor, other: Tensor) -> Tensor:
+    return record(
+        NextafterBackward0, np.nextafter(*float_pair("nextafter", input, other)), (input, other), input, other
+    )
+
+
+class NextafterBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        return only_where(xp, input != other, grad), needs[1] and xp.zeros_like(grad)
+
+
+@op
+def angle(input: Tensor) -> Tensor:
+    data = floating(input)
+    return record(AngleBackward0, np.where(data == data, (data < 0) * data.dtype.type(np.pi), data), (input,))
+
+
+class AngleBackward0(FlatBackward):
+    pass
+
+
+@op
+def real(input: Tensor) -> Tensor:
+    if not isinstance(input, TensorBase):
+        raise TypeError(f"argument 'input' must be Tensor, not {type(input).__name__}")
+    return input
+
+
+conj = conj_physical = resolve_conj = resolve_neg = real
+
+
+class SignMethods(TensorBase):
+    __slots__ = ()
+
+    sgn, sgn_ = sgn, inplace(sgn)
+    copysign, copysign_ = copysign, inplace(copysign)
+    heaviside, heaviside_ = heaviside, inplace(heaviside)
+    nan_to_num, nan_to_num_ = nan_to_num, inplace(nan_to_num)
+    nextafter, nextafter_ = nextafter, inplace(nextafter)
+    angle = angle
+    conj = conj_physical = conj_physical_ = resolve_conj = resolve_neg = conj
+    real = property(real)

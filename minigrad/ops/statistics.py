@@ -1,0 +1,133 @@
+"""Quantiles, covariances and correlations. All are made of other ops."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minigrad.ops.arithmetic import scale
+from minigrad.ops.toolkit import Operand, TensorBase, number, op, wrap, wrap_dim, wrap_dims
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+@op
+def quantile(
+    input: Tensor, q: Operand, dim: int | None = None, keepdim: bool = False, *, interpolation: str = "linear"
+) -> Tensor:
+    return _quantile(input, q, dim, keepdim, interpolation, skip_nan=False)
+
+
+@op
+def nanquantile(
+    input: Tensor, q: Operand, dim: int | None = None, keepdim: bool = False, *, interpolation: str = "linear"
+) -> Tensor:
+    return _quantile(input, q, dim, keepdim, interpolation, skip_nan=True)
+
+
+_ROUNDING = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
+
+
+def _quantile(input: Tensor, q: Operand, dim: int | None, keepdim: bool, interpolation: str, skip_nan: bool) -> Tensor:
+    fractions = _checked_fractions(input, q)
+    rows = _sorted_rows(input, dim, keepdim)
+    size, numbers = rows.shape[-1], (rows == rows).sum(-1, True)
+    if skip_nan:
+        ranks = fractions * (numbers - 1).clamp(min=0)
+    else:  # a row that holds NaN answers with its last entry, which is one
+        ranks = scale(fractions, size - 1).expand(*rows.shape[:-1], -1 if fractions.ndim else 1)
+        ranks = ranks.masked_fill(numbers < size, size - 1)
+
+    def entries(round_off: np.ufunc) -> Tensor:
+        return rows.gather(-1, wrap(round_off(ranks._data).astype(np.int64)))
+
+    if interpolation in _ROUNDING:
+        result = entries(_ROUNDING[interpolation])
+    elif interpolation in ("linear", "midpoint"):
+        weights = ranks - ranks.long() if interpolation == "linear" else wrap(np.full_like(ranks._data, 0.5))
+        result = entries(np.floor).lerp(entries(np.ceil), weights)
+    else:
+        raise RuntimeError(
+            f"quantile() interpolation must be one of linear, lower, higher, midpoint or nearest, but got {interpolation}"
+        )
+    return (result.unsqueeze_(0).transpose_(0, -1) if fractions.ndim else result).squeeze_(-1)
+
+
+def _checked_fractions(input: Tensor, q: Operand) -> Tensor:
+    data = input._data
+    if not data.size or data.dtype.char not in "fd":
+        raise RuntimeError("quantile() input tensor must be non-empty, and either float or double dtype")
+    fractions = q if isinstance(q, TensorBase) else wrap(np.array(number(q), data.dtype))
+    if fractions.ndim > 1 or fractions.dtype is not input.dtype:
+        raise RuntimeError("quantile() q must be a scalar or 1D tensor, of the same dtype as the input tensor")
+    if not ((fractions >= 0) & (fractions <= 1)).all():
+        raise RuntimeError("quantile() q values must be in the range [0, 1]")
+    return fractions
+
+
+def _sorted_rows(input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    """In the shape of the reduction's result, with the values behind each entry along one more dim."""
+    dims = wrap_dims(None if dim is None else wrap_dim(dim, input.ndim), input.ndim)
+    shape = [1 if each in dims else size for each, size in enumerate(input.shape) if keepdim or each not in dims]
+    if dim is None:
+        input = input.flatten()
+    elif dims != (input.ndim - 1,):
+        input = input.unsqueeze(-1).transpose(wrap_dim(dim, input.ndim), -1)
+    return input.sort().values.view(*shape, -1)
+
+
+@op
+def cov(
+    input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None
+) -> Tensor:
+    """Each row is a variable. `fweights` counts repeats of each column, and `aweights` gives its importance."""
+    if input._data.ndim > 2 or input._data.dtype.kind == "b":
+        raise RuntimeError("cov(): expected input to have two or fewer dimensions, and a dtype other than bool")
+    rows = input if input.ndim == 2 else input.view(1, -1)
+    weights = _column_weights(rows.shape[1], fweights, aweights)
+    total = (
+        wrap(np.array(rows.shape[1], rows._data.dtype if rows.is_floating_point() else np.int64))
+        if weights is None
+        else weights.sum()
+    )
+    centered = rows - ((rows if weights is None else rows * weights).sum(1) / total).unsqueeze(1)
+    if weights is not None and aweights is not None and correction:
+        freedom = total - scale((weights * aweights).sum(), correction) / total
+    else:
+        freedom = total - correction
+    if freedom <= 0:
+        warnings.warn("cov(): degrees of freedom is <= 0: the correction leaves nothing to divide by.", stacklevel=3)
+        freedom = freedom.zero_()
+    return (centered.mm((centered if weights is None else centered * weights).t()) / freedom).squeeze()
+
+
+def _column_weights(count: int, fweights: Tensor | None, aweights: Tensor | None) -> Tensor | None:
+    product = None
+    for name, weights, kinds in (("fweights", fweights, "iu"), ("aweights", aweights, "f")):
+        if weights is not None:
+            data = weights._data
+            if data.ndim > 1 or data.size != count or data.dtype.kind not in kinds or (data < 0).any():
+                numbers = "floats" if kinds == "f" else "integers"
+                raise RuntimeError(f"cov(): expected {name} to be a vector of {count} {numbers}, none of them negative")
+            product = weights if product is None else product * weights
+    if product is not None and count and not product._data.any():
+        raise RuntimeError("cov(): weights sum to zero, can't be normalized")
+    return product
+
+
+@op
+def corrcoef(input: Tensor) -> Tensor:
+    covariance = cov(input)
+    if not covariance.ndim:
+        return covariance / covariance  # 1, or NaN for a constant
+    spread = covariance.diagonal().sqrt()
+    return (covariance / spread.view(-1, 1) / spread.view(1, -1)).clamp(-1, 1)
+
+
+class StatisticsMethods(TensorBase):
+    __slots__ = ()
+
+    quantile, nanquantile, cov, corrcoef = quantile, nanquantile, cov, corrcoef
