@@ -70,7 +70,7 @@ class UninitializedTensorMixin(Tensor):
         return tensor
 
     @property
-    def _data(self) -> Any:  # type: ignore[override]
+    def _data(self) -> Any:
         raise ValueError(
             "Attempted to use an uninitialized parameter. A lazy layer learns its shapes from its first input, "
             "so call the model on a batch first."

@@ -89,6 +89,7 @@ from minigrad.nn.functional.max_pooling import (
     max_unpool2d,
     max_unpool3d,
 )
+from minigrad.nn.functional.multihead import multi_head_attention_forward
 from minigrad.nn.functional.norms import batch_norm, group_norm, instance_norm, layer_norm, rms_norm
 from minigrad.nn.functional.padding import pad
 from minigrad.nn.functional.patches import channel_shuffle, fold, pixel_shuffle, pixel_unshuffle, unfold

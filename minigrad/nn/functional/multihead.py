@@ -11,7 +11,11 @@ from typing import Any
 
 import minigrad
 from minigrad._tensor import Tensor
-from minigrad.nn import functional as F
+from minigrad.nn.functional.activations import softmax
+from minigrad.nn.functional.attention import scaled_dot_product_attention
+from minigrad.nn.functional.dense import linear
+from minigrad.nn.functional.dropouts import dropout
+from minigrad.nn.functional.padding import pad
 
 
 def multi_head_attention_forward(
@@ -69,8 +73,8 @@ def multi_head_attention_forward(
     weights = None
     if need_weights:
         q, k = q * math.sqrt(1 / q.shape[2]), k.transpose(-2, -1)
-        weights = F.softmax(q.bmm(k) if mask is None else mask.baddbmm(q, k), -1)
-        weights = F.dropout(weights, dropout_p) if dropout_p else weights
+        weights = softmax(q.bmm(k) if mask is None else mask.baddbmm(q, k), -1)
+        weights = dropout(weights, dropout_p) if dropout_p else weights
         heads = weights.bmm(v).transpose(0, 1)
         weights = weights.view(batch, num_heads, *weights.shape[1:])
         weights = weights.mean(1) if average_attn_weights else weights
@@ -78,9 +82,9 @@ def multi_head_attention_forward(
         if mask is not None:
             mask = mask.unsqueeze(0) if len(mask) == 1 else mask.view(batch, num_heads, *mask.shape[1:])
         q, k, v = (x.view(batch, num_heads, *x.shape[1:]) for x in (q, k, v))
-        heads = F.scaled_dot_product_attention(q, k, v, mask, dropout_p, is_causal).permute(2, 0, 1, 3)
+        heads = scaled_dot_product_attention(q, k, v, mask, dropout_p, is_causal).permute(2, 0, 1, 3)
 
-    output = F.linear(heads.reshape(length * batch, width), out_proj_weight, out_proj_bias)
+    output = linear(heads.reshape(length * batch, width), out_proj_weight, out_proj_bias)
     output = output.view(length, batch, output.shape[1])
     if batched:
         return output, weights
@@ -92,14 +96,14 @@ def _project(query: Tensor, key: Tensor, value: Tensor, weight: Tensor, bias: Te
     if key is not value:
         return _project_each((query, key, value), weight.chunk(3), bias)
     if query is key:
-        return _split_features(F.linear(query, weight, bias), 3)
+        return _split_features(linear(query, weight, bias), 3)
     sizes = [len(weight) // 3, len(weight) // 3 * 2]
     weights, biases = weight.split(sizes), (None, None) if bias is None else bias.split(sizes)
-    return F.linear(query, weights[0], biases[0]), *_split_features(F.linear(key, weights[1], biases[1]), 2)
+    return linear(query, weights[0], biases[0]), *_split_features(linear(key, weights[1], biases[1]), 2)
 
 
 def _project_each(inputs: Sequence[Tensor], weights: Sequence[Any], bias: Tensor | None) -> Sequence[Tensor]:
-    return list(map(F.linear, inputs, weights, [None] * 3 if bias is None else bias.chunk(3)))
+    return list(map(linear, inputs, weights, [None] * 3 if bias is None else bias.chunk(3)))
 
 
 def _split_features(joined: Tensor, count: int) -> Sequence[Tensor]:
@@ -137,7 +141,7 @@ def _additive(mask: Tensor, like: Tensor, added_keys: int) -> Tensor:
         mask = like.new_zeros(mask.shape).masked_fill(mask, -math.inf)
     elif not mask.is_floating_point():
         raise AssertionError("only bool and floating types of attn_mask and key_padding_mask are supported")
-    return F.pad(mask, (0, added_keys)) if added_keys else mask
+    return pad(mask, (0, added_keys)) if added_keys else mask
 
 
 def _check_inputs(query: Tensor, key: Tensor, value: Tensor, width: int, heads: int, padding: Tensor | None) -> None:

@@ -11,6 +11,7 @@ from minigrad._tensor import Tensor
 from minigrad.autograd.function import Function
 from minigrad.core.hooks import Hook, RemovableHandle
 from minigrad.core.mode import mode
+from minigrad.ops import zeros_like
 
 _global_forward_pre_hooks: dict[int, Hook] = {}
 _global_forward_hooks: dict[int, Hook] = {}
@@ -52,25 +53,25 @@ class ModuleCalling:
         except KeyError:
             raise AttributeError(f"{type(self).__name__} was called before Module.__init__() call") from None
         if hooked or _global_forward_hooks or _global_forward_pre_hooks:
-            return self._call_with_hooks(args, kwargs)
+            return self.__call_with_hooks(args, kwargs)
         return self.forward(*args, **kwargs)
 
-    def _call_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def __call_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         full_hooks = list(self._backward_hooks.values()) if self._is_full_backward_hook else []
         watch = _GradientWatch(self, list(self._backward_pre_hooks.values()), full_hooks)
         try:
-            args, kwargs = self._run_pre_hooks(args, kwargs)
+            args, kwargs = self.__run_pre_hooks(args, kwargs)
             args = watch.inputs(args)
             output = self.forward(*args, **kwargs)
         except Exception:
-            self._run_post_hooks(args, kwargs, None, failed=True)
+            self.__run_post_hooks(args, kwargs, None, failed=True)
             raise
-        output = watch.outputs(self._run_post_hooks(args, kwargs, output))
+        output = watch.outputs(self.__run_post_hooks(args, kwargs, output))
         if self._backward_hooks and not self._is_full_backward_hook:
-            self._hook_last_node(output)
+            self.__hook_last_node(output)
         return output
 
-    def _run_pre_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    def __run_pre_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         for key, hook in [*_global_forward_pre_hooks.items(), *self._forward_pre_hooks.items()]:
             if key not in self._forward_pre_hooks_with_kwargs:
                 if (changed := hook(self, args)) is not None:
@@ -81,7 +82,7 @@ class ModuleCalling:
                 args, kwargs = changed
         return args, kwargs
 
-    def _run_post_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any], output: Any, failed: bool = False) -> Any:
+    def __run_post_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any], output: Any, failed: bool = False) -> Any:
         for key, hook in [*_global_forward_hooks.items(), *self._forward_hooks.items()]:
             if not failed or key in self._forward_hooks_always_called:
                 inputs = (args, kwargs) if key in self._forward_hooks_with_kwargs else (args,)
@@ -89,7 +90,7 @@ class ModuleCalling:
                     output = changed
         return output
 
-    def _hook_last_node(self, output: Any) -> None:
+    def __hook_last_node(self, output: Any) -> None:
         """The old kind of backward hook sees the gradients of the module's last op, not those of the module."""
         while not isinstance(output, Tensor):
             output = next(iter(output.values())) if isinstance(output, dict) else output[0]
@@ -119,14 +120,14 @@ class ModuleCalling:
         return add_hook(self._backward_pre_hooks, hook, prepend)
 
     def register_full_backward_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
-        return self._add_backward_hook(hook, True, prepend)
+        return self.__add_backward_hook(hook, True, prepend)
 
     def register_backward_hook(self, hook: Hook) -> RemovableHandle:
         message = "A non-full backward hook sees only the module's last op. Use register_full_backward_hook."
         warnings.warn(message, FutureWarning, stacklevel=2)
-        return self._add_backward_hook(hook, False, False)
+        return self.__add_backward_hook(hook, False, False)
 
-    def _add_backward_hook(self, hook: Hook, full: bool, prepend: bool) -> RemovableHandle:
+    def __add_backward_hook(self, hook: Hook, full: bool, prepend: bool) -> RemovableHandle:
         if self._is_full_backward_hook not in (None, full):
             raise RuntimeError("Cannot use both regular backward hooks and full backward hooks on a single Module.")
         self._is_full_backward_hook = full
@@ -154,7 +155,7 @@ class _GradientWatch:
         self.grad_output: tuple[Any, ...] | None = None
 
     def inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
-        watched = self._intercept(args, self._leaving)
+        watched = self._intercept(args, self._leaving, zeros=True)
         self.input_count, self.inputs_watched = len(args), watched is not args
         return watched
 
@@ -165,14 +166,18 @@ class _GradientWatch:
             return output
         return getattr(output, "_make", tuple)(watched) if isinstance(output, tuple) else watched[0]
 
-    def _intercept(self, values: tuple[Any, ...], change: Callable[[tuple[Any, ...]], Any]) -> tuple[Any, ...]:
-        """`values` again, such that their gradients (None for all but tensors) pass through `change` together."""
+    def _intercept(self, values: tuple[Any, ...], change: Callable[..., Any], zeros: bool = False) -> tuple[Any, ...]:
+        """`values` again, such that their gradients (None for all but tensors) pass through `change` together.
+
+        With `zeros`, a tensor that gets no gradient is given zeros.
+        """
         places = [place for place, value in enumerate(values) if isinstance(value, Tensor)]
         if not ((self.hooks or self.pre_hooks) and mode.recording and any(values[i].requires_grad for i in places)):
             return values
-        count = len(values)
+        count, originals = len(values), [values[place] for place in places]
 
         def on_gradients(grads: Sequence[Any]) -> tuple[Any, ...]:
+            grads = [zeros_like(like) if zeros and grad is None else grad for grad, like in zip(grads, originals)]
             changed = change(tuple(map(dict(zip(places, grads)).get, range(count))))
             return tuple(changed[place] for place in places)
 

@@ -15,7 +15,9 @@ PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
 
 class _ConvNd(Module):
-    _dims: int
+    """The settings and parameters. Users' own convolutions subclass this, and pass tuples for the sizes."""
+
+    _dims = 0
     _function: str
 
     def __init__(
@@ -23,11 +25,13 @@ class _ConvNd(Module):
         in_channels: int,
         out_channels: int,
         kernel_size: Sizes,
-        stride: Sizes = 1,
-        padding: Sizes | str = 0,
-        dilation: Sizes = 1,
-        groups: int = 1,
-        bias: bool = True,
+        stride: Sizes,
+        padding: Sizes | str,
+        dilation: Sizes,
+        transposed: bool,
+        output_padding: Sizes,
+        groups: int,
+        bias: bool,
         padding_mode: str = "zeros",
         device: Device = None,
         dtype: DType = None,
@@ -45,8 +49,8 @@ class _ConvNd(Module):
             repeated(self._dims, n) for n in (kernel_size, stride, dilation)
         )
         self.padding = padding if isinstance(padding, str) else repeated(self._dims, padding)
-        self.padding_mode, self.output_padding = padding_mode, (0,) * self._dims
-        self.transposed = isinstance(self, _ConvTransposeNd)
+        self.transposed, self.output_padding = transposed, repeated(self._dims, output_padding)
+        self.padding_mode = padding_mode
         self._reversed_padding_repeated_twice = tuple(side for sides in self._sides()[::-1] for side in sides)
         self.weight = new_parameter(self._weight_shape(), device, dtype)
         self.register_parameter("bias", new_parameter((out_channels,), device, dtype, bias))
@@ -75,6 +79,33 @@ class _ConvNd(Module):
     def reset_parameters(self) -> None:
         reset_affine(self.weight, self.bias)
 
+    def extra_repr(self) -> str:
+        zeros, ones = (0,) * len(self.stride), (1,) * len(self.stride)
+        settings = {**self.__dict__, "bias": self.bias is not None}
+        changed = changed_settings(
+            settings, padding=zeros, dilation=ones, output_padding=zeros, groups=1, bias=True, padding_mode="zeros"
+        )
+        return f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, stride={self.stride}{changed}"
+
+
+class _Conv(_ConvNd):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        geometry = kernel_size, stride, padding, dilation, False, 0
+        super().__init__(in_channels, out_channels, *geometry, groups, bias, padding_mode, device, dtype)
+
     def forward(self, input: Tensor) -> Tensor:
         return self._conv_forward(input, self.weight, self.bias)
 
@@ -84,24 +115,16 @@ class _ConvNd(Module):
             input, padding = F.pad(input, self._reversed_padding_repeated_twice, self.padding_mode), (0,) * self._dims
         return getattr(F, self._function)(input, weight, bias, self.stride, padding, self.dilation, self.groups)
 
-    def extra_repr(self) -> str:
-        zeros, ones = (0,) * self._dims, (1,) * self._dims
-        settings = {**self.__dict__, "bias": self.bias is not None}
-        changed = changed_settings(
-            settings, padding=zeros, dilation=ones, output_padding=zeros, groups=1, bias=True, padding_mode="zeros"
-        )
-        return f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, stride={self.stride}{changed}"
 
-
-class Conv1d(_ConvNd):
+class Conv1d(_Conv):
     _dims, _function = 1, "conv1d"
 
 
-class Conv2d(_ConvNd):
+class Conv2d(_Conv):
     _dims, _function = 2, "conv2d"
 
 
-class Conv3d(_ConvNd):
+class Conv3d(_Conv):
     _dims, _function = 3, "conv3d"
 
 
@@ -125,10 +148,8 @@ class _ConvTransposeNd(_ConvNd):
     ) -> None:
         if padding_mode != "zeros":
             raise ValueError(f'Only "zeros" padding mode is supported for {type(self).__name__}')
-        super().__init__(
-            in_channels, out_channels, kernel_size, stride, padding, dilation, groups, bias, "zeros", device, dtype
-        )
-        self.output_padding = repeated(self._dims, output_padding)
+        geometry = kernel_size, stride, padding, dilation, True, output_padding
+        super().__init__(in_channels, out_channels, *geometry, groups, bias, padding_mode, device, dtype)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         extra = self.output_padding if output_size is None else self._padding_to_reach(input, output_size)

@@ -189,6 +189,7 @@ class RNNBase(_Recurrent):
 
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
         state = hx if hx is None or self.mode == "LSTM" else (hx,)
+        output: Any
         if isinstance(input, PackedSequence):
             sizes = input.batch_sizes.tolist()
             state = _reordered(

@@ -32,7 +32,7 @@ class ModuleState(ModuleTree):
     _load_state_dict_pre_hooks: dict[int, Hook]
     _load_state_dict_post_hooks: dict[int, Hook]
 
-    def _own_state(self) -> dict[str, Any]:
+    def __own_state(self) -> dict[str, Any]:
         members = {**self._parameters, **self._buffers}
         left_out = self._non_persistent_buffers_set
         return {name: tensor for name, tensor in members.items() if tensor is not None and name not in left_out}
@@ -54,7 +54,7 @@ class ModuleState(ModuleTree):
         return destination
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        for name, tensor in self._own_state().items():
+        for name, tensor in self.__own_state().items():
             destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
         if hasattr(type(self), "get_extra_state"):
             destination[prefix + EXTRA_STATE] = self.get_extra_state()
@@ -101,21 +101,21 @@ class ModuleState(ModuleTree):
         """Load this module's own tensors, not its children's. Subclasses override it to read older checkpoints."""
         for hook in self._load_state_dict_pre_hooks.values():
             hook(self, state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs)
-        names = [*self._own_state(), *[EXTRA_STATE] * hasattr(type(self), "set_extra_state")]
+        names = [*self.__own_state(), *[EXTRA_STATE] * hasattr(type(self), "set_extra_state")]
         for name in names:
             key = prefix + name
             if key not in state_dict:
                 missing_keys.append(key)
             elif name == EXTRA_STATE:
                 self.set_extra_state(state_dict[key])
-            elif problem := self._load_tensor(name, key, state_dict[key], local_metadata):
+            elif problem := self.__load_tensor(name, key, state_dict[key], local_metadata):
                 error_msgs.append(problem)
         for key in state_dict:
             name, dot, _ = key.removeprefix(prefix).partition(".")
             if key.startswith(prefix) and name not in (self._modules if dot else names):
                 unexpected_keys.append(key)
 
-    def _load_tensor(self, name: str, key: str, value: Any, metadata: dict[str, Any]) -> str | None:
+    def __load_tensor(self, name: str, key: str, value: Any, metadata: dict[str, Any]) -> str | None:
         """Returns what is wrong with `value`, if anything."""
         own = self._parameters[name] if name in self._parameters else self._buffers[name]
         if not isinstance(value, Tensor):

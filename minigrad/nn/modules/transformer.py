@@ -225,8 +225,12 @@ class Transformer(Module):
             norm = LayerNorm(d_model, layer_norm_eps, True, bias, device, dtype)
             return kind(layer(d_model, nhead, dim_feedforward, *settings), count, norm)
 
-        self.encoder = custom_encoder or stack(TransformerEncoder, TransformerEncoderLayer, num_encoder_layers)
-        self.decoder = custom_decoder or stack(TransformerDecoder, TransformerDecoderLayer, num_decoder_layers)
+        self.encoder = custom_encoder
+        if custom_encoder is None:
+            self.encoder = stack(TransformerEncoder, TransformerEncoderLayer, num_encoder_layers)
+        self.decoder = custom_decoder
+        if custom_decoder is None:
+            self.decoder = stack(TransformerDecoder, TransformerDecoderLayer, num_decoder_layers)
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
         self._reset_parameters()
 

@@ -17,13 +17,13 @@ TABLES = ("_parameters", "_buffers", "_modules")
 
 def _then_mirror(change: Callable[..., Any]) -> Any:
     def method(table: Members, /, *args: Any, **kwargs: Any) -> Any:
-        attributes = table.attributes()
         for name in table:
-            attributes.pop(name, None)
+            table.unmirror(name)
         try:
             return change(table, *args, **kwargs)
         finally:
-            attributes.update(table)
+            for name in table:
+                table.mirror(name)
 
     return method
 
@@ -40,16 +40,21 @@ class Members(dict[str, Any]):
         self.owner = weakref.ref(owner)  # weak, so that dropping a model frees it at once
         self.update(entries)
 
-    def attributes(self) -> dict[str, Any]:
-        return getattr(self.owner(), "__dict__", {})
+    def mirror(self, name: str) -> None:
+        owner = self.owner()
+        if owner is not None and not hasattr(type(owner), name):  # a method of the same name wins, as in PyTorch
+            owner.__dict__[name] = self[name]
+
+    def unmirror(self, name: str) -> None:
+        getattr(self.owner(), "__dict__", {}).pop(name, None)
 
     def __setitem__(self, name: str, value: Any) -> None:
         super().__setitem__(name, value)
-        self.attributes()[name] = value
+        self.mirror(name)
 
     def __delitem__(self, name: str) -> None:
         super().__delitem__(name)
-        self.attributes().pop(name, None)
+        self.unmirror(name)
 
     pop, popitem, clear = _then_mirror(dict.pop), _then_mirror(dict.popitem), _then_mirror(dict.clear)
     update, setdefault = _then_mirror(dict.update), _then_mirror(dict.setdefault)
@@ -60,6 +65,8 @@ class Members(dict[str, Any]):
 
 
 class ModuleTree:
+    """Helper methods have two underscores, here and in the other bases, to leave the plain names to users' models."""
+
     _parameters: dict[str, Any]
     _buffers: dict[str, Any]
     _modules: dict[str, Any]
@@ -70,22 +77,22 @@ class ModuleTree:
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         if getattr(param, "grad_fn", None) is not None and isinstance(param, Parameter):
             raise ValueError(f"Cannot assign non-leaf Tensor to parameter '{name}'. Compute it in forward() instead.")
-        self._register("parameter", Parameter, name, param)
+        self.__register("parameter", Parameter, name, param)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
-        self._register("buffer", Tensor, name, tensor)
+        self.__register("buffer", Tensor, name, tensor)
         if persistent:
             self._non_persistent_buffers_set.discard(name)
         else:
             self._non_persistent_buffers_set.add(name)
 
     def add_module(self, name: str, module: Module | None) -> None:
-        self._register("module", ModuleTree, name, module)
+        self.__register("module", ModuleTree, name, module)
 
     register_module = add_module
 
-    def _register(self, kind: str, expected: type, name: str, value: Any) -> None:
-        table = self._table(kind)
+    def __register(self, kind: str, expected: type, name: str, value: Any) -> None:
+        table = self.__table(kind)
         if not isinstance(name, str):
             raise TypeError(f"{kind} name should be a string. Got {type(name).__name__}")
         _check_member(kind, expected, name, value)
@@ -95,7 +102,7 @@ class ModuleTree:
             raise KeyError(f"attribute '{name}' already exists")
         table[name] = value
 
-    def _table(self, kind: str) -> dict[str, Any]:
+    def __table(self, kind: str) -> dict[str, Any]:
         if "_parameters" not in self.__dict__:
             raise AttributeError(f"cannot assign {kind} before Module.__init__() call")
         return self.__dict__[f"_{kind}s"]
@@ -103,16 +110,16 @@ class ModuleTree:
     def __setattr__(self, name: str, value: Any) -> None:
         state = self.__dict__
         if isinstance(value, Parameter):
-            self._vacate(name, self._table("parameter"))
+            self.__vacate(name, self.__table("parameter"))
             self.register_parameter(name, value)
         elif name in state.get("_parameters", ()):
             self.register_parameter(name, value)
         elif isinstance(value, ModuleTree) or name in state.get("_modules", ()):
             _check_member("module", ModuleTree, name, value)
-            self._vacate(name, self._table("module"))
+            self.__vacate(name, self.__table("module"))
             self._modules[name] = value
         elif isinstance(value, Buffer):
-            self._vacate(name, self._table("buffer"))
+            self.__vacate(name, self.__table("buffer"))
             self.register_buffer(name, value, value.__dict__["persistent"])
         elif name in state.get("_buffers", ()):
             state.pop(name, None)
@@ -124,7 +131,7 @@ class ModuleTree:
         else:
             object.__setattr__(self, name, value)
 
-    def _vacate(self, name: str, destination: dict[str, Any] | None = None) -> None:
+    def __vacate(self, name: str, destination: dict[str, Any] | None = None) -> None:
         """Free a name. Its place in `destination` is kept, so a replaced member stays where it was in the order."""
         self.__dict__.pop(name, None)
         self._non_persistent_buffers_set.discard(name)
@@ -134,7 +141,7 @@ class ModuleTree:
 
     def __delattr__(self, name: str) -> None:
         if any(name in self.__dict__.get(table, ()) for table in TABLES):
-            self._vacate(name)
+            self.__vacate(name)
         else:
             object.__delattr__(self, name)
 

@@ -41,7 +41,7 @@ def changed_settings(settings: dict[str, Any], **defaults: Any) -> str:
 
 
 def repeated(count: int, sizes: Any) -> tuple[Any, ...]:
-    return tuple(sizes) if isinstance(sizes, Iterable) and getattr(sizes, "ndim", 1) else (sizes,) * count
+    return tuple(sizes) if isinstance(sizes, Iterable) and getattr(sizes, "ndim", None) != 0 else (sizes,) * count
 
 
 _single, _pair, _triple, _quadruple = (functools.partial(repeated, count) for count in (1, 2, 3, 4))
