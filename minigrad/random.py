@@ -6,7 +6,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from minigrad.core.generator import Generator, default_generator
+from minigrad.core.generator import Generator, current
+from minigrad.core.generator import default_generator as default_generator
 from minigrad.missing import lazy_names
 
 if TYPE_CHECKING:
@@ -14,14 +15,23 @@ if TYPE_CHECKING:
 
 
 def manual_seed(seed: Any) -> Generator:
-    return default_generator.manual_seed(int(seed))
+    return current.generator.manual_seed(int(seed))
 
 
-seed, initial_seed, get_rng_state = default_generator.seed, default_generator.initial_seed, default_generator.get_state
+def seed() -> int:
+    return current.generator.seed()
+
+
+def initial_seed() -> int:
+    return current.generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    return current.generator.get_state()
 
 
 def set_rng_state(new_state: Tensor) -> None:
-    default_generator.set_state(new_state)
+    current.generator.set_state(new_state)
 
 
 @contextlib.contextmanager

@@ -132,19 +132,20 @@ class Generator:
                 self._spare = float(result[count])
         return result[:count]
 
-    def _normal_in_blocks(self, count: int, double: bool) -> Array:
+    def _normal_in_blocks(self, count: int, itemsize: int) -> Array:
         """Box-Muller on the two halves of each block of 16. A ragged end is covered by drawing one more block."""
         ragged = count % 16
-        values = self._uniform(count + (16 if ragged else 0), double)
+        whole, wasted = count - ragged, ragged if itemsize > 2 else 0  # only float16 skips the words of the ragged end
+        values = self._uniform(whole + wasted + 16 if ragged else whole, itemsize == 8)
         if ragged:
-            values[count - ragged : -ragged] = values[count:]
-        halves = values[: len(values) - ragged].reshape(-1, 2, 8).swapaxes(0, 1)
+            values[whole : whole + 16] = values[-16:]
+        halves = values[: whole + 16].reshape(-1, 2, 8).swapaxes(0, 1)
         for start in range(0, halves.shape[1], SMALL):  # in pieces that stay in the cache
             piece = halves[:, start : start + SMALL]
             radius, angle = np.sqrt(-2 * np.log(1 - piece[0])), 2 * math.pi * piece[1]
             piece[0], piece[1] = radius * np.cos(angle), radius * np.sin(angle)
         if ragged:
-            values[count - 16 : count] = values[count - ragged : -ragged]
+            values[count - 16 : count] = values[whole : whole + 16]
         return values[:count]
 
 
@@ -159,9 +160,16 @@ default_generator = Generator()
 default_generator.seed()
 
 
+class _Current(threading.local):
+    generator = default_generator  # a DataLoader's worker puts its own here while it runs
+
+
+current = _Current()
+
+
 def chosen_generator(generator: Generator | None) -> Generator:
-    if generator is None:
-        return default_generator
+    if generator is None or generator is default_generator:
+        return current.generator
     if not isinstance(generator, Generator):
         raise TypeError(f"argument 'generator' must be torch.Generator, not {type(generator).__name__}")
     return generator

@@ -64,7 +64,8 @@ def _draw_nodes(name: str, count: int) -> list[type[Node]]:
 _UNIFORM, _EXPONENTIAL, _LOG_NORMAL, _CAUCHY, _GEOMETRIC, _POISSON = (
     _draw_nodes(name, 1)[0] for name in ("Uniform", "Exponential", "LogNormal", "Cauchy", "Geometric", "Poisson")
 )
-_NORMAL, _BERNOULLI, _RANDOM = _draw_nodes("Normal", 4), _draw_nodes("Bernoulli", 4), _draw_nodes("Random", 3)
+_NORMAL, _BERNOULLI, _RANDOM = _draw_nodes("Normal", 4), _draw_nodes("Bernoulli", 3), _draw_nodes("Random", 3)
+_NO_DERIVATIVE = type("NotImplemented", (Node,), {})
 
 
 def _overwritten(kind: type[Node], input: Tensor, values: Array, *others: Any) -> Tensor:
@@ -182,7 +183,7 @@ def _normal(like: Array, mean: float, std: float, generator: Generator | None) -
     if not std >= 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
     if like.size >= 16 and like.flags.c_contiguous:
-        values = chosen_generator(generator)._normal_in_blocks(like.size, like.itemsize == 8)
+        values = chosen_generator(generator)._normal_in_blocks(like.size, like.itemsize)
     else:
         values = chosen_generator(generator)._normal_in_pairs(like.size)
     if std != 1:
@@ -249,7 +250,7 @@ def _integers(like: Array, low: Any, high: Any, generator: Generator | None) -> 
         raise RuntimeError(f"{'from' if low < least else 'to - 1'} is out of bounds for {like.dtype}")
     # The remainder of one word would favour the small values of a wide range.
     values = chosen_generator(generator)._below(like.size, high - low, long=high - low >= 2**28)
-    return values + low if low else values
+    return values + low if low and high - low < 2**64 else values
 
 
 @op
@@ -295,7 +296,7 @@ def _swap_all_at_once(partners: Array) -> Array:
 def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
     result = np.empty(input._data.shape, input._data.dtype)
     _fill(result, _coins(result, input if p is None else p, generator))
-    return record(_BERNOULLI[0 if p is None else 2], result, (input,))
+    return record(_BERNOULLI[0] if p is None else _NO_DERIVATIVE, result, (input,))
 
 
 @method

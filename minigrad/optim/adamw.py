@@ -25,9 +25,13 @@ class AdamW(Adam):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        flags: dict[str, Any] = dict(
-            maximize=maximize, foreach=foreach, capturable=capturable, differentiable=differentiable, fused=fused
-        )
+        flags: dict[str, Any] = {
+            "maximize": maximize,
+            "foreach": foreach,
+            "capturable": capturable,
+            "differentiable": differentiable,
+            "fused": fused,
+        }
         super().__init__(params, lr, betas, eps, weight_decay, amsgrad, decoupled_weight_decay=True, **flags)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,0 +1,10 @@
+"""Tools around a model, each loaded on first use."""
+
+from typing import TYPE_CHECKING
+
+from minigrad.missing import lazy_names
+
+if TYPE_CHECKING:
+    from minigrad.utils import data as data
+else:
+    __getattr__ = lazy_names(__name__)
