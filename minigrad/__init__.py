@@ -88,6 +88,35 @@ if TYPE_CHECKING:
     from minigrad import accelerator, amp, backends, cuda, linalg, mps, optim, serialization, testing, utils, version
     from minigrad.amp import GradScaler, autocast
     from minigrad.dropin import install
+    from minigrad.nn.functional import (
+        adaptive_avg_pool1d,
+        avg_pool1d,
+        bilinear,
+        celu,
+        celu_,
+        channel_shuffle,
+        conv1d,
+        conv2d,
+        conv3d,
+        conv_transpose1d,
+        conv_transpose2d,
+        conv_transpose3d,
+        cosine_similarity,
+        group_norm,
+        layer_norm,
+        max_pool1d,
+        max_pool2d,
+        max_pool3d,
+        pairwise_distance,
+        pixel_shuffle,
+        pixel_unshuffle,
+        rms_norm,
+        rrelu,
+        selu,
+        selu_,
+        threshold,
+        threshold_,
+    )
     from minigrad.printing import set_printoptions
     from minigrad.serialization import load, save
 else:
@@ -97,6 +126,13 @@ else:
             "install": "minigrad.dropin",
             "set_printoptions": "minigrad.printing",
             **dict.fromkeys(["GradScaler", "autocast"], "minigrad.amp"),
+            **dict.fromkeys(
+                "adaptive_avg_pool1d avg_pool1d bilinear celu celu_ channel_shuffle conv1d conv2d conv3d "
+                "conv_transpose1d conv_transpose2d conv_transpose3d cosine_similarity group_norm layer_norm "
+                "max_pool1d max_pool2d max_pool3d pairwise_distance pixel_shuffle pixel_unshuffle rms_norm rrelu selu "
+                "selu_ threshold threshold_".split(),
+                "minigrad.nn.functional",
+            ),
             **dict.fromkeys(["load", "save"], "minigrad.serialization"),
         },
     )
