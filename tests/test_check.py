@@ -150,7 +150,8 @@ TRAINING = """
             return self.recur(self.attend(x))[0][-1]
 
     labels = torch.randint(4, (16,))
-    cnn = nn.Sequential(nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(16, 4))
+    layers = nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(16, 4)
+    cnn = nn.Sequential(*layers)
     train(cnn, torch.randn(16, 1, 6, 6), labels, torch.optim.Adam(cnn.parameters(), 0.1), 60)
     reader = Reader()
     train(reader, torch.randn(3, 16, 8), labels, torch.optim.AdamW(reader.parameters(), 0.02), 15)

@@ -166,16 +166,17 @@ class Follower(Observer):
     def compare_graphs(self, site: int, name: str, ours: Graph, theirs: Graph, fresh: list[str]) -> None:
         if ours == theirs or self.report.divergences:
             return
-        known = [entry for entry in self.known if entry.covers_nodes(fresh)]
+        at_the_top = [node.name for node in ours[:1]] != [node.name for node in theirs[:1]]
+        made_here = [entry for entry in self.known if entry.covers_nodes(fresh)]
         if site in self.differentiating or self.sites[site].called in OPAQUE:
-            known += [entry for entry in self.known if "gradient graph" in entry.aspects]
+            made_here += [entry for entry in self.known if "gradient graph" in entry.aspects]
+        # A backend's node also lays out its result in its own way, which decides whether a later reshape copies.
+        known = made_here or [entry for entry in self.known if entry.covers_nodes(node.name for node in ours)]
         if known:
-            self.excused.add(site)
             self.report.know(known[0], self.place(site))
-        # Below a node that is known to differ, the graphs differ for good: then only this expression's top counts.
-        elif not self.excused or (
-            fresh and [node.name for node in theirs[:1]] != fresh[:1] and ours[0].name == fresh[0]
-        ):
+            if made_here or at_the_top or not self.excused:
+                self.excused.add(site)
+        elif not self.excused or (fresh and at_the_top):  # what lies below may have been excused before
             top, other = next(iter(mismatches(ours, theirs).items()), (0, 0))
             mismatch = Mismatch("graph", outline(ours, top, 3), outline(theirs, other, 3))
             # The run goes on, to see whether any number suffers.
@@ -203,8 +204,7 @@ class Follower(Observer):
             if followed.graph != theirs:
                 top = next(iter(mismatches(followed.graph, theirs)), 0)
                 maker = followed.maker(top)
-                names = [] if self.excused else [node.name for node in followed.graph]
-                self.compare_graphs(site if maker is None else maker, "", followed.graph, theirs, names)
+                self.compare_graphs(site if maker is None else maker, "", followed.graph, theirs, [])
         with followed.hooked():
             yield partial(self.conclude, site, followed)
 

@@ -146,7 +146,7 @@ class Observer(ABC):
             return lambda *args, **kwargs: self.shared(partial(function, *args, **kwargs))
         if place.called in repeatable.ADAPTERS:
             return partial(repeatable.ADAPTERS[place.called], function)
-        if place.called in ("backward", "grad") and self._in_autograd(place.called) is function:
+        if place.called in ("backward", "grad") and self._in_autograd(place.called) == function:
             return partial(self._backward, site, function)
         if place.called in OPAQUE:
             return partial(self.unobserved, function)
@@ -154,7 +154,7 @@ class Observer(ABC):
             return partial(self._operation, site, None, function)
         return function
 
-    def _in_autograd(self, name: str) -> object:
+    def _in_autograd(self, name: str) -> Any:
         return getattr(getattr(self.torch, "autograd", None), name, None)
 
     def unobserved(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
