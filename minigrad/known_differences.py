@@ -27,6 +27,12 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "A derivative can be written in many ways, and each is written here in the way that reads best.",
     },
     {
+        "nodes": ["AsinhBackward1", "AcoshBackward1", "AtanhBackward1", "PolygammaBackward1"],
+        "pytorch": "`asinh_`, `acosh_`, `atanh_` and `polygamma_` have nodes of their own; the first three cannot run.",
+        "engine": "They have the node, and the gradient, of the form that is not in place.",
+        "why": "Every in-place op is derived from its ordinary form by one routine.",
+    },
+    {
         "nodes": ["MkldnnRnnLayerBackward*"],
         "text": [r"(MkldnnRnn|Lstm)LayerBackward0"],
         "pytorch": "A float32 LSTM layer is one `MkldnnRnnLayerBackward0` node.",

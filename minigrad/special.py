@@ -9,7 +9,7 @@ import numpy as np
 
 from minigrad.core import error_function
 from minigrad.missing import lazy_names
-from minigrad.ops import (
+from minigrad.ops import (  # noqa: F401 (most are only passed on)
     digamma,
     erf,
     erfc,
@@ -25,6 +25,7 @@ from minigrad.ops import (
     polygamma,
     round,
     scale,
+    shift,
     sigmoid,
     sinc,
     softmax,
@@ -35,37 +36,6 @@ from minigrad.ops.toolkit import Grads, Needs, Node, Ops, Value, floating, metho
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
-
-__all__ = [
-    *(
-        "digamma",
-        "entr",
-        "erf",
-        "erfc",
-        "erfinv",
-        "exp2",
-        "expit",
-        "expm1",
-        "gammaln",
-        "log1p",
-        "log_ndtr",
-        "log_softmax",
-    ),
-    *(
-        "logit",
-        "logsumexp",
-        "multigammaln",
-        "ndtr",
-        "ndtri",
-        "polygamma",
-        "psi",
-        "round",
-        "sinc",
-        "softmax",
-        "xlog1py",
-        "xlogy",
-    ),
-]
 
 expit, gammaln, multigammaln, psi = sigmoid, lgamma, mvlgamma, digamma
 
@@ -87,13 +57,8 @@ class SpecialEntrBackward0(Node):
 @method
 def ndtr(input: Tensor) -> Tensor:
     """The cumulative distribution function of the standard normal."""
-    centered = erf(scale(input if input._data.dtype.kind == "f" else input * 1.0, 1 / _ROOT_2))
-    return scale(record(AddBackward1, centered._data + 1, (centered,)), 0.5)
-
-
-class AddBackward1(Node):
-    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
-        return (grad,)
+    centered = erf(scale(input, 1 / _ROOT_2))
+    return scale(shift(centered, 1), 0.5)
 
 
 @method

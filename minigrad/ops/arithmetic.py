@@ -86,6 +86,7 @@ class SubBackward0(Node):
 
 @op
 def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
+    require_tensor(input)
     data = _difference(other, input, alpha)
     if isinstance(other, TensorBase):
         return record(RsubBackward0, data, (input, other), alpha)
@@ -115,6 +116,12 @@ def _scaled(values: Array, alpha: Number, like: Array) -> Array:
     if isinstance(alpha, bool) and like.dtype.kind != "b":
         raise RuntimeError("Boolean alpha only supported for Boolean results.")
     return values * np.asarray(alpha).astype(like.dtype)
+
+
+def require_tensor(input: Any, or_else: Any = None) -> None:
+    """For the ops that take numbers too, but not in every place."""
+    if not (isinstance(input, TensorBase) or isinstance(or_else, TensorBase)):
+        raise TypeError(f"received an invalid combination of arguments: expected a Tensor, not {type(input).__name__}")
 
 
 def _refuse_bool(operand: Any, what: str) -> None:
@@ -188,6 +195,7 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     a, b = promote(input, exponent)
     if not isinstance(exponent, TensorBase):
         exponent = number(exponent)
+        require_tensor(input)
         if a.dtype.kind == "f":
             return record(PowBackward0, _power(a, exponent), (input,), input, exponent)
         if exponent < 0:
@@ -250,7 +258,7 @@ def square(input: Tensor) -> Tensor:
 @method
 def scale(input: Tensor, factor: float) -> Tensor:
     """The product with a constant inside a derivative, which PyTorch gives a node of its own."""
-    return record(MulBackward1, input._data * number(factor), (input,), factor)
+    return record(MulBackward1, np.multiply(*promote(input, factor)), (input,), factor)
 
 
 class MulBackward1(Node):
@@ -267,6 +275,17 @@ def shift(input: Tensor, amount: float) -> Tensor:
 class AddBackward1(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
         return (grad,)
+
+
+@method
+def shrink(input: Tensor, divisor: float) -> Tensor:
+    """And the quotient by one."""
+    return record(DivBackward1, floating(input) / divisor, (input,), divisor)
+
+
+class DivBackward1(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, other: float) -> Grads:
+        return (grad / other,)
 
 
 @op
@@ -295,6 +314,7 @@ class ArithmeticMethods(TensorBase):
     __mul__ = __rmul__ = operator(mul)
     __sub__, __rsub__ = operator(sub), operator(rsub)
     __truediv__, __rtruediv__ = operator(div), operator(_divide_into)
+    __rdiv__ = __rtruediv__
     __pow__, __rpow__ = operator(pow), operator(pow, reflected=True)
 
     neg_ = negative_ = inplace(neg)

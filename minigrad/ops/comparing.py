@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minigrad.ops.arithmetic import require_tensor
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 def _comparison(name: str, compare: np.ufunc) -> Callable[[Tensor, Operand], Tensor]:
     def function(input: Tensor, other: Operand) -> Tensor:
+        require_tensor(input)
         return wrap(compare(*promote(input, other)))
 
     function.__name__ = function.__qualname__ = name
@@ -44,9 +46,19 @@ lt = less = _comparison("lt", np.less)
 le = less_equal = _comparison("le", np.less_equal)
 gt = greater = _comparison("gt", np.greater)
 ge = greater_equal = _comparison("ge", np.greater_equal)
-logical_and = _comparison("logical_and", np.logical_and)
-logical_or = _comparison("logical_or", np.logical_or)
-logical_xor = _comparison("logical_xor", np.logical_xor)
+
+
+def _logical(name: str, combine: np.ufunc) -> Callable[[Tensor, Tensor], Tensor]:
+    def function(input: Tensor, other: Tensor) -> Tensor:
+        return wrap(combine(input._data, other._data))
+
+    function.__name__ = function.__qualname__ = name
+    return op(function)
+
+
+logical_and = _logical("logical_and", np.logical_and)
+logical_or = _logical("logical_or", np.logical_or)
+logical_xor = _logical("logical_xor", np.logical_xor)
 
 
 @op
@@ -56,6 +68,7 @@ def logical_not(input: Tensor) -> Tensor:
 
 def _bitwise(name: str, combine: np.ufunc) -> Callable[[Operand, Operand], Tensor]:
     def function(input: Operand, other: Operand) -> Tensor:
+        require_tensor(input, other)
         a, b = promote(input, other)
         _refuse_float(a, name)
         return wrap(combine(a, b))

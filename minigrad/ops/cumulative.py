@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad import return_types
-from minigrad.ops.extremes import pick, positions_along
+from minigrad.ops.extremes import counting_along, pick
 from minigrad.ops.reducing import accumulating, record_if_float, unreduce, widened
 from minigrad.ops.toolkit import (
     Array,
@@ -150,7 +150,7 @@ def _running_extreme(kind: type[Node], choose: np.ufunc, input: Tensor, dim: int
     data = np.atleast_1d(input._data)
     dim = wrap_dim(dim, data.ndim)
     leads = (data == choose.accumulate(data, dim)) | (data != data)
-    return pick(kind, input, dim, np.maximum.accumulate(leads * positions_along(data, dim), dim))
+    return pick(kind, input, dim, np.maximum.accumulate(leads * counting_along(data, dim), dim))
 
 
 class CummaxBackward0(Node):

@@ -4,22 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from minigrad.ops.arithmetic import scale
+from minigrad.ops.arithmetic import scale, shrink
 from minigrad.ops.joining import cat
 from minigrad.ops.slicing import slice_along
 from minigrad.ops.toolkit import (
-    Grads,
-    Needs,
-    Node,
     Number,
-    Ops,
     TensorBase,
-    Value,
     dtypes,
-    floating,
     number,
     op,
-    record,
     wrap_dim,
 )
 
@@ -37,7 +30,7 @@ def diff(
         raise RuntimeError(f"order must be non-negative but got {n}")
     dim = wrap_dim(dim, input._data.ndim)
     if n == 0:
-        return input.clone()
+        return input.new_empty(input.shape).copy_(input)
     if prepend is not None or append is not None:
         input = cat([part for part in (prepend, input, append) if part is not None], dim)
     for _ in range(min(n, input.shape[dim])):
@@ -57,7 +50,7 @@ def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number = 1, dim: int = 
         return y.new_zeros(y.shape[:dim] + y.shape[dim + 1 :])
     if x is None:
         return scale(y.sum(dim) - scale(y.select(dim, 0) + y.select(dim, -1), 0.5), number(dx))
-    return _halved(_doubled_areas(y, x, dim).sum(dim))
+    return shrink(_doubled_areas(y, x, dim).sum(dim), 2)
 
 
 @op
@@ -66,7 +59,7 @@ def cumulative_trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number = 1, 
     if x is None:
         left, right = _neighbours(y, dim)
         return scale(left + right, number(dx) / 2).cumsum(dim)
-    return _halved(_doubled_areas(y, x, dim).cumsum(dim))
+    return shrink(_doubled_areas(y, x, dim).cumsum(dim), 2)
 
 
 def _integration_dim(y: Tensor, x: Tensor | None, dim: int) -> int:
@@ -85,15 +78,6 @@ def _doubled_areas(y: Tensor, x: Tensor, dim: int) -> Tensor:
         x = x.view((1,) * (y.ndim - x.ndim) + x.shape)
     (left, right), (start, end) = _neighbours(y, dim), _neighbours(x, dim)
     return (left + right) * (end - start)
-
-
-def _halved(input: Tensor) -> Tensor:
-    return record(DivBackward1, floating(input) / 2, (input,))
-
-
-class DivBackward1(Node):
-    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
-        return (grad / 2,)
 
 
 trapz = trapezoid

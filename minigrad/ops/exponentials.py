@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.ops.arithmetic import pow
+from minigrad.ops.arithmetic import pow, require_tensor
 from minigrad.ops.clamping import tensor_pair
 from minigrad.ops.extremes import reduce_by
 from minigrad.ops.pointwise import only_where
@@ -182,6 +182,7 @@ def xlog1py(input: Operand, other: Operand) -> Tensor:
 
 def _times_log(kinds: Sequence[type[Node]], log: np.ufunc, input: Operand, other: Operand) -> Tensor:
     """`kinds` has the nodes for two tensors, for a number and a tensor, and for a tensor and a number."""
+    require_tensor(input, other)
     x, y = promote_all(input, other, to_float=True)
     result = np.where((x == 0) & (y == y), 0, x * log(y))
     if not isinstance(input, TensorBase):

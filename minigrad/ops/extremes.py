@@ -5,7 +5,6 @@ At a tie, ``max(dim)`` gives the gradient to the index that it returned; ``max()
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,7 +23,6 @@ from minigrad.ops.toolkit import (
     Shape,
     TensorBase,
     Value,
-    fused,
     kernels,
     op,
     record,
@@ -91,32 +89,16 @@ def pick(kind: type[Node], input: Tensor, dim: int, indices: Array, keepdim: boo
     """The entries at `indices` along `dim`, and the indices, as tensors. `indices` has as many dims as `input`."""
     data = input._data
     indices = np.asarray(indices, np.int64, order="C") if data.ndim else np.zeros((), np.int64)
-    values = entries_at(data, dim, indices)
+    values = kernels.gather(data, dim, indices)
     if not keepdim and data.ndim:
         values, indices = values.squeeze(dim), indices.squeeze(dim)
     found = wrap(indices)
     return record(kind, values, (input,), data.shape, dim, found), found
 
 
-def entries_at(data: Array, dim: int, indices: Array) -> Array:
-    return data.take(_flat_positions(data.shape, dim, indices)).reshape(indices.shape)
-
-
-def positions_along(data: Array, dim: int) -> Array:
+def counting_along(data: Array, dim: int) -> Array:
     """0, 1, 2... along `dim`, shaped to broadcast against `data`."""
     return np.arange(data.shape[dim]).reshape((data.shape[dim],) + (1,) * (data.ndim - 1 - dim))
-
-
-def _flat_positions(shape: Shape, dim: int, indices: Array) -> Array:
-    """Where `indices` along `dim` lie in the flattened array. Reading by these is faster than take_along_axis."""
-    if not (shape and indices.size):
-        return indices.astype(np.intp)
-    after, size = math.prod(shape[dim + 1 :]), math.prod(shape)
-    starts = np.arange(0, size, shape[dim] * after)
-    indices = indices.astype(np.intp, copy=False)
-    if after == 1:
-        return indices.reshape(starts.size, -1) + starts[:, None]
-    return indices.reshape(starts.size, -1, after) * after + (starts[:, None, None] + np.arange(after))
 
 
 class PickBackward(Node):
@@ -125,19 +107,8 @@ class PickBackward(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, self_sym_sizes: Shape, dim: int, indices: Value) -> Grads:
         if grad.ndim < len(self_sym_sizes):
             grad, indices = xp.unsqueeze(grad, dim), xp.unsqueeze(indices, dim)
-        return (_put_back(grad, self_sym_sizes, dim, indices),)
-
-
-class PickBackwardBackward(Node, name="ScatterBackward0"):
-    def backward(self, xp: Ops, grad: Value, needs: Needs, dim: int, index: Value) -> Grads:
-        return (xp.gather(grad, dim, index),)
-
-
-@fused(PickBackwardBackward)
-def _put_back(grad: Array, shape: Shape, dim: int, index: Array) -> Array:
-    result = np.zeros(shape, grad.dtype)
-    result.put(_flat_positions(shape, dim, index), grad)
-    return result
+        put = xp.scatter if xp.records else kernels.scatter_add_  # the same thing, as no index repeats
+        return (put(xp.new_zeros(grad, self_sym_sizes), dim, indices, grad),)
 
 
 class MaxBackward0(PickBackward):

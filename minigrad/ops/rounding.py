@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.ops.arithmetic import check_divisor
+from minigrad.ops.arithmetic import check_divisor, require_tensor
 from minigrad.ops.clamping import tensor_pair
 from minigrad.ops.copying import CloneBackward0
 from minigrad.ops.pointwise import FlatBackward
@@ -119,6 +119,7 @@ class NoDerivative(Node, name="NotImplemented"):
 @op
 def remainder(input: Operand, other: Operand) -> Tensor:
     """Python's ``%``, which has the sign of the divisor."""
+    require_tensor(input, other)
     a, b = promote(input, other)
     check_divisor(a, b)
     if not isinstance(input, TensorBase):
@@ -142,6 +143,7 @@ class RemainderBackward1(Node):
 @op
 def fmod(input: Tensor, other: Operand) -> Tensor:
     """C's ``%``, which has the sign of the dividend."""
+    require_tensor(input)
     a, b = promote(input, other)
     check_divisor(a, b)
     if isinstance(other, TensorBase):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from minigrad.ops.arithmetic import require_tensor
 from minigrad.ops.exponentials import float_pair
 from minigrad.ops.pointwise import FlatBackward, only_where
 from minigrad.ops.rounding import without_derivative
@@ -42,6 +43,7 @@ class SgnBackward0(FlatBackward):
 
 @op
 def copysign(input: Tensor, other: Operand) -> Tensor:
+    require_tensor(input)
     result = np.copysign(*promote_all(input, other, to_float=True))
     if isinstance(other, TensorBase):
         return record(CopysignBackward0, result, (input, other), input, result)
@@ -108,8 +110,7 @@ class AngleBackward0(FlatBackward):
 
 @op
 def real(input: Tensor) -> Tensor:
-    if not isinstance(input, TensorBase):
-        raise TypeError(f"argument 'input' must be Tensor, not {type(input).__name__}")
+    require_tensor(input)
     return input
 
 
@@ -125,5 +126,5 @@ class SignMethods(TensorBase):
     nan_to_num, nan_to_num_ = nan_to_num, inplace(nan_to_num)
     nextafter, nextafter_ = nextafter, inplace(nextafter)
     angle = angle
-    conj = conj_physical = conj_physical_ = resolve_conj = resolve_neg = conj
+    conj = conj_physical = resolve_conj = resolve_neg = conj
     real = property(real)

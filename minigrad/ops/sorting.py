@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad import return_types
-from minigrad.ops.extremes import MaxBackward1, PickBackward, entries_at, nonempty_dim, pick, positions_along
+from minigrad.ops.extremes import MaxBackward1, PickBackward, counting_along, nonempty_dim, pick
 from minigrad.ops.reducing import ALL
 from minigrad.ops.slicing import WHOLE
-from minigrad.ops.toolkit import Array, Node, TensorBase, op, record, require_float, wrap, wrap_dim, wrap_dims
+from minigrad.ops.toolkit import Array, Node, TensorBase, kernels, op, record, require_float, wrap, wrap_dim, wrap_dims
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -70,7 +70,7 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
         # Set the k apart in linear time, and sort only them.
         part = slice(size - k, None) if largest else slice(k)
         chosen = np.sort(data.argpartition(size - k if largest else k - 1, dim)[(*before, part)], dim)
-        indices = entries_at(chosen, dim, _order(entries_at(data, dim, chosen), dim, largest))
+        indices = kernels.gather(chosen, dim, _order(kernels.gather(data, dim, chosen), dim, largest))
     return return_types.topk(pick(TopkBackward0, input, dim, indices))
 
 
@@ -111,7 +111,7 @@ def nanmedian(input: Tensor, dim: int = ALL, keepdim: bool = False) -> Any:
 
 def _middle(data: Array, dim: int, skip_nan: bool) -> Array:
     data = np.atleast_1d(data)
-    return entries_at(_order(data, dim), dim, _middle_rank(data, dim, skip_nan))
+    return kernels.gather(_order(data, dim), dim, _middle_rank(data, dim, skip_nan))
 
 
 def _middle_rank(data: Array, dim: int, skip_nan: bool) -> Array:
@@ -155,11 +155,11 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> return_types.Fi
     data = np.atleast_1d(input._data)
     dim = nonempty_dim("mode", data, dim)
     order = _order(data, dim)
-    ranked = entries_at(data, dim, order)
-    ranks = positions_along(data, dim)
+    ranked = kernels.gather(data, dim, order)
+    ranks = counting_along(data, dim)
     run_starts = np.maximum.accumulate(ranks * (ranked != np.roll(ranked, 1, dim)), dim)
     longest = (ranks - run_starts).argmax(dim, keepdims=True)
-    return return_types.mode(pick(ModeBackward0, input, dim, entries_at(order, dim, longest), keepdim))
+    return return_types.mode(pick(ModeBackward0, input, dim, kernels.gather(order, dim, longest), keepdim))
 
 
 class ModeBackward0(PickBackward):

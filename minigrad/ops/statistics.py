@@ -36,10 +36,10 @@ def _quantile(input: Tensor, q: Operand, dim: int | None, keepdim: bool, interpo
     rows = _sorted_rows(input, dim, keepdim)
     size, numbers = rows.shape[-1], (rows == rows).sum(-1, True)
     if skip_nan:
-        ranks = fractions * (numbers - 1).clamp(min=0)
+        ranks = fractions * (numbers - 1)
+        ranks = ranks.masked_fill(ranks < 0, 0)
     else:  # a row that holds NaN answers with its last entry, which is one
-        ranks = scale(fractions, size - 1).expand(*rows.shape[:-1], -1 if fractions.ndim else 1)
-        ranks = ranks.masked_fill(numbers < size, size - 1)
+        ranks = scale(fractions, size - 1).masked_fill(numbers < size, size - 1)
 
     def entries(round_off: np.ufunc) -> Tensor:
         return rows.gather(-1, wrap(round_off(ranks._data).astype(np.int64)))
@@ -51,7 +51,7 @@ def _quantile(input: Tensor, q: Operand, dim: int | None, keepdim: bool, interpo
         result = entries(np.floor).lerp(entries(np.ceil), weights)
     else:
         raise RuntimeError(
-            f"quantile() interpolation must be one of linear, lower, higher, midpoint or nearest, but got {interpolation}"
+            f"quantile() interpolation must be linear, lower, higher, midpoint or nearest, but got {interpolation}"
         )
     return (result.unsqueeze_(0).transpose_(0, -1) if fractions.ndim else result).squeeze_(-1)
 
@@ -94,13 +94,13 @@ def cov(
         else weights.sum()
     )
     centered = rows - ((rows if weights is None else rows * weights).sum(1) / total).unsqueeze(1)
-    if weights is not None and aweights is not None and correction:
-        freedom = total - scale((weights * aweights).sum(), correction) / total
-    else:
+    if weights is None or aweights is None:
         freedom = total - correction
+    else:
+        freedom = total - scale((weights * aweights).sum(), correction) / total if correction else total
     if freedom <= 0:
         warnings.warn("cov(): degrees of freedom is <= 0: the correction leaves nothing to divide by.", stacklevel=3)
-        freedom = freedom.zero_()
+        freedom = freedom.clone().zero_()
     return (centered.mm((centered if weights is None else centered * weights).t()) / freedom).squeeze()
 
 
