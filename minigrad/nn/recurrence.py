@@ -104,13 +104,17 @@ def lstm_layer(
     hs, cs, tanh_cs = np.empty((3, length + 1, batch, size), np.float32)
     hs[0], cs[0] = h._data, c._data
     # sigmoid(x) = tanh(x / 2) / 2 + 1/2, so one tanh serves all four gates.
-    scale = np.array([0.5, 0.5, 1, 0.5], np.float32).reshape(4, 1, 1)
-    shift, recurrent = 1 - scale, weight._data.T
+    scale = np.full((4, batch, size), 0.5, np.float32)
+    scale[2] = 1
+    shift, joined = 1 - scale, np.empty((batch, 4 * size), np.float32)
+    by_gate = joined.reshape(batch, 4, size).swapaxes(0, 1)
+    recurrent = weight._data.T.copy() if length > 8 else weight._data.T  # BLAS is faster on rows, once the copy pays
     biased = inputs._data if bias is None else inputs._data + bias._data
     for t, (input, gate) in enumerate(zip(biased[order], gates)):
-        joined = hs[t] @ recurrent
+        hs[t].dot(recurrent, joined)
         joined += input
-        np.multiply(joined.reshape(batch, 4, size).swapaxes(0, 1), scale, gate)
+        gate[...] = by_gate
+        gate *= scale
         np.tanh(gate, gate)
         gate *= scale
         gate += shift
@@ -137,25 +141,30 @@ def _lstm_backward(
 ) -> Grads:
     order = slice(None, None, -1 if reverse else 1)
     length, _, batch, size = gates.shape
-    grad_hs, grad_h, grad_c = grads[0][order], grads[1], grads[2]
-    grad_joined, slopes = np.empty((length, batch, 4, size), np.float32), np.empty((4, batch, size), np.float32)
+    write, forget, new, read = gates.swapaxes(0, 1)
+    # For all steps at once: the derivative of c (for the last gate, of h) in each gate's input, and of h in c.
+    slopes = 1 - gates
+    slopes *= gates
+    slopes[:, 0] *= new
+    slopes[:, 1] *= cs
+    slopes[:, 2] = (1 - new * new) * write
+    slopes[:, 3] *= tanh_cs
+    h_by_c = (1 - tanh_cs * tanh_cs) * read
+    grad_hs, grad_h, grad_c = grads[0][order], grads[1].copy(), grads[2].copy()
+    grad_joined = np.empty((length, batch, 4 * size), np.float32)
+    by_gate = grad_joined.reshape(length, batch, 4, size).swapaxes(1, 2)
     for t in reversed(range(length)):
-        gate, tanh_c = gates[t], tanh_cs[t]
-        write, forget, new, read = gate[0], gate[1], gate[2], gate[3]
-        grad_h = grad_h + grad_hs[t]
-        grad_c = grad_c + (1 - tanh_c * tanh_c) * read * grad_h
-        np.subtract(1, gate, slopes)
-        slopes *= gate  # each sigmoid's derivative, and then times what that gate multiplies
-        slopes[0] *= new
-        slopes[1] *= cs[t]
-        np.multiply(1 - new * new, write, slopes[2])
-        slopes[3] *= tanh_c * grad_h
-        slopes[:3] *= grad_c
-        grad_joined[t] = slopes.swapaxes(0, 1)
-        grad_h, grad_c = grad_joined[t].reshape(batch, 4 * size) @ weight, grad_c * forget
+        grad_h += grad_hs[t]
+        grad_c += h_by_c[t] * grad_h
+        slope = slopes[t]
+        slope[:3] *= grad_c
+        slope[3] *= grad_h
+        by_gate[t] = slope
+        grad_h = grad_joined[t].dot(weight)
+        grad_c *= forget[t]
     rows = grad_joined.reshape(length * batch, 4 * size)
     grad_weight = needs[3] and rows.T @ hs.reshape(length * batch, size)
-    return rows.reshape(length, batch, 4 * size)[order], grad_h, grad_c, grad_weight, needs[4] and kernels.sum(rows, 0)
+    return grad_joined[order], grad_h, grad_c, grad_weight, needs[4] and kernels.sum(rows, 0)
 
 
 def _lstm_backward_by_steps(grads: Grads, needs: Needs, operands: Sequence[Any], reverse: bool) -> Grads:

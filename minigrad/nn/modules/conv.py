@@ -80,7 +80,7 @@ class _ConvNd(Module):
         reset_affine(self.weight, self.bias)
 
     def extra_repr(self) -> str:
-        zeros, ones = (0,) * len(self.stride), (1,) * len(self.stride)
+        zeros, ones = (0,) * len(self.dilation), (1,) * len(self.dilation)
         settings = {**self.__dict__, "bias": self.bias is not None}
         changed = changed_settings(
             settings, padding=zeros, dilation=ones, output_padding=zeros, groups=1, bias=True, padding_mode="zeros"

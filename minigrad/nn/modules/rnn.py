@@ -190,6 +190,8 @@ class RNNBase(_Recurrent):
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
         state = hx if hx is None or self.mode == "LSTM" else (hx,)
         output: Any
+        if isinstance(state, Tensor):
+            raise TypeError("LSTM: hx must be a pair of tensors (h_0, c_0), not one Tensor")
         if isinstance(input, PackedSequence):
             sizes = input.batch_sizes.tolist()
             state = _reordered(
