@@ -194,6 +194,11 @@ def parameters_print(torch):
     return [(str(each), str(type(each))) for each in (parameter, frozen, *others)]
 
 
+def methods_print(torch):
+    net = small(torch)
+    return str(net.parameters), str(net.state_dict), str(net.named_parameters()).partition(" at ")[0]
+
+
 def copies_are_independent(torch):
     net = small(torch)
     twins = copy.deepcopy(net), pickle.loads(pickle.dumps(net))
@@ -240,6 +245,7 @@ def data_parallel(torch):
         sequences,
         parameter_containers,
         parameters_print,
+        methods_print,
         copies_are_independent,
         lazy_layers,
         data_parallel,

@@ -96,4 +96,8 @@ class MultiheadAttention(Module):
             average_attn_weights=average_attn_weights,
             is_causal=is_causal,
         )
-        return output.transpose(1, 0) if swap else output, weights
+        if swap:
+            output = output.transpose(1, 0)
+            if not (self.training or output.requires_grad):  # as from PyTorch's kernel for inference
+                output = output.contiguous()
+        return output, weights

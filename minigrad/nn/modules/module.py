@@ -163,3 +163,10 @@ class Module(ModuleState, ModuleCalling):
         Module.__init__(self)
         self.__dict__.update(state)
         self.__dict__.update({table: Members(self, self.__dict__[table]) for table in TABLES})
+
+
+# Lessons print `model.parameters` and `model.parameters()`, which show the method's qualified name.
+for _base in Module.__mro__[1:-1]:
+    for _name, _method in vars(_base).items():
+        if not _name.startswith("_"):
+            _method.__qualname__ = f"Module.{_name}"

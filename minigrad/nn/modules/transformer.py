@@ -55,10 +55,8 @@ class _TransformerLayer(Module):
             self.add_module(f"norm{block}", LayerNorm(d_model, layer_norm_eps, **where))
         for block in blocks:
             self.add_module(f"dropout{block}", Dropout(dropout))
-        if isinstance(activation, str) and activation not in ("relu", "gelu"):
-            raise RuntimeError(f"activation should be relu/gelu, not {activation}")
         self.norm_first = norm_first
-        self.activation = getattr(F, activation) if isinstance(activation, str) else activation
+        self.activation = _get_activation_fn(activation) if isinstance(activation, str) else activation
         if isinstance(self, TransformerEncoderLayer):
             relu = self.activation is F.relu or isinstance(activation, ReLU)
             self.activation_relu_or_gelu = (
@@ -73,6 +71,12 @@ class _TransformerLayer(Module):
 
     def _feed_forward(self, x: Tensor) -> Tensor:
         return self.linear2(self.dropout(self.activation(self.linear1(x))))
+
+
+def _get_activation_fn(activation: str) -> Callable[[Tensor], Tensor]:
+    if activation not in ("relu", "gelu"):
+        raise RuntimeError(f"activation should be relu/gelu, not {activation}")
+    return getattr(F, activation)
 
 
 def _attend(attention: Module, x: Tensor, source: Tensor, mask: Mask, padding: Mask, is_causal: bool) -> Tensor:

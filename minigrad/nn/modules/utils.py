@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from minigrad._tensor import Tensor
@@ -44,7 +44,12 @@ def repeated(count: int, sizes: Any) -> tuple[Any, ...]:
     return tuple(sizes) if isinstance(sizes, Iterable) and getattr(sizes, "ndim", None) != 0 else (sizes,) * count
 
 
-_single, _pair, _triple, _quadruple = (functools.partial(repeated, count) for count in (1, 2, 3, 4))
+def _ntuple(count: int) -> Callable[[Any], tuple[Any, ...]]:
+    """PyTorch's spelling of `repeated`, which users' own layers import."""
+    return functools.partial(repeated, count)
+
+
+_single, _pair, _triple, _quadruple = map(_ntuple, (1, 2, 3, 4))
 
 
 def consume_prefix_in_state_dict_if_present(state_dict: dict[str, Any], prefix: str) -> None:
