@@ -9,15 +9,30 @@ import numpy as np
 from minigrad.core import kernels
 from minigrad.core.kernels import Array, Shape
 
-BLOCK = 2**16  # elements: a few arrays of this size fit in a core's own cache
+BLOCK = 2**15  # elements: a few arrays of this size fit in a core's own cache
 
 
-def in_blocks(*arrays: Array) -> Iterator[list[Array]]:
+def rows_per_block(row_size: int) -> int:
+    return max(1, BLOCK // (row_size or 1))
+
+
+def in_blocks(*arrays: Array, step: int = BLOCK) -> Iterator[list[Array]]:
     """Matching ranges of rows from each array, so that a kernel's later passes find them still in the cache."""
-    count = len(arrays[0])
-    step = max(1, BLOCK * count // (arrays[0].size or 1))
-    for start in range(0, count, step):
+    for start in range(0, len(arrays[0]), step):
         yield [array[start : start + step] for array in arrays]
+
+
+def has_short_rows(array: Array) -> bool:
+    """Whether NumPy would spend longer starting each run of adjacent elements than going through it."""
+    return array.size >= 4 * kernels.SMALL and array.strides[-1] == array.itemsize and array.shape[-1] <= 64
+
+
+def copy_rows(target: Array, source: Array) -> None:
+    """``target[...] = source``, with each short row moved as one wide element."""
+    if has_short_rows(target) and has_short_rows(source):
+        row = f"V{target.shape[-1] * target.itemsize}"
+        target, source = target.view(row), source.view(row)
+    target[...] = source
 
 
 def widened(data: Array) -> Array:
@@ -26,7 +41,14 @@ def widened(data: Array) -> Array:
 
 
 def sum_of_products(input: Array, other: Array, dims: Shape) -> Array:
-    """``sum(input * other, dims, keepdim=True)``, without storing the products if the last dim is summed."""
+    """``sum(input * other, dims, keepdim=True)``, without storing the products where BLAS can do it."""
+    if (
+        input.ndim == 2
+        and len(dims) == 1
+        and other.shape[1 - dims[0]] == 1
+        and other.shape[dims[0]] == input.shape[dims[0]]
+    ):
+        return input @ other.T if dims[0] else other.T @ input
     if dims and dims[-1] == input.ndim - 1 and input.shape[-1] >= 16:
         rows = np.vecdot(input, other)[..., None]
         return kernels.sum(rows, dims[:-1], True) if dims[:-1] else rows

@@ -49,7 +49,7 @@ def _activate(kind: type[Node], kernel: Callable[..., Array], input: Tensor, inp
     return (_apply_in_place if inplace else _apply)(input, kind, kernel, constants)
 
 
-def _apply(input: Tensor, kind: type[Node], kernel: Callable[..., Array], constants: tuple[float, ...]) -> Tensor:
+def _apply(input: Tensor, kind: type[Node], kernel: Callable[..., Array], constants: tuple[Any, ...]) -> Tensor:
     data = input._data
     if kernel not in (np.clip, _threshold) or data.dtype.kind == "b":
         require_float(data, kind.__name__.partition("Backward")[0])

@@ -10,6 +10,7 @@ import numpy as np
 from minigrad import ops
 from minigrad.nn.functional.dropouts import dropout
 from minigrad.ops.arithmetic import AddBackward0
+from minigrad.ops.copying import CloneBackward0
 from minigrad.ops.softmaxes import safe_softmax
 from minigrad.ops.toolkit import (
     dtypes,
@@ -35,7 +36,8 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     _check(query, key, value, attn_mask)
-    kind = query._data.dtype
+    given, kind = query._data, query._data.dtype
+    flash = given.ndim == 4 and dropout_p == 0  # where PyTorch uses its fused kernel
     if kind.char == "e":
         query, key, value = query.float(), key.float(), value.float()
     if enable_gqa:
@@ -45,14 +47,20 @@ def scaled_dot_product_attention(
     root = math.sqrt(abs(scale))  # each side takes half of the scaling
     scores = ops.scale(query, math.copysign(root, scale)) @ ops.scale(key.transpose(-2, -1), root)
     if is_causal:
-        if attn_mask is not None and not (query.ndim == 4 and dropout_p == 0):
+        if attn_mask is not None and not flash:
             raise RuntimeError(
                 "_scaled_dot_product_attention: Explicit attn_mask should not be set when is_causal=True"
             )
         scores = _masked(scores, wrap(np.tri(*scores.shape[-2:], dtype=bool)))
     if attn_mask is not None:
         scores = _masked(scores, attn_mask)
-    return ops.cast(dropout(safe_softmax(scores, -1), max(dropout_p, 0)) @ value, kind)
+    result = ops.cast(dropout(safe_softmax(scores, -1), max(dropout_p, 0)) @ value, kind)
+    if flash and not given.flags.c_contiguous and result.shape == given.shape:
+        # That kernel lays its result out like the query, and programs count on it: `.transpose(1, 2).view(...)`.
+        laid_out = np.empty_like(given)
+        laid_out[...] = result._data
+        return record(CloneBackward0, laid_out, (result,))
+    return result
 
 
 def _masked(scores: Tensor, mask: Tensor) -> Tensor:

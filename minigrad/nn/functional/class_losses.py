@@ -89,19 +89,19 @@ def _picked_loss(
         if (stray := _stray_label(labels, classes)) is not None:
             raise IndexError(f"Target {stray} is out of bounds.")
     positions = positions + (labels if pixels == 1 else labels.astype(np.int64) * pixels)
-    losses, count = -data.take(positions), len(labels)
-    weights = None
+    scores, weights = data.take(positions), None
+    count: float = len(labels)
     if weight is not None:
         _check_class_weight(data, weight, classes)
         refuse_gradient("nll_loss_forward", weight=weight)
         weights = weight._data.ravel()[labels]
-        losses, count = losses * weights, float(kernels.sum(weights))
+        scores, count = scores * weights, float(kernels.sum(weights))
+    divisor = count if reduction == "mean" else 1
     if reduction == "none":
         shape = target._data.shape if data.ndim > 1 else ()
-        result = losses.reshape(shape) if counted is None else place(losses, counted, shape, False)
+        result = -scores.reshape(shape) if counted is None else place(-scores, counted, shape, False)
     else:
-        result = kernels.sum(losses) / count if reduction == "mean" else kernels.sum(losses)
-    divisor = count if reduction == "mean" else 1
+        result = (0 - kernels.sum(scores)) / divisor  # a perfect score is 0, where negating would give -0
     return record(kind, result, (input,), input, target, positions, counted, weights, divisor)
 
 

@@ -13,10 +13,12 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from minigrad.core.blocks import copy_rows
 from minigrad.nn.functional.windows import Window, Windows, gather_taps, scatter_taps, stops_of, tap_count
 from minigrad.ops.toolkit import (
     Array,
@@ -34,6 +36,7 @@ class Plan(NamedTuple):
     groups: int
     rows: Window  # the dim whose taps are not copied out
     within: Windows  # the others
+    batch: int  # how many samples lie side by side in a row: all, or 1 if the rows are the samples themselves
 
 
 @functools.lru_cache(maxsize=256)
@@ -41,10 +44,12 @@ def plan_for(batch: int, weight: Shape, groups: int, windows: Windows) -> Plan:
     image = batch, weight[1] * groups, *[window.size for window in windows]
     output = batch, weight[0], *stops_of(windows)
     rows, within = windows[0], windows[1:]
-    # The whole image counts as one row if its rows are not adjacent, or if its patches are smaller than the output.
-    if not within or rows.dilation > 1 or (rows.kernel - 1) * tap_count(within) * weight[1] < weight[0] // groups:
-        rows, within = Window(1, 1, 1, 0, 1, 1), windows
-    return Plan(image, weight, output, groups, rows, within)
+    if within and rows.dilation == 1 and (rows.kernel - 1) * tap_count(within) * weight[1] >= weight[0] // groups:
+        return Plan(image, weight, output, groups, rows, within, batch)
+    # The kernel's rows are not adjacent, or the patches are smaller than the output: copy out every tap. If each
+    # sample is then large enough to be a row of its own, the products land where the output wants them.
+    count = batch if batch and math.prod(output[2:]) >= 256 else 1
+    return Plan(image, weight, output, groups, Window(count, 1, 1, 0, 1, count), windows, batch // count)
 
 
 def stack_image(image: Array, plan: Plan) -> Array:
@@ -56,19 +61,23 @@ def stack_image(image: Array, plan: Plan) -> Array:
 
 
 def _stack_shape(plan: Plan, rows: int) -> Shape:
-    return plan.groups, rows, plan.weight[1] * tap_count(plan.within), plan.image[0] * math.prod(stops_of(plan.within))
+    return plan.groups, rows, plan.weight[1] * tap_count(plan.within), plan.batch * math.prod(stops_of(plan.within))
 
 
 def _by_group(image: Array, plan: Plan) -> Array:
-    sizes = [window.size for window in plan.within]
-    return image.reshape(len(image), plan.groups, plan.weight[1], plan.rows.size, *sizes)
+    return _with_rows(image, plan.weight[1], plan.rows.size, [window.size for window in plan.within], plan)
+
+
+def _with_rows(data: Array, channels: int, rows: int, sizes: Sequence[int], plan: Plan) -> Array:
+    """An image or an output as (batch, groups, channels, rows, *sizes)."""
+    if plan.batch == len(data):
+        return data.reshape(plan.batch, plan.groups, channels, rows, *sizes)
+    return data.reshape(rows, plan.groups, channels, 1, *sizes).swapaxes(0, 3)
 
 
 def _as_columns(stack: Array, plan: Plan) -> Array:
     """A stack with its dims in the image's order: (batch, groups, channels, rows, taps, *stops)."""
-    split = stack.reshape(
-        *stack.shape[:2], plan.weight[1], tap_count(plan.within), plan.image[0], *stops_of(plan.within)
-    )
+    split = stack.reshape(*stack.shape[:2], plan.weight[1], tap_count(plan.within), plan.batch, *stops_of(plan.within))
     return split.transpose(4, 0, 2, 1, 3, *range(5, split.ndim))
 
 
@@ -86,8 +95,7 @@ def _split_weight(weight: Array, plan: Plan) -> Array:
 
 def _in_stack_order(output: Array, plan: Plan) -> Array:
     """(groups, rows, outputs, batch, stops within a row)"""
-    split = output.reshape(len(output), plan.groups, plan.weight[0] // plan.groups, plan.rows.stops, -1)
-    return split.transpose(1, 3, 2, 0, 4)
+    return _with_rows(output, plan.weight[0] // plan.groups, plan.rows.stops, [-1], plan).transpose(1, 3, 2, 0, 4)
 
 
 def to_output(stack: Array, weight: Array, plan: Plan) -> Array:
@@ -95,8 +103,11 @@ def to_output(stack: Array, weight: Array, plan: Plan) -> Array:
         return np.zeros(plan.output, weight.dtype)
     result, rows = np.empty(plan.output, weight.dtype), plan.rows
     matrix = _split_weight(weight, plan).swapaxes(2, 3).reshape(plan.groups, 1, len(weight) // plan.groups, -1)
-    target = _in_stack_order(result, plan)
-    target[...] = (matrix @ _patches(stack, 0, rows.kernel, rows.stride, rows.stops)).reshape(target.shape)
+    patches, target = _patches(stack, 0, rows.kernel, rows.stride, rows.stops), _in_stack_order(result, plan)
+    if plan.batch == 1:
+        np.matmul(matrix, patches, target[:, :, :, 0])
+    else:
+        copy_rows(target, (matrix @ patches).reshape(target.shape))
     return result
 
 
@@ -104,11 +115,13 @@ def stack_output(output: Array, plan: Plan) -> Array:
     """The output, or its gradient, as a stack with zero rows wherever a patch of `to_image` overhangs."""
     rows, margin = plan.rows, _margin(plan)
     height = margin + max(rows.stops, (rows.padding + rows.size - 1) // rows.stride + 1)
+    if plan.batch == rows.kernel == rows.stride == 1 and output.size:
+        return np.ascontiguousarray(_in_stack_order(output, plan)[:, :, :, 0])  # usually with no copy
     stack = np.empty((plan.groups, height, plan.weight[0] // plan.groups, _stack_shape(plan, 0)[3]), output.dtype)
     stack[:, :margin] = stack[:, margin + rows.stops :] = 0
     if output.size:
         source = _in_stack_order(output, plan)
-        stack[:, margin : margin + rows.stops].reshape(source.shape)[...] = source
+        copy_rows(stack[:, margin : margin + rows.stops].reshape(source.shape), source)
     return stack
 
 

@@ -99,27 +99,20 @@ class EmbeddingBackward0(Node):
 
 
 class EmbeddingDenseBackwardBackward0(Node):
-    def backward(
-        self, xp: Ops, grad: Value, needs: Needs, indices: Value, padding_idx: int | None, by_freq: bool
-    ) -> Grads:
-        shares = np.ones((grad.shape[0], 1), xp.to_tensor(grad)._data.dtype)
-        _discount(shares, xp.to_tensor(indices)._data, padding_idx, by_freq)
-        return ((grad * xp.from_tensor(wrap(shares)))[indices],)
+    def backward(self, xp: Ops, grad: Value, needs: Needs, indices: Value, padding_idx: int | None) -> Grads:
+        rows = grad[indices]  # like PyTorch, this leaves out the scaling by frequency
+        return (rows if padding_idx is None else rows * (indices != padding_idx)[..., None],)
 
 
 @fused(EmbeddingDenseBackwardBackward0)
 def embedding_backward(grad_output: Array, indices: Array, rows: int, padding_idx: int | None, by_freq: bool) -> Array:
     result = np.zeros((rows, grad_output.shape[-1]), grad_output.dtype)
     kernels.add_at(result, (indices, None), grad_output)
-    _discount(result, indices, padding_idx, by_freq)
-    return result
-
-
-def _discount(table: Array, indices: Array, padding_idx: int | None, by_freq: bool) -> None:
     if by_freq:
-        table /= np.bincount(indices.ravel().astype(np.intp), minlength=len(table)).clip(1)[:, None]
+        result /= np.bincount(indices.ravel().astype(np.intp), minlength=rows).clip(1)[:, None]
     if padding_idx is not None:
-        table[padding_idx] = 0
+        result[padding_idx] = 0
+    return result
 
 
 @method

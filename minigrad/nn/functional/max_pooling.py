@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core.blocks import in_blocks
+from minigrad.core.blocks import in_blocks, rows_per_block
 from minigrad.core.mode import mode
 from minigrad.nn.functional.common import PlaceBackward0, node_named, per_dim, place
 from minigrad.nn.functional.windows import (
@@ -119,23 +119,34 @@ def _pool(name: str, input: Tensor, table: Array, return_indices: bool) -> Any:
         require_float(data, "max_pool")
     shape, pixels = data.shape[:-rank] + table.shape[1:], math.prod(data.shape[-rank:])
     planes, table = data.reshape(-1, pixels), table.reshape(len(table), math.prod(table.shape[1:]))
-    result = np.empty((len(planes), table.shape[1]), data.dtype)
     located = return_indices or (mode.recording and input.requires_grad)
-    # Counted from the end of the plane, the first pixel to hold the maximum is the one with the largest count.
-    countdown = (pixels - table).astype(np.min_scalar_type(pixels))
-    winners = np.empty(result.shape, countdown.dtype)
-    for block, largest, winner in in_blocks(planes, result, winners):
-        taps = block.take(table, 1, mode="wrap")
-        np.maximum.reduce(taps, 1, None, largest)
-        if located:
-            np.maximum.reduce((taps == largest[:, None]) * countdown, 1, None, winner)
-            if not winner.all():  # NaN equals nothing. The last one wins.
-                np.copyto(winner, pixels - (np.isnan(taps) * table).max(1), "unsafe", winner == 0)
+    result, positions = _maxima(planes, table, located)
     if not located:
         return wrap(result.reshape(shape))
-    positions = (np.arange(1, len(planes) + 1)[:, None] * pixels - winners).reshape(shape)
-    pooled = record(node_named(name, MaxPoolBackward), result.reshape(shape), (input,), input, positions)
-    return (pooled, wrap((pixels - winners.astype(np.int64)).reshape(shape))) if return_indices else pooled
+    pooled = record(node_named(name, MaxPoolBackward), result.reshape(shape), (input,), input, positions.reshape(shape))
+    return (pooled, wrap(positions.reshape(shape) % pixels)) if return_indices else pooled
+
+
+def _maxima(planes: Array, table: Array, located: bool) -> tuple[Array, Array]:
+    """The largest value in each window of each plane and, if `located`, its flat position."""
+    count, pixels = planes.shape
+    result, positions = np.empty((count, table.shape[1]), planes.dtype), np.empty((count, table.shape[1]), np.int64)
+    # One table for a whole block of planes gives every step below long rows.
+    step = max(1, min(count, rows_per_block(table.size)))
+    size = step * pixels
+    table = (table[:, None] + np.arange(0, size, pixels, dtype=np.intp)[:, None]).reshape(len(table), -1)
+    # Counted from the end of the block, the first pixel to hold the maximum is the one with the largest count.
+    countdown = (size - table).astype(np.min_scalar_type(size))
+    for number, (block, largest, found) in enumerate(in_blocks(planes, result, positions, step=step), 1):
+        used = table[:, : largest.size]
+        taps = block.take(used, mode="wrap")
+        best = np.maximum.reduce(taps, 0, None, largest.ravel())
+        if located:
+            winners = np.maximum.reduce((taps == best) * countdown[:, : largest.size], 0)
+            if not winners.all():  # NaN equals nothing. The last one wins.
+                np.copyto(winners, size - (np.isnan(taps) * used).max(0), "unsafe", winners == 0)
+            np.subtract(np.int64(number * size), winners, found.ravel())
+    return result, positions
 
 
 class MaxPoolBackward(Node):

@@ -66,7 +66,7 @@ def _normalized(
     inverse_std = 1 / np.sqrt(variance + grouping.eps)
     if weight is None:
         result = centered * inverse_std
-    elif grouping.affine[-1] == 1:  # both factors are small arrays
+    elif grouping.affine[-1] == 1 or inverse_std.shape == grouping.affine:  # the two factors make a small array
         result = centered * (inverse_std * weight._data.reshape(grouping.affine))
     else:
         result = centered * inverse_std
@@ -95,26 +95,29 @@ class NormBackward(Node):
         grad = grad.reshape(shape)
 
         # Sum first over the dims along which both the statistics and the weight are constant.
-        shared = tuple([dim for dim in dims if affine[dim] == 1])
-        total = xp.sum(grad, shared, True) if shared else grad
-        moment = (_dot(grad, centered, shared) if shared else grad * centered) * inverse_std
         spread = tuple([dim for dim, size in enumerate(affine) if size == 1])
-        grad_weight = needs[1] and xp.sum(moment, spread, True).reshape(needs[1].shape)
+        shared = tuple([dim for dim in spread if dim in dims])
+        total = xp.sum(grad, shared, True) if shared else grad
+        moment = _dot(grad, centered, shared) if shared else grad * centered
+        grad_weight = needs[1] and _dot(moment, inverse_std, spread).reshape(needs[1].shape)
         grad_bias = needs[2] and xp.sum(total, spread, True).reshape(needs[2].shape)
         if not needs[0]:
             return None, grad_weight, grad_bias
 
         gain = xp.new_zeros(inverse_std, affine) + 1 if weight is None else weight.reshape(affine)
-        if shared or not dims:
-            result = grad * (gain * inverse_std)
+        if not dims:
+            return (grad * (gain * inverse_std)).reshape(input.shape), grad_weight, grad_bias
+
+        # Moving an input also moves the mean and the variance: take out the parts along 1 and along `centered`.
+        count = -math.prod([shape[dim] for dim in dims])
+        if shared == dims:  # the weight can wait until the end, which saves a pass
+            factor = gain * inverse_std
         else:
-            result = grad * gain
-            result *= inverse_std
-        if dims:
-            # Moving an input also moves the mean and the variance: take out the parts along 1 and along `centered`.
-            share = inverse_std / math.prod([shape[dim] for dim in dims])
-            result -= centered * (_dot(moment, gain, dims) * inverse_std * share)
-            result -= _dot(total, gain, dims) * share
+            factor, grad, total, moment = inverse_std, grad * gain, _dot(total, gain, dims), _dot(moment, gain, dims)
+        result = centered * (moment * inverse_std * inverse_std / count)
+        result += grad
+        result += total / count
+        result *= factor
         return result.reshape(input.shape), grad_weight, grad_bias
 
     @staticmethod
@@ -242,16 +245,18 @@ def batch_norm(
         raise ValueError("running_mean and running_var must either both be None or neither be None")
     _check_dtypes(input, running_mean, running_var, weight, bias)
     refuse_gradient("native_batch_norm", running_mean=running_mean, running_var=running_var)
-    values, affine = widened(input._data).reshape(shape), (1, shape[1], 1)
+    rank = 3 if shape[2] > 1 else 2
+    shape, dims, affine = shape[:rank], (0, 2)[: rank - 1], (1, shape[1], 1)[:rank]
+    values = widened(input._data).reshape(shape)
     if training:
-        mean, centered, variance = _moments(kernels, values, (0, 2))
+        mean, centered, variance = _moments(kernels, values, dims)
         _track(running_mean, mean, momentum)
         _track(running_var, variance * (count / (count - 1)), momentum)
     elif running_mean is None or running_var is None:
         raise RuntimeError("running_mean must be defined in evaluation mode")
     else:
         centered, variance = values - running_mean._data.reshape(affine), widened(running_var._data).reshape(affine)
-    grouping = Grouping(shape, (0, 2) if training else (), affine, float(eps))
+    grouping = Grouping(shape, dims if training else (), affine, float(eps))
     return _normalized(NativeBatchNormBackward0, input, weight, bias, grouping, centered, variance)
 
 

@@ -18,6 +18,7 @@ from minigrad.nn.functional.windows import (
     adaptive_bounds,
     adaptive_sizes,
     as_row,
+    check_spatial,
     pooling_windows,
 )
 from minigrad.ops.toolkit import (
@@ -25,6 +26,7 @@ from minigrad.ops.toolkit import (
     method,
     require_float,
     wrap,
+    wrap_dim,
 )
 
 if TYPE_CHECKING:
@@ -40,6 +42,7 @@ def avg_pool1d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Tensor:
+    check_spatial("avg_pool1d", input._data.shape, 1)
     window = as_row(kernel_size, stride, padding)[:3]
     return avg_pool2d(input.unsqueeze(-2), *window, ceil_mode, count_include_pad).squeeze(-2)
 
@@ -54,6 +57,8 @@ def _average_pooling(rank: int) -> Callable[..., Tensor]:
         count_include_pad: bool = True,
         divisor_override: int | None = None,
     ) -> Tensor:
+        if rank == 2:
+            wrap_dim(-3, input._data.ndim)  # an image with no channels is an IndexError here alone
         windows = pooling_windows(pool.__name__, input._data.shape, rank, kernel_size, stride, padding, 1, ceil_mode)
         if divisor_override == 0:
             raise RuntimeError("divisor must be not zero")
@@ -94,6 +99,7 @@ def _truncated_averages(input: Tensor, windows: Sequence[Window], count_padding:
 
 @method
 def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
+    check_spatial("adaptive_avg_pool1d", input._data.shape, 1)
     return adaptive_avg_pool2d(input.unsqueeze(-2), (1, *per_dim(output_size, 1, "output_size"))).squeeze(-2)
 
 

@@ -60,6 +60,9 @@ def interpolate(
         raise RuntimeError(f"Input and output sizes should be greater than 0, but got {data.shape} and {new_sizes}")
     if not (copies and data.dtype == np.uint8):
         require_float(data, f"upsample_{mode}")
+    if mode == "nearest" and rank == 2 and sum(new_sizes) <= 128:
+        # On small images PyTorch goes by the sizes, not the factor, where one is kept or doubled.
+        factors = [None if new in (old, 2 * old) else factor for old, new, factor in zip(sizes, new_sizes, factors)]
     # The coordinates are rounded as PyTorch rounds them, since that can decide which pixel is the nearest.
     real = np.float64 if data.dtype == np.float64 and not copies else np.float32
     mixings = [_mixing(*dim, mode, bool(align_corners), antialias, real) for dim in zip(sizes, new_sizes, factors)]
@@ -88,6 +91,8 @@ def _mixing(
     size: int, new_size: int, factor: float | None, mode: str, align_corners: bool, antialias: bool, real: Any
 ) -> Mixing:
     entries = np.arange(new_size, dtype=real)[:, None]
+    if size == new_size and (antialias or "linear" in mode):  # PyTorch then ignores a factor such as 1.1
+        return Mixing.of_taps(entries, 1, size)
     if align_corners:
         step = real(size - 1) / real(new_size - 1) if new_size > 1 else real(0)
     else:
@@ -104,7 +109,7 @@ def _mixing(
         return Mixing.of_taps(sources, weights / weights.sum(1, keepdims=True), size)
     places = entries * step if align_corners else centers - 0.5
     if radius == 1:
-        places = entries if size == new_size else places.clip(0, size - 1)
+        places = places.clip(0, size - 1)
     sources = np.floor(places) + np.arange(1 - radius, radius + 1, dtype=real)
     return Mixing.of_taps(sources.clip(0, size - 1), _filter(sources - places, radius, -0.75), size)
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from minigrad.core.blocks import copy_rows, has_short_rows
 from minigrad.nn.functional.common import per_dim
 from minigrad.ops.toolkit import (
     Array,
@@ -84,14 +85,21 @@ def tap_count(windows: Windows) -> int:
 def gather_taps(image: Array, columns: Array, windows: Windows) -> None:
     """Copy an image, (..., *sizes), into columns, (..., taps, *stops). What falls on padding is left as it is."""
     for in_columns, in_image in _tap_ranges(windows):
-        columns[in_columns] = image[in_image]
+        copy_rows(columns[in_columns], image[in_image])
 
 
 def scatter_taps(image: Array, columns: Array, windows: Windows) -> None:
     """The transpose of `gather_taps`: add each entry of the columns to the pixel that it would have come from."""
     for in_columns, in_image in _tap_ranges(windows):
         pixels = image[in_image]
-        pixels += columns[in_columns]
+        if (
+            has_short_rows(pixels) and 2 * pixels.size > image.size
+        ):  # copying short rows is far quicker than adding them
+            term = np.zeros_like(image)
+            copy_rows(term[in_image], columns[in_columns])
+            image += term
+        else:
+            pixels += columns[in_columns]
 
 
 @functools.lru_cache(maxsize=256)
