@@ -14,6 +14,7 @@ import torch
 
 NAMESPACES = ("nn.functional", "nn", "optim", "optim.lr_scheduler", "linalg", "special", "Tensor", "")
 NUMPY_LACKS = (torch.bfloat16, torch.complex32)
+NUMPY_MAX_DIMS = 64
 
 
 class Missing(Exception):
@@ -114,6 +115,8 @@ class Carrier:
             copy = self._tensor(tensor.detach().to_dense()).to_sparse(layout=layout)
         elif tensor.is_meta:
             copy = self._tensor(torch.zeros_like(tensor, device="cpu")).to("meta")
+        elif tensor.ndim > NUMPY_MAX_DIMS:
+            copy = self._tensor(tensor.detach().reshape(-1)).reshape(tuple(tensor.shape))
         elif tensor.dtype in NUMPY_LACKS:
             dtype = self(tensor.dtype)
             copy = self._tensor(tensor.detach().to(torch.promote_types(tensor.dtype, torch.float32))).to(dtype)

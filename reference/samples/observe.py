@@ -114,7 +114,7 @@ def show(value: Any) -> str:
     if isinstance(value, torch.Tensor):
         notes = [f"{str(value.dtype).removeprefix('torch.')}{list(value.shape)}"]
         if not _beyond_numpy(value):
-            if 0 < value.numel() <= 6:
+            if 0 < value.numel() <= 6 and value.ndim <= 4:
                 notes.append(" ".join(np.array2string(value.detach().numpy(), precision=4, separator=", ").split()))
             if not value.is_contiguous():
                 notes.append(f"strides={value.stride()}")
