@@ -91,7 +91,7 @@ def _read(data: Any) -> tuple[Array, np.dtype]:
     if isinstance(data, np.ndarray | np.generic):
         if data.dtype.kind not in "biuf":
             _refuse_array(data)
-        return np.asarray(data), data.dtype.newbyteorder("=")
+        return np.asarray(data), np.dtype(data.dtype.str[1:])  # in native byte order
     if isinstance(data, int | float):
         return np.asarray(number(data)), dtypes.of_number(data)
     _check_depth(data)
