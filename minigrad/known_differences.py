@@ -27,6 +27,22 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "A derivative can be written in many ways, and each is written here in the way that reads best.",
     },
     {
+        "entries": ["ops:sort", "ops:topk", "ops:kthvalue", "ops:mode"],
+        "aspects": ["values"],
+        "when": r"result\[1\]: mismatch",
+        "pytorch": "Among equal values, `sort`, `topk`, `kthvalue` and `mode` return indices in no promised order.",
+        "engine": "The values are the same, and the indices may point at other, equal entries. `sort` is stable.",
+        "why": "PyTorch's choice falls out of the C++ library that it was built with. With `stable=True` they agree.",
+    },
+    {
+        "entries": ["ops:argsort"],
+        "aspects": ["values"],
+        "when": r"<bool\[",
+        "pytorch": "Without `stable=True`, `argsort` may reorder equal values in a row of more than 16.",
+        "engine": "Equal values always keep their order.",
+        "why": "As for `sort`.",
+    },
+    {
         "nodes": ["AsinhBackward1", "AcoshBackward1", "AtanhBackward1", "PolygammaBackward1"],
         "pytorch": "`asinh_`, `acosh_`, `atanh_` and `polygamma_` have nodes of their own; the first three cannot run.",
         "engine": "They have the node, and the gradient, of the form that is not in place.",
@@ -44,6 +60,12 @@ DIFFERENCES: list[dict[str, Any]] = [
         "pytorch": "Attention over a batch of heads is one `ScaledDotProductFlashAttentionForCpuBackward0` node.",
         "engine": "The graph shows the two matrix products and the softmax.",
         "why": "The node belongs to one of PyTorch's backends, and unlike it these operations have second derivatives.",
+    },
+    {
+        "pytorch": "Where a `scale_factor` such as 1.1 or 2.3 rounds to the same or twice the size, the nearest and "
+        "antialiased modes of `interpolate` may send the gradient to other pixels than they read.",
+        "engine": "The gradient goes to the pixels that were read.",
+        "why": "That is the true derivative. PyTorch's backward kernel takes a short cut that its forward one lacks.",
     },
     {
         "entries": ["ops:cat", "ops:gather", "ops:masked_select", "ops:take"],
