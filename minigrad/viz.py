@@ -85,7 +85,7 @@ def _note(tensor: Any) -> None:
     if tensor._node not in _recorded:
         notes = _recorded[tensor._node] = {"value": _numbers(tensor._data)}
         tensor._node.register_prehook(
-            lambda grads: notes.update({"grad": _numbers(g._data) for g in grads if g is not None})
+            lambda grads: notes.update(grad=_numbers(grads[0]._data)) if grads[0] is not None else None
         )
 
 
@@ -195,9 +195,8 @@ def _numbers(data: Any) -> str:
     data = np.asarray(data)
     if data.size <= 12 and max(data.shape, default=0) <= 6:
         width = max((len(f"{number:.4g}") for number in data.flat), default=0) if data.ndim > 1 else 0
-        text = np.array2string(
-            data, 200, separator=" ", threshold=12, formatter={"all": lambda x: f"{x + 0:>{width}.4g}"}
-        )
+        formatter: Any = {"all": lambda number: f"{number + 0:>{width}.4g}"}  # adding 0 turns -0 into 0
+        text = np.array2string(data, 200, separator=" ", threshold=12, formatter=formatter)
         return text.replace("\n\n", "\n")
     if data.size == 0:
         return "[]"

@@ -152,7 +152,7 @@ FAULTS = {
     ),
     "summed_mse_loss": Fault("mse_loss", method("nn.functional.mse_loss", with_defaults(reduction="sum"))),
     "ignored_momentum": Fault("SGD", method("optim.SGD.__init__", without("momentum", "nesterov"))),
-    "dropout_in_eval": Fault("dropout", method("nn.Module.eval", lambda _: lambda module: module)),
+    "dropout_in_eval": Fault("dropout", method("nn.Dropout.train", lambda _: lambda module, mode=True: module)),
 }
 
 

@@ -17,7 +17,7 @@ class Tensor:
     def __init__(self, value: float, *inputs: tuple[Tensor, float], requires_grad: bool = False) -> None:
         self.value = float(value)
         self.inputs = [(source, slope) for source, slope in inputs if source.requires_grad]
-        self.requires_grad = requires_grad or bool(self.inputs)
+        self.requires_grad: bool = requires_grad or bool(self.inputs)
         self.grad: Tensor | None = None
 
     def backward(self) -> None:

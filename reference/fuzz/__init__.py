@@ -8,7 +8,7 @@ from contextlib import closing
 from rich.console import Console
 from rich.progress import Progress
 
-from reference.fuzz.search import ROUNDING, Search
+from reference.fuzz.search import EMPTY, ROUNDING, Search
 from reference.probing.judge import MISSING, PASSED, Judge, add_timeout
 
 
@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> int:
         print(f"{args.engine} departs from PyTorch (seed {args.seed}):\n\n{search.fault.reproduction(args.engine)}")
         return 1
     counts = search.outcomes
-    print(f"No fault in {search.programs} programs over {search.forms} forms of operations (seed {args.seed}).")
+    tried = search.programs - counts[EMPTY]
+    print(f"No fault in {tried} programs over {search.forms} forms of operations (seed {args.seed}).")
     print(f"Agreed: {counts[PASSED]}. Needed what the engine lacks: {counts[MISSING]}. ", end="")
     print(f"Decided by rounding: {counts[ROUNDING]}.")
     return 0

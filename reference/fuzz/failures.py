@@ -79,12 +79,16 @@ def _valid(program: str) -> bool:
     return not absent and all(np.isfinite(tensor.detach().numpy()).all() for tensor in tensors)
 
 
+def _renumbered(program: str) -> str:
+    names = list(dict.fromkeys(re.findall(r"\bt\d+", program)))
+    return re.sub(r"\bt\d+", lambda old: f"t{names.index(old[0])}", program)
+
+
 def trimmed(verdict: Verdict, failure: Callable[[str], Verdict | None]) -> Verdict:
     """Hypothesis shrinks plans, where dropping a move renumbers the rest. This finishes the job on the source."""
     while True:
         found = (failure(program) for program in _simpler(verdict.program) if _valid(program))
         simpler = next((other for other in found if other and other.reason == verdict.reason), None)
         if simpler is None:
-            names = list(dict.fromkeys(re.findall(r"\bt\d+", verdict.program)))
-            return replace(verdict, program=re.sub(r"\bt\d+", lambda old: f"t{names.index(old[0])}", verdict.program))
+            return replace(verdict, program=_renumbered(verdict.program))
         verdict = simpler

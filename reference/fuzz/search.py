@@ -23,7 +23,7 @@ ENDINGS = (
 COMMON = ("addition", "multiplication", "subtraction", "broadcasting", "sum")
 VIEWS = ("reshape", "flatten", "transpose", "permute", "squeeze", "unsqueeze", "expand", "indexing", "detach", "clone")
 LEAF, CONSTANT, LATEST = Operand(0, 0, 0, False), Operand(0, 0, 0, True), Operand(1, 0, 0, False)
-ROUNDING = "rounding"
+ROUNDING, EMPTY = "rounding", "empty"  # outcomes besides the verdicts; PyTorch may reject every move of a plan
 MOST_SHRINKS = 300  # plans tried after the first failure
 
 
@@ -84,7 +84,8 @@ class Search:
         return status, verdict if status == WRONG else None
 
     def _check(self, plan: Plan) -> str:
-        status, fault = self._attempt(Writer(self.arrays).program(plan))
+        program = Writer(self.arrays).program(plan)
+        status, fault = self._attempt(program) if program else (EMPTY, None)
         if fault:
             self.fault = min(fault, self.fault or fault, key=lambda verdict: len(verdict.program))
             raise _Stop if fault.reason in (HANG, CRASH) else _Failed
@@ -92,8 +93,7 @@ class Search:
 
     def _offered(self, table: dict[str, str]) -> list[tuple[str, str]]:
         forms = ((name, spelled) for name, form in catalog.forms(table) for spelled in catalog.spellings(form))
-        valid = ((name, form) for name, form in forms if Writer(self.arrays).program(_alone(form)))
-        return [(name, form) for name, form in valid if self._check(_alone(form)) != MISSING]
+        return [(name, form) for name, form in forms if self._check(_alone(form)) not in (MISSING, EMPTY)]
 
     def _survey(self) -> tuple[list[list[str]], list[str]]:
         """Find what the engine has, and try what chance would be slow to reach. Returns the makings of plans."""

@@ -5,10 +5,17 @@ In the tables of scripts, a blank line separates one script from the next.
 
 from reference.probing.judge import REFUSED
 
-FIRST_STEPS = {
+# What the other cases of a level are built from comes first, so that a fault in it is given the right name.
+FIRST_SCALARS = {
     "making a tensor": "print(x)",
-    "arithmetic without backward": "print(x + y)\nprint(x * y)",
+    "addition": "print(x + y)",
+    "multiplication": "print(x * y)",
     "backward": "x.backward()\nprint(x.grad)",
+}
+FIRST_TENSORS = {
+    "making a tensor": "print(a)",
+    "sum": "out = a.sum()\nprint(out)\nout.backward()\nprint(a.grad)",
+    "multiplication": "out = a * b\nprint(out)\nout.sum().backward()\nprint(a.grad)",
 }
 
 SCALARS = {
@@ -235,7 +242,8 @@ LAYERS = {
     "nn.LeakyReLU(0.2) | layer(a); nn.Softmax(dim=1) | layer(a); nn.Flatten() | layer(t)",
     "Sequential": "nn.Sequential(nn.ReLU(), nn.Sigmoid()) | layer(a)",
     "loss layers": "nn.MSELoss() | layer(a, b); nn.L1Loss() | layer(a, b); nn.CrossEntropyLoss() | layer(a, i); "
-    "nn.NLLLoss() | layer(a, i); nn.BCELoss() | layer(q, q.detach() * 0.5); nn.BCEWithLogitsLoss() | layer(a, q.detach())",
+    "nn.NLLLoss() | layer(a, i); nn.BCELoss() | layer(q, q.detach() * 0.5); "
+    "nn.BCEWithLogitsLoss() | layer(a, q.detach())",
     "Embedding": "nn.Embedding(3, 2) | layer(j); nn.Embedding(3, 2, padding_idx=0) | layer(j)",
     "LayerNorm": "nn.LayerNorm(3) | layer(a); nn.LayerNorm(3) | layer(a * 0.01)",
     "BatchNorm": "nn.BatchNorm1d(2) | layer(m); nn.BatchNorm1d(2) | layer.eval()(m); nn.BatchNorm2d(2) | layer(g)",
@@ -316,11 +324,13 @@ TRAINING = {
 OPTIMIZERS = {
     "SGD": "SGD(lr=0.1); SGD(lr=0.1, momentum=0.9); SGD(lr=0.1, momentum=0.9, nesterov=True); "
     "SGD(lr=0.1, momentum=0.9, dampening=0.5); SGD(lr=0.1, weight_decay=0.5)",
-    "Adam": "Adam(lr=0.3); Adam(lr=0.3, betas=(0.5, 0.75)); Adam(lr=0.3, eps=0.5); Adam(lr=0.3, eps=0.5, weight_decay=0.5)",
+    "Adam": "Adam(lr=0.3); Adam(lr=0.3, betas=(0.5, 0.75)); Adam(lr=0.3, eps=0.5); "
+    "Adam(lr=0.3, eps=0.5, weight_decay=0.5)",
     "AdamW": "AdamW(lr=0.3); AdamW(lr=0.3, weight_decay=0.5)",
     "RMSprop": "RMSprop(lr=0.02); RMSprop(lr=0.02, momentum=0.5)",
     "Adagrad": "Adagrad(lr=0.3)",
 }
 SCHEDULERS = {
-    "learning-rate schedules": "StepLR(optimizer, 2, 0.5); ExponentialLR(optimizer, 0.5); CosineAnnealingLR(optimizer, 4)"
+    "learning-rate schedules": "StepLR(optimizer, 2, 0.5); ExponentialLR(optimizer, 0.5); "
+    "CosineAnnealingLR(optimizer, 4)"
 }

@@ -137,8 +137,13 @@ def _optimizers() -> Iterator[Case]:
 def cases(level: int) -> list[Case]:
     """The cases of a level, counted from 1, simplest first."""
     sources = {
-        1: [_scripts(behaviour.FIRST_STEPS), _operations(catalog.SCALARS), _scripts(behaviour.SCALARS)],
-        2: [_operations(catalog.TENSORS), _results(behaviour.RESULTS), _scripts(behaviour.TENSORS)],
+        1: [_scripts(behaviour.FIRST_SCALARS), _operations(catalog.SCALARS), _scripts(behaviour.SCALARS)],
+        2: [
+            _scripts(behaviour.FIRST_TENSORS),
+            _operations(catalog.TENSORS),
+            _results(behaviour.RESULTS),
+            _scripts(behaviour.TENSORS),
+        ],
         3: [_scripts(behaviour.HIGHER_ORDERS), _second_orders(catalog.SCALARS), _second_orders(catalog.TENSORS)],
         4: [_writes(), _aliasing(), _scripts(behaviour.WRITES)],
         5: [_operations(catalog.FUNCTIONAL), _layers(), _scripts(behaviour.TRAINING), _optimizers()],

@@ -87,7 +87,8 @@ def faults(results: list[Result]) -> list[Fault]:
             return first.verdict.difference == later.verdict.difference
         if first.words <= later.words and share_wrong(first.words) > 0.5:
             return True
-        return any(share_wrong(frozenset([word])) > 0.7 for word in first.words & later.words)
+        shares = {word: share_wrong(frozenset([word])) for word in first.words}
+        return any(share == max(shares.values()) > 0.7 and word in later.words for word, share in shares.items())
 
     found: list[Fault] = []
     for result in ran:

@@ -90,7 +90,8 @@ TENSORS = {
     "clamp": "a.clamp(-1, 1.5); a.clamp(min=0.25); a.clamp(max=0.75); k.clamp(0, 1)",
     "maximum": "a.maximum(b); a.maximum(v); k.maximum(l)",
     "minimum": "a.minimum(b); a.minimum(v); k.minimum(l)",
-    "comparison": "k < l; k <= l; k > 0; k >= 1; k == l; k != l; (k > 0) & (l < 2); ~(k > 0); (k > 0).any(); (k > 0).all()",
+    "comparison": "k < l; k <= l; k > 0; k >= 1; k == l; k != l; (k > 0) & (l < 2); ~(k > 0); "
+    "(k > 0).any(); (k > 0).all()",
     "where": "torch.where(a > 0, a, b); torch.where(a > 0, v, c); torch.where(a > 0, a, 0.0); a * (a > 0)",
     "masked_fill": "a.masked_fill(a > 0.75, 2.0)",
     "max": "a.max(); a.max(1).values; a.max(0).indices; a.max(dim=1, keepdim=True).values; a.amax(1)",

@@ -5,11 +5,12 @@ The engine may be a beginner's: a gradient may be a plain float, and a tensor ma
 
 from __future__ import annotations
 
+import functools
 import re
 import warnings
 from collections.abc import Iterator
 from numbers import Real
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,11 @@ def statements(program: str) -> list[str]:
     return re.split(r"\n(?=\S)(?!except|else)", program.strip())
 
 
+@functools.lru_cache(maxsize=4096)
+def _compiled(statement: str) -> CodeType:
+    return compile(statement, "<program>", "exec")
+
+
 def execute(program: str, engine: ModuleType, **names: Any) -> Iterator[Step]:
     """One step for each statement, up to the first that raises."""
     printed: list[Step] = []
@@ -41,7 +47,7 @@ def execute(program: str, engine: ModuleType, **names: Any) -> Iterator[Step]:
         for statement in statements(program):
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    exec(statement, namespace)
+                    exec(_compiled(statement), namespace)
             except (Exception, SystemExit) as error:
                 yield Step(Raised.of(error), missing=_lack(error, statement))
                 return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import textwrap
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -68,7 +69,9 @@ class Verdict:
             )
         label = f"{self.reason} " if self.reason in ("shape", "dtype") else ""
         notes = [f"PyTorch: {label}{self.difference.expected}", f"engine:  {label}{self.difference.actual}"]
-        comments = [f"# {note.splitlines()[0]}" for note in (*notes, self.difference.detail) if note]
+        comments = [
+            f"# {textwrap.shorten(note, 160, placeholder=' ...')}" for note in (*notes, self.difference.detail) if note
+        ]
         return "\n".join([f"import {engine} as torch", *lines, last, *comments])
 
 
@@ -97,6 +100,8 @@ def _aligned(expected: Any, actual: Any, dtypes: bool) -> tuple[Any, Any]:
 
 def step_difference(expected: Step, actual: Step, dtypes: bool = False) -> Difference | None:
     """The gravest way in which two steps differ."""
+    if expected.value is None and actual.value is None:
+        return None
     found = list(differences(*_aligned(expected.value, actual.value, dtypes)))
     if not found:
         return None
