@@ -33,7 +33,7 @@ def polygamma(n: int, input: Array) -> Array:
     x = input.astype(np.float64)
     z = np.where(x < 0, 1 - x, x)
     steps, sign = _LARGE + n, (-1) ** (n + 1)
-    skipped = sum((z + step) ** -(n + 1) for step in range(steps))
+    skipped = z ** -(n + 1) + sum((z + step) ** -(n + 1) for step in range(1, steps))  # -0 + 0 would lose its sign
     z = z + steps
     # The rest of the sum of (z + step)⁻⁽ⁿ⁺¹⁾, by Euler and Maclaurin's formula.
     rest = (z**-n / n if n else -np.log(z)) + z ** -(n + 1) / 2
@@ -43,7 +43,9 @@ def polygamma(n: int, input: Array) -> Array:
     if negative.any():
         fraction = x - np.rint(x)
         reflected = -sign * result - np.pi ** (n + 1) * _cotangent_derivative(n, np.pi * fraction)
-        result = np.where(negative, np.where(fraction == 0, sign * np.inf if n else np.nan, reflected), result)
+        # At the poles PyTorch's trigamma is merely huge, as sin(πx) does not round to 0.
+        pole = np.nan if n == 0 else (np.pi / np.sin(np.pi * input)) ** 2 if n == 1 else sign * np.inf
+        result = np.where(negative, np.where(fraction == 0, pole, reflected), result)
     return result.astype(input.dtype)
 
 

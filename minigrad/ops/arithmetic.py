@@ -20,7 +20,6 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
-    dtypes,
     floating,
     inplace,
     method,
@@ -125,7 +124,7 @@ def require_tensor(input: Any, or_else: Any = None) -> None:
 
 
 def _refuse_bool(operand: Any, what: str) -> None:
-    if operand._data.dtype is dtypes.BOOL if isinstance(operand, TensorBase) else type(operand) is bool:
+    if operand._data.dtype.kind == "b" if isinstance(operand, TensorBase) else type(operand) is bool:
         raise RuntimeError(
             f"{what} with a bool tensor is not supported. To invert a mask, use the `~` or `logical_not()` operator."
         )
@@ -200,6 +199,8 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
             return record(PowBackward0, _power(a, exponent), (input,), input, exponent)
         if exponent < 0:
             raise RuntimeError("Integers to negative integer powers are not allowed.")
+    if a.dtype.kind == "b" and isinstance(exponent, TensorBase):
+        require_float(a, "pow")
     if a.dtype.kind != "f":
         return wrap(_integer_power(a, b))
     result = np.power(a, b)

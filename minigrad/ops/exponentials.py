@@ -139,7 +139,8 @@ def float_pair(name: str, input: Tensor, other: Tensor) -> tuple[Array, Array]:
 
 class LogaddexpBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
-        return needs[0] and grad / (xp.exp(other - input) + 1), needs[1] and grad / (xp.exp(input - other) + 1)
+        lead = xp.type_as(input, grad) - xp.type_as(other, grad)
+        return needs[0] and grad / (xp.exp(-lead) + 1), needs[1] and grad / (xp.exp(lead) + 1)
 
 
 @op
@@ -150,7 +151,8 @@ def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
 
 class Logaddexp2Backward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
-        return needs[0] and grad / (2 ** (other - input) + 1), needs[1] and grad / (2 ** (input - other) + 1)
+        lead = xp.type_as(input, grad) - xp.type_as(other, grad)
+        return needs[0] and grad / (2**-lead + 1), needs[1] and grad / (2**lead + 1)
 
 
 @op
@@ -165,7 +167,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
 class LogitBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, eps: float) -> Grads:
         margin, beyond = (0, math.nan) if eps < 0 else (eps, 0.0)
-        return (xp.where((input < margin) | (input > 1 - margin), beyond, grad / (input * (1 - input))),)
+        return (xp.where((input >= margin) & (input <= 1 - margin), grad / (input * (1 - input)), beyond),)
 
 
 @op

@@ -153,7 +153,7 @@ def reduce_by(combine: np.ufunc, data: Array, dims: Shape, keepdim: bool) -> Arr
         # NumPy starts its loop afresh for each row, so many short rows go faster as a few long columns.
         columns = data.reshape(-1, data.shape[-1]).T.copy()
         return combine.reduce(columns, 0).reshape(data.shape[:-1] + (1,) * keepdim)
-    return np.asarray(combine.reduce(data, dims, None, None, keepdim), order="C")
+    return np.asarray(combine.reduce(data, dims, keepdims=keepdim), order="C")
 
 
 class AmaxBackward0(Node):

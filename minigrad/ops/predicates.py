@@ -74,7 +74,8 @@ def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-
 def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
     if any(getattr(each, "dtype", None) is dtypes.bool for each in (elements, test_elements)):
         raise RuntimeError("Unsupported input type encountered for isin(): Bool")
-    return wrap(np.isin(*promote_all(elements, test_elements), invert=invert))
+    values, candidates = promote_all(elements, test_elements)
+    return wrap(np.isin(values, candidates, invert=invert))
 
 
 class PredicateMethods(TensorBase):

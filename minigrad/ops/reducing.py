@@ -21,7 +21,6 @@ from minigrad.ops.toolkit import (
     kernels,
     op,
     record,
-    require_float,
     wrap,
     wrap_dims,
 )
@@ -106,8 +105,8 @@ class NansumBackward0(Node):
 
 @op
 def nanmean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
-    require_float(input._data, "nanmean")
-    require_float(accumulating(input, dtype), "nanmean")
+    if input._data.dtype.kind != "f" or not (dtype is None or dtype.is_floating_point):
+        raise RuntimeError(f"nanmean(): expected floating point dtypes but got {input.dtype} and dtype={dtype}")
     return nansum(input, dim, keepdim, dtype=dtype) / sum(input == input, dim, keepdim)
 
 
@@ -126,7 +125,7 @@ def _logical_reduction(name: str, combine: np.ufunc) -> Callable[..., Tensor]:
         data = input._data
         dims = () if dim in ((), []) else wrap_dims(dim, data.ndim)  # here alone, no dims means none
         kind = np.uint8 if data.dtype.char == "B" else bool
-        return wrap(np.asarray(combine.reduce(data, dims, bool, None, keepdim), kind, order="C"))
+        return wrap(np.asarray(combine.reduce(data, dims, bool, keepdims=keepdim), kind, order="C"))
 
     function.__name__ = function.__qualname__ = name
     return op(function)

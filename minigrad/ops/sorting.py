@@ -61,17 +61,27 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
         raise RuntimeError("selected index k out of range")
     if data.dtype.kind == "b":
         raise RuntimeError("topk does not support bool dtypes on CPU")
+    return return_types.topk(pick(TopkBackward0, input, dim, _top_indices(data, k, dim, size, largest)))
+
+
+def _top_indices(data: Array, k: int, dim: int, size: int, largest: bool) -> Array:
     before = (WHOLE,) * dim
     if k == 1 and largest:
-        indices = data.argmax(dim, keepdims=True)
-    elif 2 * k > size or not k or data.size < 256:
-        indices = _order(data, dim, largest)[(*before, slice(k))]
-    else:
-        # Set the k apart in linear time, and sort only them.
-        part = slice(size - k, None) if largest else slice(k)
-        chosen = np.sort(data.argpartition(size - k if largest else k - 1, dim)[(*before, part)], dim)
-        indices = kernels.gather(chosen, dim, _order(kernels.gather(data, dim, chosen), dim, largest))
-    return return_types.topk(pick(TopkBackward0, input, dim, indices))
+        return data.argmax(dim, keepdims=True)
+    if 2 * k > size or not k or data.size < kernels.SMALL:
+        return _order(data, dim, largest)[(*before, slice(k))]
+    if k <= 8 and largest and dim == data.ndim - 1 and data.dtype.kind == "f" and not (data == -np.inf).any():
+        # argmax is so fast that a few rounds of it, each striking out its winner, beat a partition.
+        rows = data.reshape(-1, size).copy()
+        winners = np.empty((len(rows), k), np.intp)
+        for rank in range(k):
+            winners[:, rank] = rows.argmax(1)
+            rows[np.arange(len(rows)), winners[:, rank]] = -np.inf
+        return winners.reshape(*data.shape[:-1], k)
+    # Set the k apart in linear time, and sort only them.
+    part = slice(size - k, None) if largest else slice(k)
+    chosen = np.sort(data.argpartition(size - k if largest else k - 1, dim)[(*before, part)], dim)
+    return kernels.gather(chosen, dim, _order(kernels.gather(data, dim, chosen), dim, largest))
 
 
 class TopkBackward0(PickBackward):
@@ -82,6 +92,8 @@ class TopkBackward0(PickBackward):
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> return_types.Fields:
     data = np.atleast_1d(input._data)
     dim = nonempty_dim("kthvalue", data, dim)
+    if data.dtype.kind == "b":
+        require_float(data, "kthvalue")
     if not 1 <= k <= data.shape[dim]:
         raise RuntimeError(f"kthvalue(): selected number k out of range for dimension {dim}")
     return return_types.kthvalue(pick(KthvalueBackward0, input, dim, _order(data, dim).take([k - 1], dim), keepdim))

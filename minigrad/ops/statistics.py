@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad.ops.arithmetic import scale
-from minigrad.ops.toolkit import Operand, TensorBase, number, op, wrap, wrap_dim, wrap_dims
+from minigrad.ops.toolkit import Operand, TensorBase, broadcast_shape, number, op, wrap, wrap_dim, wrap_dims
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -39,7 +39,9 @@ def _quantile(input: Tensor, q: Operand, dim: int | None, keepdim: bool, interpo
         ranks = fractions * (numbers - 1)
         ranks = ranks.masked_fill(ranks < 0, 0)
     else:  # a row that holds NaN answers with its last entry, which is one
-        ranks = scale(fractions, size - 1).masked_fill(numbers < size, size - 1)
+        ranks = scale(fractions, size - 1)
+        shape = broadcast_shape(ranks.shape, numbers.shape)
+        ranks = (ranks if ranks.shape == shape else ranks.expand(shape)).masked_fill(numbers < size, size - 1)
 
     def entries(round_off: np.ufunc) -> Tensor:
         return rows.gather(-1, wrap(round_off(ranks._data).astype(np.int64)))

@@ -78,6 +78,7 @@ def atan2(input: Tensor, other: Tensor) -> Tensor:
 
 class Atan2Backward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        input, other = xp.type_as(input, grad), xp.type_as(other, grad)
         square = input * input + other * other
         inverse = only_where(xp, square != 0, 1 / square)  # 0 at the origin
         return needs[0] and grad * other * inverse, needs[1] and grad * -input * inverse
