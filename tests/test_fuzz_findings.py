@@ -27,7 +27,14 @@ def second_derivative_where_the_pieces_of_a_loss_meet(torch):
     return [two_orders(torch, loss(x, torch.zeros(4)), x) for loss, x in zip(losses, inputs)]
 
 
+def second_derivative_of_elu_at_zero(torch):
+    functions = torch.nn.functional.elu, torch.nn.functional.celu, torch.nn.functional.selu
+    inputs = [leaf(torch, [-1.0, 0.0, 1.0]) for _ in functions]
+    return [two_orders(torch, function(x).sum(), x) for function, x in zip(functions, inputs)]
+
+
 FINDINGS = [
+    second_derivative_of_elu_at_zero,
     one_element_assigned_under_create_graph,
     second_derivative_where_the_pieces_of_a_loss_meet,
 ]

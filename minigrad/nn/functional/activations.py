@@ -210,7 +210,7 @@ class EluBackward0(Node):
     def backward(
         self, xp: Ops, grad: Value, needs: Needs, input: Value, alpha: float, scale: float, input_scale: float
     ) -> Grads:
-        curve = xp.exp(keep(input, ~(input > 0)) * input_scale) * (alpha * input_scale)
+        curve = xp.exp(keep(input, ~(input >= 0)) * input_scale) * (alpha * input_scale)  # no curvature at 0
         return (leak(grad * scale, input, curve),)
 
 
