@@ -44,6 +44,9 @@ DIFFERENCES: list[dict[str, Any]] = [
     },
     {
         "nodes": ["AsinhBackward1", "AcoshBackward1", "AtanhBackward1", "PolygammaBackward1"],
+        "entries": ["ops:asinh", "ops:acosh", "ops:atanh", "ops:polygamma.*"],
+        "aspects": ["graph"],
+        "when": r"^Tensor\.\w+_\(",
         "pytorch": "`asinh_`, `acosh_`, `atanh_` and `polygamma_` have nodes of their own; the first three cannot run.",
         "engine": "They have the node, and the gradient, of the form that is not in place.",
         "why": "Every in-place op is derived from its ordinary form by one routine.",

@@ -1,7 +1,7 @@
 """The command line. Each command is a module with ``add_arguments(parser)`` and ``run(args) -> int``.
 
-A command finds the engine's name in ``args.engine``. It returns 0 for a match and 1 for a mismatch; when the
-comparison cannot be made at all, the exit status is 2.
+The main job, which runs when no command is named, needs only ``run``. A command finds the engine's name in ``args.engine``.
+It returns 0 for a match and 1 for a mismatch; when the comparison cannot be made at all, the exit status is 2.
 """
 
 from __future__ import annotations
@@ -42,7 +42,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         "print a table of the results, and draw their plots and graphs.",
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=f"minigrad {metadata.version('minigrad')}")
+    release = next((found.version for found in metadata.distributions(name="minigrad")), "(not installed)")
+    parser.add_argument("--version", action="version", version=f"minigrad {release}")
     parser.add_argument("--out", metavar="DIR", default="out", help="where the pictures go (default: out)")
     _add_engine(parser)
     parser.set_defaults(engine="minigrad")

@@ -173,7 +173,7 @@ def _stage_differences(case: Case, expected: _Run, actual: _Run) -> Iterator[tup
             if position < len(exact.stages):
                 found = list(differences(wanted, _forgive_rounding(wanted, got, exact.stages[position][1]), name))
         if found:
-            yield found[0], wanted
+            yield from ((difference, wanted) for difference in found)
             return
 
 
