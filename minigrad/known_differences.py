@@ -29,7 +29,7 @@ DIFFERENCES: list[dict[str, Any]] = [
     {
         "entries": ["ops:sort", "ops:topk", "ops:kthvalue", "ops:mode"],
         "aspects": ["values"],
-        "when": r"result\[1\]: mismatch",
+        "when": r"<(int64|bool)\[.*\nresult\[1\]: mismatch",
         "pytorch": "Among equal values, `sort`, `topk`, `kthvalue` and `mode` return indices in no promised order.",
         "engine": "The values are the same, and the indices may point at other, equal entries. `sort` is stable.",
         "why": "PyTorch's choice falls out of the C++ library that it was built with. With `stable=True` they agree.",

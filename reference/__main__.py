@@ -1,7 +1,7 @@
 """The command line. Each command is a module with ``add_arguments(parser)`` and ``run(args) -> int``.
 
-The main job, which runs when no command is named, needs only ``run``. A command finds the engine's name in ``args.engine``.
-It returns 0 for a match and 1 for a mismatch; when the comparison cannot be made at all, the exit status is 2.
+The main job, which runs when no command is named, needs only ``run``. The engine's name is in ``args.engine``.
+The exit status is 0 for a match, 1 for a mismatch, and 2 when the comparison cannot be made at all.
 """
 
 from __future__ import annotations
