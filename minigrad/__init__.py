@@ -85,7 +85,20 @@ newaxis = None
 
 # The rest loads on first use, which keeps the import short. Type checkers are told the same names directly.
 if TYPE_CHECKING:
-    from minigrad import accelerator, amp, backends, cuda, linalg, mps, optim, serialization, testing, utils, version
+    from minigrad import (
+        accelerator,
+        amp,
+        backends,
+        cuda,
+        distributions,
+        linalg,
+        mps,
+        optim,
+        serialization,
+        testing,
+        utils,
+        version,
+    )
     from minigrad.amp import GradScaler, autocast
     from minigrad.dropin import install
     from minigrad.nn.functional import (

@@ -65,8 +65,10 @@ class LBFGS(Optimizer):
                 return context.run(closure)
 
         last_evaluation = state["func_evals"] + self.param_groups[0]["max_eval"]
-        first_loss = evaluate()
+        is_new, first_loss = "d" not in state, evaluate()
         silence().run(self._iterate, state, evaluate, float(first_loss), last_evaluation)
+        if is_new and "al" in state:  # PyTorch's order of keys
+            state.update({name: state.pop(name) for name in list(state)[2:-1]})
         return first_loss
 
     def _iterate(self, state: dict[str, Any], evaluate: Evaluate, loss: float, last_evaluation: int) -> None:

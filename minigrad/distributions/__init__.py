@@ -1,0 +1,18 @@
+"""Probability distributions: samples from the seeded stream, and differentiable densities."""
+
+from minigrad.distributions import constraints, kl, utils
+from minigrad.distributions.bernoulli import Bernoulli
+from minigrad.distributions.categorical import Categorical
+from minigrad.distributions.distribution import Distribution
+from minigrad.distributions.exponential import Exponential
+from minigrad.distributions.independent import Independent
+from minigrad.distributions.kl import kl_divergence, register_kl
+from minigrad.distributions.laplace import Laplace
+from minigrad.distributions.multinomial import Multinomial
+from minigrad.distributions.multivariate_normal import MultivariateNormal
+from minigrad.distributions.normal import Normal
+from minigrad.distributions.one_hot_categorical import OneHotCategorical
+from minigrad.distributions.uniform import Uniform
+from minigrad.missing import lazy_names
+
+__getattr__ = lazy_names(__name__)
