@@ -43,6 +43,14 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "As for `sort`.",
     },
     {
+        "entries": ["ops:aminmax", "ops:kthvalue"],
+        "aspects": ["error"],
+        "when": r"Expected out tensor to have dtype|refer to a single memory location",
+        "pytorch": "`aminmax` refuses an `out` of another float type, and `kthvalue` one that overlaps its input.",
+        "engine": "Both give the right result in it.",
+        "why": "`out=` is handled once for all ops: the result is computed first, and then cast and copied in.",
+    },
+    {
         "nodes": ["AsinhBackward1", "AcoshBackward1", "AtanhBackward1", "PolygammaBackward1"],
         "entries": ["ops:asinh", "ops:acosh", "ops:atanh", "ops:polygamma.*"],
         "aspects": ["graph"],

@@ -146,12 +146,12 @@ def evaluating(expression):
     return program
 
 
-@pytest.mark.parametrize("expression", map(str.strip, CALLS))
+@pytest.mark.parametrize("expression", [line.strip() for line in CALLS])
 def test_spellings(expression):
     assert_same(evaluating(expression))
 
 
-@pytest.mark.parametrize("expression", map(str.strip, MISTAKES))
+@pytest.mark.parametrize("expression", [line.strip() for line in MISTAKES])
 def test_mistakes(expression):
     assert_same(evaluating(expression), raises=True)
 

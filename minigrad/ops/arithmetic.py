@@ -203,9 +203,10 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
         require_float(a, "pow")
     if a.dtype.kind != "f":
         return wrap(_integer_power(a, b))
-    result = np.power(a, b)
     if isinstance(input, TensorBase):
+        result = np.power(a, b)
         return record(PowBackward1, result, (input, exponent), input, exponent, result)
+    result = np.power(a, b, order="C")
     return record(PowBackward2, result, (exponent,), number(input), exponent, result)
 
 

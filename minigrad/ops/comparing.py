@@ -126,6 +126,7 @@ class ComparingMethods(TensorBase):
     eq, ne, lt, le, gt, ge = eq, ne, lt, le, gt, ge
     not_equal, less, less_equal, greater, greater_equal = ne, lt, le, gt, ge
     eq_, ne_, lt_, le_, gt_, ge_ = inplace(eq), inplace(ne), inplace(lt), inplace(le), inplace(gt), inplace(ge)
+    not_equal_, less_, less_equal_, greater_, greater_equal_ = ne_, lt_, le_, gt_, ge_
     __eq__, __ne__ = operator(eq), operator(ne)  # type: ignore[assignment]
     __lt__, __le__, __gt__, __ge__ = operator(lt), operator(le), operator(gt), operator(ge)
     __hash__ = object.__hash__

@@ -33,6 +33,7 @@ asinh_, acosh_, atanh_ = map(_function, ("asinh_", "acosh_", "atanh_"))
 arcsinh_, arccosh_, arctanh_ = map(_function, ("arcsinh_", "arccosh_", "arctanh_"))
 floor_, ceil_, round_, trunc_, fix_, frac_ = map(_function, ("floor_", "ceil_", "round_", "trunc_", "fix_", "frac_"))
 clamp_, clip_, clamp_min_, clamp_max_ = map(_function, ("clamp_", "clip_", "clamp_min_", "clamp_max_"))
+index_put_, addmv_ = map(_function, ("index_put_", "addmv_"))
 erf_, erfc_, gcd_, lcm_, nan_to_num_, detach_ = map(
     _function, ("erf_", "erfc_", "gcd_", "lcm_", "nan_to_num_", "detach_")
 )

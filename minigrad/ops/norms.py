@@ -90,6 +90,8 @@ def _through_norm(xp: Ops, grad: Value, input: Value, p: float, dims: Shape, res
     if p == 0:
         return None
     grad, result = unreduce(grad, input.shape, dims), unreduce(result, input.shape, dims)
+    if p == 2 and xp.records:  # PyTorch's order, in which the second derivative at 0 is NaN
+        return grad * only_where(xp, result != 0, input / result)
     if p == 2:
         return input * only_where(xp, result != 0, grad / result)
     if p == 1:
@@ -149,7 +151,7 @@ def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
         raise RuntimeError(f"renorm: input needs at least 2 dimensions, got {data.ndim} dimensions")
     others = tuple(each for each in range(data.ndim) if each != wrap_dim(dim, data.ndim))
     norms = vector_norm(wrap(widened(data)), p, others, True)._data
-    result = (data * np.where(norms > maxnorm, maxnorm / (norms + _GUARD), 1)).astype(data.dtype, copy=False)
+    result = (data * np.where(norms > maxnorm, maxnorm / (norms + _GUARD), 1)).astype(data.dtype, "C", copy=False)
     return record(RenormBackward0, result, (input,), input, p, others, maxnorm)
 
 
