@@ -43,3 +43,8 @@ FINDINGS = [
 @pytest.mark.parametrize("program", FINDINGS)
 def test_finding(program):
     assert_same(program, graphs=False)
+
+
+@pytest.mark.filterwarnings("ignore:Using a target size")
+def test_a_loss_expands_only_the_operand_that_needs_it():
+    assert_same(lambda torch: torch.nn.functional.mse_loss(leaf(torch, [1.0, 2.0]), leaf(torch, [[0.0, 1.0]])))

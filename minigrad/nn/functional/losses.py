@@ -20,7 +20,6 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
-    broadcast_shape,
     method,
     number,
     promote,
@@ -70,8 +69,8 @@ def _broadcast_with_warning(input: Tensor, target: Tensor) -> tuple[Tensor, Tens
         "They are broadcast against each other, which is rarely what was meant.",
         stacklevel=4,
     )
-    shape = broadcast_shape(input.shape, target.shape)
-    return input.expand(shape), target.expand(shape)
+    input, target = ops.broadcast_tensors(input, target)
+    return input, target
 
 
 def _times_weight(losses: Tensor, weight: Tensor) -> Tensor:
