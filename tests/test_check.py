@@ -209,6 +209,19 @@ def test_one_percent_of_an_update_is_found_where_it_is_a_millionth_of_the_value(
     assert (found.place.line, found.variable) == (3, "w")
 
 
+def test_the_node_at_fault_is_found_below_a_known_difference(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    script = """
+        import torch
+        x = torch.randn(3, 2, 4, requires_grad=True)
+        hidden = x.sin().tanh() * 2
+        torch.nn.LSTM(4, 4)(hidden)[0].sum().backward()
+    """
+    report = check(write("s.py", script), engine="tests.faulty.tanh_gradient_off_by_one_percent")
+    (found,) = report.divergences
+    assert (found.variable, found.node, found.made_at.line, len(report.known)) == ("x.grad", "TanhBackward0", 3, 1)
+
+
 def test_a_scalar_engine_without_graphs_can_be_checked(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples" / "engines")
     script = """

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from reference.check import rounding
-from reference.check.graphs import children, nodes_behind, pair_up, parents
+from reference.check.graphs import children, nodes_behind, pair_from, pair_up, parents
 from reference.check.judge import Judge
 from reference.check.report import Mismatch
 from reference.check.variables import values_of
@@ -18,6 +19,8 @@ from reference.compare import ROUNDING
 from reference.graph import Graph
 
 Arrays = Sequence[np.ndarray | None]
+
+CANDIDATES = 32  # tried as the partner of one node
 
 
 class Fault(NamedTuple):
@@ -34,6 +37,12 @@ class BackwardPass:
         self.judge, self.theirs, self.recorded = judge, theirs, recorded
         self.graph, self.nodes = nodes_behind(outputs)
         self.pairs, self.parents = pair_up(self.graph, theirs), parents(self.graph)
+        self.by_build = set(self.pairs)  # paired from the root down; the others are likely guesses
+        self.taken = set(self.pairs.values())
+        self.spare: dict[str, list[int]] = {}  # the engine's nodes without a partner, by name
+        for other, (name, _) in enumerate(theirs):
+            if other not in self.taken:
+                self.spare.setdefault(name, []).append(other)
         self.noise = [0.0] * len(self.graph)  # the rounding to expect in the gradient that reaches each node
         self.fed: set[int] = set()  # nodes that received the same gradient on both engines
         self.cleared = {0}  # nodes that passed on the same
@@ -62,7 +71,23 @@ class BackwardPass:
             return grad is None and (actual is None or not actual.any())
         return self.judge.values(grad, expected, actual, noise) or True
 
+    def rejoin(self, position: int, received: Sequence[Any]) -> None:
+        """Below a part that the engine builds in its own way, know a node's partner by the gradient that it gets."""
+        expected = values_of(received[0]) if received else None
+        if expected is None or not expected.any():
+            return
+        spare = (other for other in self.spare.get(self.graph[position].name, ()) if other not in self.taken)
+        for other in islice(spare, CANDIDATES):
+            actual = next(iter((self.recorded(other) or [[]])[0]), None)
+            if actual is None or actual.shape != expected.shape:
+                continue
+            if rounding.errors(expected, actual, self.noise[position]).max() <= 1:
+                pair_from(self.graph, self.theirs, (position, other), self.pairs, self.taken)
+                return
+
     def receive(self, position: int, received: Sequence[Any]) -> None:
+        if position not in self.pairs:
+            self.rejoin(position, received)
         record = self.record(position)
         if record is None or len(record[0]) != len(received):
             return
@@ -129,10 +154,10 @@ class BackwardPass:
         """With no node caught in the act: those nearest the root that lead to a wrong gradient and are not cleared."""
         above, seen = list(wrong), set(wrong)
         for position in above:
-            fresh = set(self.parents[position]) - seen - self.cleared
+            fresh = set() if position in self.fed else set(self.parents[position]) - seen - self.cleared
             above += fresh
             seen |= fresh
-        suspects = sorted(seen - set(wrong))
+        suspects = sorted(seen - set(wrong), key=lambda position: (position not in self.fed, position))
         if not suspects:
             return Fault(wrong[0], "gets the right gradient, and .grad ends up wrong")
         names = list(dict.fromkeys(self.graph[position].name for position in suspects))

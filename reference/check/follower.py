@@ -49,6 +49,7 @@ class Follower(Observer):
         super().__init__(torch, pulse)
         self.link, self.report, self.known, self.stop = link, report, known, stop
         self.judge = Judge(torch, report)
+        self.informal_judge = Judge(torch, Report("", ""))  # for what need not agree, and so is off the record
         self.alone = False  # the engine has failed; it remains to see whether PyTorch does too
         self.excused: set[int] = set()  # sites whose nodes are known to differ
         self.differentiating: set[int] = set()  # sites whose nodes a backward pass made, under create_graph
@@ -143,7 +144,8 @@ class Follower(Observer):
         theirs = self.link.hints.get(key, {})
         for position, (name, tensor) in enumerate(named.items()):
             if name in theirs:
-                mismatch = self.judge.tensor(tensor, theirs[name], self.noise_of(call, position))
+                judge = self.judge if binding else self.informal_judge
+                mismatch = judge.tensor(tensor, theirs[name], self.noise_of(call, position))
                 if mismatch and binding:
                     variable = self.place(self.calling).variable
                     self.diverge(self.calling, mismatch, f"{variable}, from {name}" if variable else name)
@@ -225,8 +227,10 @@ class Follower(Observer):
                 fault = fault or (followed.suspect(culprits) if culprits else None)
                 self.blame(site, followed, fault, name, wrong[name])
             # A wrong term can be too small to show in the sum, unless the nodes were paired by mistake.
-            doubtful = self.report.divergences or (fault and followed.maker(fault.position) in self.excused)
-            if fault and fault.mismatch and not doubtful:
+            certain = (
+                fault and fault.position in followed.by_build and followed.maker(fault.position) not in self.excused
+            )
+            if fault and fault.mismatch and certain and not self.report.divergences:
                 self.blame(site, followed, fault, "a gradient inside the backward pass", fault.mismatch)
             if self.label_nodes(site, {name: grad for name, grad in gradients.items() if grad is not None}):
                 self.differentiating.add(site)
@@ -244,7 +248,7 @@ class Follower(Observer):
         node, explanation = followed.graph[position].name, fault.explanation
         if other is not None and followed.theirs[other].name != node:
             explanation = f"({followed.theirs[other].name} in the engine) {explanation}"
-        if fault.mismatch and fault.mismatch.detail:
+        if fault.mismatch and fault.mismatch.detail not in ("", mismatch.detail):
             explanation += f"; there the error is {fault.mismatch.detail}"
         maker = followed.maker(position)
         self.diverge(
@@ -254,7 +258,7 @@ class Follower(Observer):
             node=node,
             explanation=explanation,
             maker=None if maker is None else self.sites[maker],
-            graphs=Graphs.of(followed.graph, followed.theirs, position),
+            graphs=Graphs.of(followed.graph, followed.theirs, (position, other)),
         )
 
     def search(self, site: int, optimizer: Any, closure: Callable[[], Any], parameters: Named) -> Any:

@@ -35,8 +35,17 @@ def pair_up(ours: Graph, theirs: Graph) -> dict[int, int]:
     """The positions that correspond, found from the roots down for as long as the graphs have the same build."""
     if ours == theirs:
         return {position: position for position in range(len(ours))}
-    queue = [(0, 0)] if ours and theirs else []
-    pairs, taken = dict(queue), {0}
+    pairs: dict[int, int] = {}
+    if ours and theirs:
+        pair_from(ours, theirs, (0, 0), pairs, set())
+    return pairs
+
+
+def pair_from(ours: Graph, theirs: Graph, start: tuple[int, int], pairs: dict[int, int], taken: set[int]) -> None:
+    """Add `start` and the pairs below it to `pairs`. `taken` holds the engine's nodes that have a partner."""
+    queue = [start]
+    pairs.update(queue)
+    taken.add(start[1])
     for mine, other in queue:
         left, right = children(ours, mine), children(theirs, other)
         same_inputs = [ours[i].name for i in left] == [theirs[i].name for i in right]
@@ -46,7 +55,6 @@ def pair_up(ours: Graph, theirs: Graph) -> dict[int, int]:
                     pairs[i] = j
                     taken.add(j)
                     queue.append((i, j))
-    return pairs
 
 
 def mismatches(ours: Graph, theirs: Graph) -> dict[int, int]:

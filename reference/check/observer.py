@@ -146,7 +146,7 @@ class Observer(ABC):
             return lambda *args, **kwargs: self.shared(partial(function, *args, **kwargs))
         if place.called in repeatable.ADAPTERS:
             return partial(repeatable.ADAPTERS[place.called], function)
-        if place.called in ("backward", "grad") and self._in_autograd(place.called) == function:
+        if place.called in ("backward", "grad") and self._in_autograd(place.called) is function:
             return partial(self._backward, site, function)
         if place.called in OPAQUE:
             return partial(self.unobserved, function)
@@ -225,6 +225,7 @@ class Observer(ABC):
         forward = getattr(getattr(module, "forward", None), "__code__", None)
         if not self.active() or (forward is not None and forward.co_filename in self.files):
             return run(module, *args, **kwargs)
+        self.counters[Pulse.BEATS] += 1
         name = type(module).__name__
         parent, siblings, binding = self.layers[-1]
         siblings[name] += 1

@@ -21,7 +21,7 @@ FLOOR = 1e-5  # where the plot puts a tensor that was equal to the bit
 def _graph_picture(graph: Graph, marked: tuple[int, ...]) -> tuple[str, int]:
     """The SVG, and how many nodes it leaves out."""
     real = [position for position, node in enumerate(graph) if node.name != Outputs.__name__]
-    above, shown = parents(graph), [position for position in (*marked, *real) if position in real][:1]
+    above, shown = parents(graph), [at for at in (*marked, *real[:1]) if graph[at].name != Outputs.__name__][:1]
     for position in shown:
         for neighbour in (*above[position], *children(graph, position)):
             if neighbour not in shown and len(shown) < NODES and graph[neighbour].name != Outputs.__name__:

@@ -8,7 +8,7 @@ import os
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from reference.check.graphs import mismatches, pair_up
+from reference.check.graphs import mismatches
 from reference.check.instrument import Site
 from reference.engines import KnownDifference
 from reference.graph import Graph
@@ -33,8 +33,8 @@ class Graphs(NamedTuple):
     their_marked: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, ours: Graph, theirs: Graph, fault: int | None = None) -> Graphs:
-        marks: dict[int, int | None] = {} if fault is None else {fault: pair_up(ours, theirs).get(fault)}
+    def of(cls, ours: Graph, theirs: Graph, fault: tuple[int, int | None] | None = None) -> Graphs:
+        marks: dict[int, int | None] = dict([fault] if fault else [])
         marks |= mismatches(ours, theirs)
         return cls(ours, theirs, tuple(marks), tuple(other for other in marks.values() if other is not None))
 
@@ -84,7 +84,7 @@ class Divergence:
     def facts(self, engine: str) -> list[tuple[str, str]]:
         rows = [
             ("variable", self.variable),
-            ("expression", "" if self.expression in self.variable else self.expression),
+            ("expression", "" if self.expression in (self.variable, self.place.source) else self.expression),
             ("PyTorch", self.mismatch.expected),
             (engine, self.mismatch.actual),
             ("error", self.mismatch.detail),
@@ -182,7 +182,7 @@ class Report:
         drift = self.drift
         text = f"Compared: tensors {drift.count:,}, backward passes {self.passes:,}, printed lines {self.lines:,}."
         if drift.rounded:
-            text += f" Rounding drift in {drift.rounded:,}, at most {max(drift.peaks):.1%} of the tolerance."
+            text += f" Rounding drift in {drift.rounded:,}, at most {max(drift.peaks) * 100:.2g}% of the tolerance."
         return text
 
     def __str__(self) -> str:

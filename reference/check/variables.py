@@ -67,7 +67,7 @@ def values_of(tensor: Any) -> np.ndarray | None:
 def see(tensor: Any) -> Seen | None:
     if tensor is None:
         return None
-    if isinstance(tensor, float):  # a small engine's .grad
+    if isinstance(tensor, int | float | np.ndarray | np.generic):  # a small engine's .grad
         return Seen(np.array(tensor), "", False)
     dtype = str(getattr(tensor, "dtype", "")).rpartition(".")[2]
     return Seen(values_of(tensor), dtype, bool(tensor.requires_grad))

@@ -120,7 +120,8 @@ def _die_with_supervisor(lifeline: int) -> None:
 
 def main() -> None:
     job = Job(*json.loads(sys.argv[1]))
-    sys.path[:] = [job.path[0], *job.path]  # the script's directory will take the first place
+    # The engine may also lie beside the script, whose directory later takes the first place.
+    sys.path[:] = [job.path[0], *job.path, os.path.dirname(os.path.realpath(job.script))]
     faulthandler.enable(open(os.path.join(job.directory, "stack"), "w"), all_threads=False)  # noqa: SIM115
     threading.Thread(target=_die_with_supervisor, args=[job.lifeline], daemon=True).start()
     pulse = Pulse(Path(job.directory, "pulse"))
