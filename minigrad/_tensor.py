@@ -28,6 +28,7 @@ class Tensor(
     ops.BlendingMethods,
     ops.BroadcastingMethods,
     ops.ClampingMethods,
+    ops.ChoosingMethods,
     ops.ComparingMethods,
     ops.CopyingMethods,
     ops.CountingMethods,

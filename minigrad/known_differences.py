@@ -104,4 +104,12 @@ DIFFERENCES: list[dict[str, Any]] = [
         "engine": "It goes from left to right, and may record `ViewBackward0` for `ReshapeAliasBackward0` on the way.",
         "why": "That is PyTorch's order without the package, and NumPy lays a broadcast product out in its own way.",
     },
+    {
+        "entries": ["optimizers:LBFGS"],
+        "aspects": ["values"],
+        "when": r"(?s)float32.*state_dict after step [56]\['state'\]\[0\]\['(al|ro|H_diag)'\]",
+        "pytorch": "LBFGS adds up its dot products in the order of PyTorch's BLAS.",
+        "engine": "It uses NumPy's, so near a minimum its float32 curvature estimates agree to about three digits.",
+        "why": "They divide by differences of nearly equal gradients, which magnifies the last bit. Float64 agrees.",
+    },
 ]

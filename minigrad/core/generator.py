@@ -23,7 +23,6 @@ _STATE = struct.Struct(f"<QiiQ{_WORDS}Q8xd8xi12x")
 
 
 class Generator:
-    __module__ = "torch"
     device = devices.CPU
 
     def __init__(self, device: Any = "cpu") -> None:
@@ -34,7 +33,8 @@ class Generator:
 
     def manual_seed(self, seed: int) -> Generator:
         if isinstance(seed, bool) or not isinstance(seed, int):
-            raise RuntimeError(f"manual_seed expected a long, but got {type(seed).__name__}")
+            error = TypeError if isinstance(seed, np.integer) else RuntimeError
+            raise error(f"manual_seed expected a long, but got {type(seed).__name__}")
         if not -(2**63) <= seed < 2**64:
             raise ValueError("Overflow when unpacking long long: a seed must fit in 64 bits")
         with self._lock:
@@ -83,10 +83,16 @@ class Generator:
         return self
 
     def clone_state(self) -> Generator:
-        return restore_generator(self.get_state())
+        return Generator().set_state(self.get_state())
+
+    def __repr__(self) -> str:
+        return f"<torch._C.Generator object at {id(self):#x}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return restore_generator, (self.get_state(),)
+        return Generator, (self.device,), (self._seed, None, self.get_state())  # None is a GPU generator's offset
+
+    def __setstate__(self, state: tuple[int, None, Tensor]) -> None:
+        self.set_state(state[-1])
 
     # The draws, each a flat array of `count` numbers.
 
@@ -103,10 +109,10 @@ class Generator:
 
     def _uniform(self, count: int, double: bool = True) -> Array:
         """On [0, 1): as many of the low bits as a float64, or a float32, holds."""
-        words, digits = (self._long_words(count), 53) if double else (self._words(count), 24)
-        words &= 2**digits - 1
-        result = words.view(np.int64).astype(np.float64 if double else np.float32)
-        result *= 2.0**-digits
+        words, (mask, unit) = (self._long_words(count), _DOUBLE) if double else (self._words(count), _SINGLE)
+        words &= mask
+        result = (words if count < SMALL else words.view(np.int64)).astype(unit.dtype)  # signed converts faster
+        result *= unit
         return result
 
     def _below(self, count: int, span: int, long: bool) -> Array:
@@ -117,20 +123,17 @@ class Generator:
         return words.view(np.int64)
 
     def _normal_in_pairs(self, count: int) -> Array:
-        """Box-Muller: a uniform angle and a Rayleigh radius give two normals. One left over waits for the next draw."""
-        result = np.empty(count + 1)
+        """A normal that is left over waits for the next draw."""
         with self._lock:
-            start = 0
-            if count and self._spare is not None:
-                result[0], self._spare, start = self._spare, None, 1
-            end = start + (count - start + 1) // 2 * 2
-            if end > start:
-                uniform = self._uniform(end - start)
-                angle, radius = 2 * math.pi * uniform[::2], np.sqrt(-2 * np.log1p(-uniform[1::2]))
-                result[start:end:2], result[start + 1 : end : 2] = radius * np.cos(angle), radius * np.sin(angle)
-            if end > count:
-                self._spare = float(result[count])
-        return result[:count]
+            normals: Any = [] if self._spare is None else [self._spare]
+            uniforms = self._uniform((count - len(normals) + 1) // 2 * 2).reshape(-1, 2)
+            if count < 16:
+                for turn, chance in uniforms.tolist():
+                    normals += _box_muller(math, turn, math.log1p(-chance))
+            else:
+                normals = np.append(normals, np.stack(_box_muller(np, uniforms[:, 0], np.log1p(-uniforms[:, 1])), 1))
+            self._spare = float(normals[-1]) if len(normals) > count else None
+        return np.asarray(normals[:count])
 
     def _normal_in_blocks(self, count: int, itemsize: int) -> Array:
         """Box-Muller on the two halves of each block of 16. A ragged end is covered by drawing one more block."""
@@ -142,18 +145,23 @@ class Generator:
         halves = values[: whole + 16].reshape(-1, 2, 8).swapaxes(0, 1)
         for start in range(0, halves.shape[1], SMALL):  # in pieces that stay in the cache
             piece = halves[:, start : start + SMALL]
-            radius, angle = np.sqrt(-2 * np.log(1 - piece[0])), 2 * math.pi * piece[1]
-            piece[0], piece[1] = radius * np.cos(angle), radius * np.sin(angle)
+            chance, turn = piece.copy()
+            piece[0], piece[1] = _box_muller(np, turn, np.log(1 - chance))
         if ragged:
             values[count - 16 : count] = values[whole : whole + 16]
         return values[:count]
 
 
+# As arrays, which NumPy takes faster than Python's numbers.
 _HIGH_AND_LOW = np.array([2**32, 1], np.uint64)
+_SINGLE = np.array(2**24 - 1, np.uint64), np.array(2.0**-24, np.float32)
+_DOUBLE = np.array(2**53 - 1, np.uint64), np.array(2.0**-53, np.float64)
 
 
-def restore_generator(state: Tensor) -> Generator:
-    return Generator().set_state(state)
+def _box_muller(library: Any, turn: Any, log_chance: Any) -> tuple[Any, Any]:
+    """Two independent normals: a point at a uniform angle, and at the radius that is exceeded with the given chance."""
+    angle, radius = 2 * math.pi * turn, library.sqrt(-2 * log_chance)
+    return radius * library.cos(angle), radius * library.sin(angle)
 
 
 default_generator = Generator()

@@ -9,6 +9,7 @@ import numpy as np
 
 from minigrad import ops
 from minigrad._tensor import Tensor
+from minigrad.core.base import wrap
 from minigrad.distributions import constraints
 from minigrad.distributions.distribution import Distribution
 from minigrad.distributions.utils import (
@@ -41,13 +42,17 @@ class Categorical(Distribution):
     mode = property(lambda self: self.probs.argmax(-1))
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        rows = self.probs.data.reshape(-1, self._num_events)
-        return rows.multinomial(math.prod(sample_shape), True).T.reshape(self._extended_shape(sample_shape))
+        rows = wrap(self.probs._data.reshape(-1, self._num_events))
+        draws = rows.multinomial(math.prod(sample_shape), True)._data
+        return wrap(draws.T.reshape(self._extended_shape(sample_shape)))
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
-        index, logits = ops.broadcast_tensors(value.long().unsqueeze(-1), self.logits)
-        return logits.gather(-1, index[..., :1]).squeeze(-1)
+        index, logits = value.long().unsqueeze(-1), self.logits
+        if value.shape != self.batch_shape:
+            index, logits = ops.broadcast_tensors(index, logits)
+            index = index[..., :1]
+        return logits.gather(-1, index).squeeze(-1)
 
     def entropy(self) -> Tensor:
         finite = self.logits.clamp(min=float(np.finfo(self.logits._data.dtype).min))  # so that 0 log 0 is 0

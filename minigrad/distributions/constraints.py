@@ -11,6 +11,7 @@ from minigrad._tensor import Tensor
 from minigrad.core.base import wrap
 from minigrad.core.kernels import Array
 from minigrad.core.mode import silence
+from minigrad.missing import lazy_names
 
 
 class Constraint:
@@ -108,3 +109,5 @@ one_hot = _Test("OneHot", lambda x: ((x == 0) | (x == 1)).all(-1) & (x.sum(-1) =
 simplex = _Test("Simplex", lambda x: (x >= 0).all(-1) & (abs(x.sum(-1) - 1) < 1e-6), dims=1)
 positive_definite = _Test("PositiveDefinite", _positive_definite, dims=2)
 lower_cholesky = _Test("LowerCholesky", _lower_cholesky, dims=2)
+
+__getattr__ = lazy_names(__name__)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from minigrad.ops.arithmetic import *
 from minigrad.ops.blending import *
 from minigrad.ops.broadcasting import *
+from minigrad.ops.choosing import *
 from minigrad.ops.clamping import *
 from minigrad.ops.comparing import *
 from minigrad.ops.copying import *

@@ -26,7 +26,7 @@ class Adadelta(ElementwiseOptimizer):
     ) -> None:
         super().__init__(params, "lr rho eps weight_decay maximize capturable foreach differentiable", locals())
 
-    def _rule(self, group: Group) -> Rule:
+    def _update_rule(self, group: Group) -> Rule:
         lr, rho, eps = float(group["lr"]), float(group["rho"]), float(group["eps"])
 
         def update(step: float, param: Array, grad: Array, grad_square: Array, delta_square: Array) -> None:

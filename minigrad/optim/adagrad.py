@@ -32,7 +32,7 @@ class Adagrad(ElementwiseOptimizer):
             for param in group["params"]:
                 self.state[param].update(step=scalar(0), sum=self._new_buffer(param, group))
 
-    def _rule(self, group: Group) -> Rule:
+    def _update_rule(self, group: Group) -> Rule:
         lr, lr_decay, eps = float(group["lr"]), float(group["lr_decay"]), float(group["eps"])
 
         def update(step: float, param: Array, grad: Array, total: Array) -> None:

@@ -17,7 +17,7 @@ class Adam(ElementwiseOptimizer):
         self,
         params: ParamsT,
         lr: float | Tensor = 1e-3,
-        betas: tuple[Any, Any] = (0.9, 0.999),
+        betas: tuple[Any, ...] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0,
         amsgrad: bool = False,
@@ -37,7 +37,7 @@ class Adam(ElementwiseOptimizer):
         names = "lr betas eps weight_decay amsgrad maximize foreach capturable differentiable fused"
         super().__init__(params, names + " decoupled_weight_decay", locals())
 
-    def _rule(self, group: Group) -> Rule:
+    def _update_rule(self, group: Group) -> Rule:
         lr, eps = float(group["lr"]), float(group["eps"])
         beta1, beta2 = map(float, group["betas"])
 

@@ -26,7 +26,7 @@ class Adamax(ElementwiseOptimizer):
     ) -> None:
         super().__init__(params, "lr betas eps weight_decay foreach maximize differentiable capturable", locals())
 
-    def _rule(self, group: Group) -> Rule:
+    def _update_rule(self, group: Group) -> Rule:
         lr, eps = float(group["lr"]), float(group["eps"])
         beta1, beta2 = map(float, group["betas"])
 

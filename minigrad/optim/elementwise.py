@@ -20,7 +20,7 @@ Update = Callable[..., None]
 # The names in the state of a parameter's buffers, and the update that takes them in that order.
 Rule = tuple[Sequence[str], Update]
 
-BLOCK = 2**15  # an update passes over its arrays many times; this many elements of each stay in the cache meanwhile
+BLOCK = 2**16  # an update passes over its arrays many times; this many elements of each stay in the cache meanwhile
 
 
 class ElementwiseOptimizer(Optimizer):
@@ -28,7 +28,7 @@ class ElementwiseOptimizer(Optimizer):
         """`names` picks the settings out of a constructor's `arguments`, in the order in which PyTorch saves them."""
         super().__init__(params, check_settings({name: arguments[name] for name in names.split()}))
 
-    def _rule(self, group: Group) -> Rule:
+    def _update_rule(self, group: Group) -> Rule:
         raise NotImplementedError
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -41,7 +41,7 @@ class ElementwiseOptimizer(Optimizer):
         return loss
 
     def _step_group(self, group: Group) -> None:
-        names, update = self._rule(group)
+        names, update = self._update_rule(group)
         if group["weight_decay"] or group["maximize"]:
             update = _with_decay_and_sign(update, group)
         for param in group["params"]:
@@ -51,7 +51,7 @@ class ElementwiseOptimizer(Optimizer):
             arrays = [data, param._grad._data]
             if names:
                 state = self.state[param]
-                step = self._count(state, group)
+                step = self._advance_clock(state, group)
                 for name in names:
                     if state.get(name) is None:
                         state[name] = self._new_buffer(param, group)
@@ -69,7 +69,7 @@ class ElementwiseOptimizer(Optimizer):
                     update(step, *block)
             count_write(param)
 
-    def _count(self, state: dict[str, Any], group: Group) -> Any:
+    def _advance_clock(self, state: dict[str, Any], group: Group) -> Any:
         """Advance a parameter's clock, and return what the update should know of it."""
         counter = state.get("step", 0)
         if not isinstance(counter, Tensor):  # older checkpoints hold a plain number

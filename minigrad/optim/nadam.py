@@ -29,9 +29,9 @@ class NAdam(ElementwiseOptimizer):
         names = "lr betas eps weight_decay momentum_decay decoupled_weight_decay"
         super().__init__(params, names + " maximize foreach capturable differentiable", locals())
 
-    def _count(self, state: dict[str, Any], group: Group) -> tuple[float, float, float]:
+    def _advance_clock(self, state: dict[str, Any], group: Group) -> tuple[float, float, float]:
         """The step, and the weights of the gradient and of its mean in the direction."""
-        step = super()._count(state, group)
+        step = super()._advance_clock(state, group)
         beta1, decay = float(group["betas"][0]), group["momentum_decay"]
         mu, next_mu = (beta1 * (1 - 0.5 * 0.96 ** (t * decay)) for t in (step, step + 1))
         if not isinstance(state.get("mu_product"), Tensor):
@@ -40,7 +40,7 @@ class NAdam(ElementwiseOptimizer):
         product = state["mu_product"].item()
         return step, (1 - mu) / (1 - product), next_mu / (1 - product * next_mu)
 
-    def _rule(self, group: Group) -> Rule:
+    def _update_rule(self, group: Group) -> Rule:
         lr, eps = float(group["lr"]), float(group["eps"])
         beta1, beta2 = map(float, group["betas"])
 

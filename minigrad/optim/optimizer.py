@@ -29,7 +29,7 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(step)
     def hooked(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
         self._opt_called = True
-        if not self._hooks or type(self).step is not hooked:  # a call through super() must not run them again
+        if not self._optimizer_hooks or type(self).step is not hooked:  # a call through super() must not run them again
             return step(self, *args, **kwargs)
         args = (self, *args)
         for hook in self._hooks_on("before step"):
@@ -43,7 +43,7 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Optimizer:
-    _hooks: dict[str, dict[int, Hook]] | None = None  # by event
+    _optimizer_hooks: dict[str, dict[int, Hook]] | None = None  # by event
     _opt_called = False  # lets a scheduler warn that it was stepped first
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -123,7 +123,7 @@ class Optimizer:
         groups = copy.deepcopy(saved["param_groups"])
         if len(groups) != len(self.param_groups):
             raise ValueError("loaded state dict has a different number of parameter groups")
-        params = {}
+        params: dict[int, Tensor] = {}
         for group, own in zip(groups, self.param_groups):
             if len(group["params"]) != len(own["params"]):
                 raise ValueError(
@@ -167,15 +167,15 @@ class Optimizer:
         return self._register("after load", hook, prepend)
 
     def _register(self, event: str, hook: Hook, prepend: bool = False) -> RemovableHandle:
-        self._hooks = self._hooks or {}
-        table = self._hooks.setdefault(event, {})
+        self._optimizer_hooks = self._optimizer_hooks or {}
+        table = self._optimizer_hooks.setdefault(event, {})
         handle = RemovableHandle(table, hook)
         for earlier in list(table)[:-1] if prepend else ():
             table[earlier] = table.pop(earlier)
         return handle
 
     def _hooks_on(self, event: str) -> list[Hook]:
-        return list((self._hooks or {}).get(event, {}).values())
+        return list((self._optimizer_hooks or {}).get(event, {}).values())
 
     def _passed_through(self, event: str, saved: StateDict) -> StateDict:
         for hook in self._hooks_on(event):

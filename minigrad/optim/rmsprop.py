@@ -26,7 +26,7 @@ class RMSprop(ElementwiseOptimizer):
         names = "lr momentum alpha eps centered weight_decay capturable foreach maximize differentiable"
         super().__init__(params, names, locals())
 
-    def _rule(self, group: Group) -> Rule:
+    def _update_rule(self, group: Group) -> Rule:
         lr, alpha, eps, momentum = (float(group[name]) for name in ("lr", "alpha", "eps", "momentum"))
         centered = bool(group["centered"])
 

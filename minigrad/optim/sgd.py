@@ -31,7 +31,7 @@ class SGD(ElementwiseOptimizer):
         if nesterov and (momentum <= 0 or dampening != 0):
             raise ValueError("Nesterov momentum requires a momentum and zero dampening")
 
-    def _rule(self, group: Group) -> Rule:
+    def _update_rule(self, group: Group) -> Rule:
         lr, momentum = float(group["lr"]), float(group["momentum"])
 
         def plain(step: None, param: Array, grad: Array) -> None:
@@ -48,5 +48,5 @@ class SGD(ElementwiseOptimizer):
 
         return ("momentum_buffer",), with_momentum
 
-    def _count(self, state: dict[str, Any], group: Group) -> bool:
+    def _advance_clock(self, state: dict[str, Any], group: Group) -> bool:
         return state.get("momentum_buffer") is None

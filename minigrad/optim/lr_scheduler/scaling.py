@@ -17,20 +17,18 @@ from minigrad.optim.optimizer import Optimizer, StateDict
 
 
 class _Scaling(LRScheduler):
-    def _change(self, epoch: int) -> float:
-        """The factor from the epoch before to this one."""
+    def _factor_this_epoch(self, epoch: int) -> float:
         raise NotImplementedError
 
-    def _total(self, epoch: int) -> float:
-        """The factor from the start to this epoch."""
+    def _factor_since_start(self, epoch: int) -> float:
         raise NotImplementedError
 
     def get_lr(self) -> list[Any]:
-        factor = self._change(self.last_epoch)
+        factor = self._factor_this_epoch(self.last_epoch)
         return [group["lr"] * factor for group in self.optimizer.param_groups]
 
     def _get_closed_form_lr(self) -> list[Any]:
-        return [rate * self._total(self.last_epoch) for rate in self.base_lrs]
+        return [rate * self._factor_since_start(self.last_epoch) for rate in self.base_lrs]
 
 
 class ExponentialLR(_Scaling):
@@ -38,10 +36,10 @@ class ExponentialLR(_Scaling):
         self.gamma = gamma
         super().__init__(optimizer, last_epoch)
 
-    def _change(self, epoch: int) -> float:
+    def _factor_this_epoch(self, epoch: int) -> float:
         return 1 if self._is_initial else self.gamma
 
-    def _total(self, epoch: int) -> float:
+    def _factor_since_start(self, epoch: int) -> float:
         return self.gamma**epoch
 
 
@@ -50,10 +48,10 @@ class StepLR(_Scaling):
         self.step_size, self.gamma = step_size, gamma
         super().__init__(optimizer, last_epoch)
 
-    def _change(self, epoch: int) -> float:
+    def _factor_this_epoch(self, epoch: int) -> float:
         return self.gamma if epoch and epoch % self.step_size == 0 else 1
 
-    def _total(self, epoch: int) -> float:
+    def _factor_since_start(self, epoch: int) -> float:
         return self.gamma ** (epoch // self.step_size)
 
 
@@ -64,10 +62,10 @@ class MultiStepLR(_Scaling):
         self.milestones, self.gamma = Counter(milestones), gamma
         super().__init__(optimizer, last_epoch)
 
-    def _change(self, epoch: int) -> float:
+    def _factor_this_epoch(self, epoch: int) -> float:
         return self.gamma ** self.milestones[epoch] if epoch in self.milestones else 1
 
-    def _total(self, epoch: int) -> float:
+    def _factor_since_start(self, epoch: int) -> float:
         return self.gamma ** sum(milestone <= epoch for milestone in self.milestones.elements())
 
 
@@ -77,10 +75,10 @@ class ConstantLR(_Scaling):
         self.factor, self.total_iters = factor, total_iters
         super().__init__(optimizer, last_epoch)
 
-    def _change(self, epoch: int) -> float:
+    def _factor_this_epoch(self, epoch: int) -> float:
         return self.factor if epoch == 0 else 1 / self.factor if epoch == self.total_iters else 1
 
-    def _total(self, epoch: int) -> float:
+    def _factor_since_start(self, epoch: int) -> float:
         return self.factor if epoch < self.total_iters else 1.0
 
 
@@ -98,7 +96,7 @@ class LinearLR(_Scaling):
         self.start_factor, self.end_factor, self.total_iters = start_factor, end_factor, total_iters
         super().__init__(optimizer, last_epoch)
 
-    def _change(self, epoch: int) -> float:
+    def _factor_this_epoch(self, epoch: int) -> float:
         if epoch == 0:
             return self.start_factor
         if self._is_initial or epoch > self.total_iters:
@@ -106,7 +104,7 @@ class LinearLR(_Scaling):
         rise = self.end_factor - self.start_factor
         return 1 + rise / (self.total_iters * self.start_factor + (epoch - 1) * rise)
 
-    def _total(self, epoch: int) -> float:
+    def _factor_since_start(self, epoch: int) -> float:
         rise = self.end_factor - self.start_factor
         return self.start_factor + rise * min(epoch, self.total_iters) / self.total_iters
 
@@ -116,12 +114,12 @@ class PolynomialLR(_Scaling):
         self.total_iters, self.power = total_iters, power
         super().__init__(optimizer, last_epoch)
 
-    def _change(self, epoch: int) -> float:
+    def _factor_this_epoch(self, epoch: int) -> float:
         if self._is_initial or epoch > self.total_iters:
             return 1
         return ((1 - epoch / self.total_iters) / (1 - (epoch - 1) / self.total_iters)) ** self.power
 
-    def _total(self, epoch: int) -> float:
+    def _factor_since_start(self, epoch: int) -> float:
         return (1 - min(epoch, self.total_iters) / self.total_iters) ** self.power
 
 

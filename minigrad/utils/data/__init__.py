@@ -1,7 +1,8 @@
 """From samples to batches: a dataset holds them, a sampler orders them, and a loader collates them."""
 
 from minigrad.missing import lazy_names, out_of_scope
-from minigrad.utils.data.collate import default_collate, default_convert
+from minigrad.utils.data._utils.collate import default_collate, default_convert
+from minigrad.utils.data._utils.worker import get_worker_info
 from minigrad.utils.data.dataloader import DataLoader
 from minigrad.utils.data.dataset import (
     ChainDataset,
@@ -22,7 +23,6 @@ from minigrad.utils.data.sampler import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
-from minigrad.utils.data.workers import get_worker_info
 
 __all__ = [
     "BatchSampler",

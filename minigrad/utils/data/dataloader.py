@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic
 
 from minigrad.core.generator import Generator
-from minigrad.utils.data.collate import default_collate, default_convert, rows_at_once
+from minigrad.utils.data._utils.collate import default_collate, default_convert, rows_at_once
+from minigrad.utils.data._utils.worker import WorkerInfo
+from minigrad.utils.data._utils.worker import get_worker_info as get_worker_info
 from minigrad.utils.data.dataset import Dataset as Dataset
 from minigrad.utils.data.dataset import IterableDataset, Sample, samples_at
 from minigrad.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler, draw_seed
 from minigrad.utils.data.sampler import Sampler as Sampler
-from minigrad.utils.data.workers import WorkerInfo
-from minigrad.utils.data.workers import get_worker_info as get_worker_info
 
 _END: Any = object()
 
