@@ -37,7 +37,7 @@ class QuickJudge(Judge):
         self.module = importlib.import_module(engine)
         super().__init__(engine, timeout=0)
 
-    def run(self, program):
+    def run(self, program, grace=0):
         return list(execute(program, self.module))
 
 

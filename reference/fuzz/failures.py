@@ -66,8 +66,11 @@ def _simpler(program: str) -> Iterator[str]:
             yield "\n".join([*before, leaf, *after[:-1], f"print({name}.grad)"])
 
 
-def _valid(program: str) -> bool:
-    """Whether PyTorch runs it to the end, with finite values and gradients, and prints what exists."""
+def is_valid(program: str) -> bool:
+    """Whether PyTorch runs it to the end, with finite values and gradients, and prints what exists.
+
+    Having run as it was written is no proof: reading a view's ``grad_fn``, as the writer does, can make a write legal.
+    """
     tensors: list[Any] = []
     watched = _after_each_result(program, "keep")
     *earlier, last = execute(watched, torch, keep=tensors.append)
@@ -87,7 +90,7 @@ def _renumbered(program: str) -> str:
 def trimmed(verdict: Verdict, failure: Callable[[str], Verdict | None]) -> Verdict:
     """Hypothesis shrinks plans, where dropping a move renumbers the rest. This finishes the job on the source."""
     while True:
-        found = (failure(program) for program in _simpler(verdict.program) if _valid(program))
+        found = (failure(program) for program in _simpler(verdict.program) if is_valid(program))
         simpler = next((other for other in found if other and other.reason == verdict.reason), None)
         if simpler is None:
             return replace(verdict, program=_renumbered(verdict.program))

@@ -9,7 +9,7 @@ from contextlib import suppress
 import hypothesis
 
 from reference.engines import CannotCompare
-from reference.fuzz.failures import is_rounding, trimmed
+from reference.fuzz.failures import is_rounding, is_valid, trimmed
 from reference.fuzz.programs import Move, Operand, Plan, Writer, plans
 from reference.probing import catalog
 from reference.probing.judge import ARRAYS, FLOAT32, MISSING, WRONG, Judge, Verdict
@@ -23,8 +23,8 @@ ENDINGS = (
 COMMON = ("addition", "multiplication", "subtraction", "broadcasting", "sum")
 VIEWS = ("reshape", "flatten", "transpose", "permute", "squeeze", "unsqueeze", "expand", "indexing", "detach", "clone")
 LEAF, CONSTANT, LATEST = Operand(0, 0, 0, False), Operand(0, 0, 0, True), Operand(1, 0, 0, False)
-ROUNDING, EMPTY = "rounding", "empty"  # outcomes besides the verdicts; PyTorch may reject every move of a plan
-MOST_SHRINKS = 300  # plans tried after the first failure
+ROUNDING, EMPTY = "rounding", "empty"  # outcomes besides the verdicts; PyTorch may reject all that a plan gives
+MOST_SHRINKS = 150  # plans tried after the first failure
 
 
 class _Failed(Exception):
@@ -80,8 +80,11 @@ class Search:
 
     def _attempt(self, program: str) -> tuple[str, Verdict | None]:
         verdict = self.judge.verdict(program)
-        status = ROUNDING if verdict.status == WRONG and is_rounding(verdict) else verdict.status
-        return status, verdict if status == WRONG else None
+        if verdict.status != WRONG:
+            return verdict.status, None
+        if not is_valid(verdict.program):
+            return EMPTY, None
+        return (ROUNDING, None) if is_rounding(verdict) else (WRONG, verdict)
 
     def _check(self, plan: Plan) -> str:
         program = Writer(self.arrays).program(plan)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 import textwrap
+import time
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -68,10 +69,10 @@ class Verdict:
                 else f"print(({printed[1]}){suffix})"
             )
         label = f"{self.reason} " if self.reason in ("shape", "dtype") else ""
-        notes = [f"PyTorch: {label}{self.difference.expected}", f"engine:  {label}{self.difference.actual}"]
-        comments = [
-            f"# {textwrap.shorten(note, 160, placeholder=' ...')}" for note in (*notes, self.difference.detail) if note
-        ]
+        answers = self.difference.expected, self.difference.actual
+        expected, actual = (label + textwrap.shorten(answer, 160, placeholder=" ...") for answer in answers)
+        notes = [f"PyTorch: {expected}", f"engine:  {actual}"]
+        comments = [f"# {note}" for note in (*notes, self.difference.detail) if note]
         return "\n".join([f"import {engine} as torch", *lines, last, *comments])
 
 
@@ -124,19 +125,22 @@ class Judge(Sandbox):
         self._sound = self._agrees(CANARY)
 
     def verdict(self, program: str) -> Verdict:
+        started = time.perf_counter()
         expected = list(execute(program, torch))
-        verdict = self._compare(program, expected)
+        # What is slow on PyTorch, such as the imports behind its first optimizer, may be as slow on the engine.
+        grace = 10 * (time.perf_counter() - started)
+        verdict = self._compare(program, expected, self.run(program, grace))
         if verdict.status == WRONG and verdict.reason not in (HANG, CRASH) and self._sound and not self._agrees(CANARY):
             self.close()
-            verdict = self._compare(program, expected)
+            verdict = self._compare(program, expected, self.run(program, grace))
         return verdict
 
     def _agrees(self, program: str) -> bool:
         return not any(map(step_difference, list(execute(program, torch)), self.run(program)))
 
-    def _compare(self, program: str, expected: list[Step]) -> Verdict:
+    def _compare(self, program: str, expected: list[Step], actual: list[Step]) -> Verdict:
         lines = statements(program)
-        for position, (wanted, got) in enumerate(zip(expected, self.run(program))):
+        for position, (wanted, got) in enumerate(zip(expected, actual)):
             # An engine whose default is not float32 hears that once, rather than about every result.
             difference = step_difference(wanted, got, dtypes=FLOAT32 not in self.lacks)
             if difference is None:

@@ -44,12 +44,12 @@ class Sandbox:
         self.engine, self.timeout = engine, timeout
         self._process: BaseProcess | None = None
 
-    def run(self, program: str) -> list[Step]:
+    def run(self, program: str, grace: float = 0.0) -> list[Step]:
         if self._process is None:
             self._start()
         self._pipe.send(program)
         steps = []
-        while isinstance(message := self._receive(self.timeout), Step):
+        while isinstance(message := self._receive(self.timeout + grace), Step):
             steps.append(message)
         if message is not None:
             steps = [*steps[: len(statements(program)) - 1], Step(message)]
@@ -80,7 +80,7 @@ class Sandbox:
         try:
             if self._pipe.poll(seconds):
                 return self._pipe.recv()
-            failure = Raised(HANG, f"still running after {seconds:g} s")
+            failure = Raised(HANG, f"still running after {round(seconds, 1):g} s")
         except (EOFError, ConnectionError):
             self._process.join(1)
             failure = Raised(CRASH, f"the process died with exit status {self._process.exitcode}")
