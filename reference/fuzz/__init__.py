@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 from contextlib import closing
+from tempfile import TemporaryDirectory
 
+from hypothesis.configuration import set_hypothesis_home_dir
 from rich.console import Console
 from rich.progress import Progress
 
@@ -37,7 +39,9 @@ def fuzz(engine: str, programs: int = 1000, seed: int = 0, length: int = 10, tim
 
 
 def run(args: argparse.Namespace) -> int:
-    search = fuzz(args.engine, args.programs, args.seed, args.length, args.timeout)
+    with TemporaryDirectory() as caches:  # which Hypothesis would otherwise leave in the user's directory
+        set_hypothesis_home_dir(caches)
+        search = fuzz(args.engine, args.programs, args.seed, args.length, args.timeout)
     if search.fault:
         print(f"{args.engine} departs from PyTorch (seed {args.seed}):\n\n{search.fault.reproduction(args.engine)}")
         return 1
