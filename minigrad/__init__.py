@@ -60,6 +60,7 @@ from minigrad.legacy import (
     LongTensor,
     ShortTensor,
     set_default_tensor_type,
+    typename,
 )
 from minigrad.missing import lazy_names
 from minigrad.ops import *
@@ -69,9 +70,13 @@ from minigrad.settings import (
     compile,
     get_default_device,
     get_float32_matmul_precision,
+    get_num_interop_threads,
     get_num_threads,
+    is_autocast_enabled,
     set_default_device,
     set_float32_matmul_precision,
+    set_flush_denormal,
+    set_num_interop_threads,
     set_num_threads,
     use_deterministic_algorithms,
 )

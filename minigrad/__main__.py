@@ -31,9 +31,10 @@ def main() -> None:
     if not options.command:
         parser.error("name a script to run")
     script, *args = options.command
-    if not os.path.isfile(script):
+    if not os.path.exists(script):
         parser.exit(2, f"{parser.prog}: can't open file {os.path.abspath(script)!r}: No such file\n")
     dropin.install()
+    dropin.install_in_child_processes()
     try:
         dropin.run_script(script, args)
     except SystemExit:
@@ -48,7 +49,7 @@ def _hide_launcher(script: str) -> None:
     show = sys.excepthook
 
     def show_from_script(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        while trace is not None and trace.tb_frame.f_code.co_filename != script:
+        while trace is not None and not trace.tb_frame.f_code.co_filename.startswith(script):
             trace = trace.tb_next
         show(kind, error.with_traceback(trace), trace)
 

@@ -21,6 +21,7 @@ from minigrad.core.hooks import Hooks, RemovableHandle
 from minigrad.core.mode import mode
 from minigrad.core.views import memory_block
 from minigrad.legacy import construct, resolve_type
+from minigrad.missing import LackingMethods
 
 
 class Tensor(
@@ -65,6 +66,7 @@ class Tensor(
     ops.TrigonometryMethods,
     ops.TypeInfoMethods,
     ops.VarianceMethods,
+    LackingMethods,
     made_by_ops=True,
 ):
     __module__ = "torch"
@@ -73,7 +75,7 @@ class Tensor(
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         """``Tensor(2, 3)`` or ``Tensor([1, 2])``, of the default float type."""
         if len(args) == 1 and isinstance(args[0], TensorBase):
-            return args[0][...].as_subclass(cls)  # type: ignore[index]
+            return Tensor.as_subclass(args[0], cls)  # type: ignore[arg-type]
         return wrap(construct(dtypes.get_default_dtype(), *args, **kwargs)._data, cls)  # type: ignore[return-value]
 
     # Autograd
@@ -85,7 +87,7 @@ class Tensor(
         create_graph: builtins.bool = False,
         inputs: Tensor | Sequence[Tensor] | None = None,
     ) -> None:
-        gradients.backward((self,), (gradient,), retain_graph, create_graph, inputs=inputs)
+        gradients.backward((self,), gradient, retain_graph, create_graph, inputs=inputs)
 
     @property
     def requires_grad(self) -> builtins.bool:
@@ -256,15 +258,21 @@ class Tensor(
         return construct(self.dtype, *args, **kwargs)
 
     def as_subclass(self, cls: builtins.type[Any]) -> Any:
-        result = alias(self, cls)
-        result._node, result._requires_grad = edge_to(self), self._requires_grad
+        result = ops.getitem(self, ...)
+        result.__class__ = cls
         return result
+
+    @staticmethod
+    def _make_subclass(cls: builtins.type[Any], data: Tensor, require_grad: builtins.bool = False) -> Any:
+        return alias(data, cls).requires_grad_(require_grad)
 
     def is_floating_point(self) -> builtins.bool:
         return self._data.dtype.kind == "f"
 
     def is_complex(self) -> builtins.bool:
         return False
+
+    is_conj = is_neg = is_complex
 
     def is_contiguous(self, memory_format: devices.memory_format = devices.contiguous_format) -> builtins.bool:
         devices.numpy_order(memory_format)
@@ -289,11 +297,20 @@ class Tensor(
     device, layout, is_cpu = devices.CPU, devices.strided, True
     is_cuda = is_mps = is_xpu = is_meta = is_sparse = is_quantized = is_nested = False
 
-    def cpu(self) -> Self:
-        return self
+    def cpu(self, memory_format: devices.memory_format | None = None) -> Tensor:
+        return self if memory_format is None else self.to(memory_format=memory_format)
 
     def cuda(self, *args: Any, **kwargs: Any) -> Tensor:
         return self.to("cuda")
+
+    def is_shared(self) -> builtins.bool:
+        """Memory is never shared with other processes, nor pinned for a GPU."""
+        return False
+
+    is_pinned = is_shared
+
+    def pin_memory(self) -> Tensor:
+        raise RuntimeError("Cannot access accelerator device when none is available.")
 
     def get_device(self) -> builtins.int:
         return -1
@@ -320,6 +337,14 @@ class Tensor(
 
     def __array_wrap__(self, array: np.ndarray, context: Any = None, return_scalar: builtins.bool = False) -> Tensor:
         return ops.from_numpy(array.astype(np.uint8) if array.dtype == bool else array)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        if self.requires_grad:
+            raise BufferError("Can't export tensors that require gradient, use tensor.detach()")
+        return self._data.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]:
+        return self._data.__dlpack_device__()
 
     def __bool__(self) -> builtins.bool:
         if self._data.size != 1:

@@ -141,9 +141,9 @@ def _plan(roots: Collection[Node], targets: Collection[Node]) -> dict[Node, Need
 
 def _run_tensor_hooks(xp: Ops, hooks: Hooks, grad: Value) -> Value:
     for hook in list(hooks.on_tensor.values()):
-        replacement = call_user(hook, xp.to_tensor(grad))
-        if replacement is not None:
-            grad = _checked_replacement(xp, grad, replacement)
+        given = xp.for_user(grad)
+        replacement = call_user(hook, given)
+        grad = _checked_replacement(xp, grad, given if replacement is None else replacement)
     tensor = None if hooks.retained is None else hooks.retained()
     if tensor is not None:
         add_to_grad(xp, tensor, grad)
@@ -165,7 +165,7 @@ def _checked_replacement(xp: Ops, grad: Value, replacement: Any) -> Value:
 
 def _run_node_hooks(xp: Ops, table: dict[int, Any], grads: Grads, *extra: Grads) -> Grads:
     for hook in list(table.values()):
-        replacements = call_user(hook, *[tuple(map(xp.to_tensor, each)) for each in (grads, *extra)])
+        replacements = call_user(hook, *[tuple(map(xp.for_user, each)) for each in (grads, *extra)])
         if replacements is not None:
             if len(replacements) != len(grads):
                 raise RuntimeError(
@@ -238,6 +238,8 @@ class TensorOps:
     def to_tensor(self, value: Value) -> Any:
         return value
 
+    for_user = to_tensor
+
     def from_tensor(self, tensor: Any) -> Value:
         return tensor
 
@@ -258,6 +260,10 @@ class ArrayOps:
         if isinstance(value, np.ndarray | np.generic):
             return wrap(value)
         return type(value)(map(self.to_tensor, value)) if type(value) in (list, tuple) else value
+
+    def for_user(self, grad: Value) -> Any:
+        """A gradient as a tensor that can be viewed and written to, which a read-only broadcast cannot."""
+        return None if grad is None else wrap(grad if grad.flags.writeable else grad.copy())
 
     def from_tensor(self, tensor: Any) -> Value:
         if isinstance(tensor, TensorBase):

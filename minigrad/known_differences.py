@@ -67,6 +67,11 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "The node belongs to one of PyTorch's backends. In float64 both engines record each step.",
     },
     {
+        "pytorch": "`checkpoint(..., use_reentrant=False)` drops saved values and runs the function again for them.",
+        "engine": "It runs the function once and keeps them. With `use_reentrant=True` both engines run it again.",
+        "why": "The graph and the gradients are the same; dropping the values needs hooks on every saved tensor.",
+    },
+    {
         "nodes": ["ScaledDotProductFlashAttention*"],
         "pytorch": "Attention over a batch of heads is one `ScaledDotProductFlashAttentionForCpuBackward0` node.",
         "engine": "The graph shows the two matrix products and the softmax.",
@@ -111,5 +116,64 @@ DIFFERENCES: list[dict[str, Any]] = [
         "pytorch": "LBFGS adds up its dot products in the order of PyTorch's BLAS.",
         "engine": "It uses NumPy's, so near a minimum its float32 curvature estimates agree to about three digits.",
         "why": "They divide by differences of nearly equal gradients, which magnifies the last bit. Float64 agrees.",
+    },
+    {
+        "pytorch": "Sums and products of float32 values are rounded in the order in which PyTorch's kernels add them "
+        "up.",
+        "engine": "They are rounded in NumPy's order, so the last digit may differ, and a long training run may drift.",
+        "why": "Neither order is more right, and PyTorch's own changes with the processor and the number of threads.",
+    },
+    {
+        "pytorch": "A float16 tensor is multiplied or divided by a number in float32, and then rounded.",
+        "engine": "The number is rounded to float16 first, so one above 65504 counts as infinite. Use `.float()` for "
+        "those.",
+        "why": "A test for float16 would cost every product of every other type.",
+    },
+    {
+        "pytorch": "After `w.data = other` between the forward and the backward pass, derivatives read the new "
+        "values. So they do after a change to a NumPy array that served as an index.",
+        "engine": "An ordinary backward pass reads the values that the forward pass used. Writes into `w.data` reach "
+        "it in both engines.",
+        "why": "That is the gradient of what was computed, and nodes are faster for holding arrays.",
+    },
+    {
+        "pytorch": "A leaf's hooks run as soon as its gradient is complete, and those of an op's several results in "
+        "the order of the results, with None for an unused one.",
+        "engine": "Each hook gets the same gradient, but hooks on different leaves or results may take turns in "
+        "another order, and that of an unused result does not run.",
+        "why": "The backward pass takes nodes from newest to oldest, and needs no count of what each still waits for.",
+    },
+    {
+        "pytorch": "Where a custom Function returns None for an input, a custom Function further back still runs, on "
+        "zeros. Saved tensors are checked for writes only if `backward` reads them.",
+        "engine": "Nothing behind that input runs, so a `.grad` may stay None. Saved tensors are always checked.",
+        "why": "Custom Functions go through the same loop as every other node.",
+    },
+    {
+        "pytorch": "Ops on a subclass of `Tensor` return that subclass, by way of `__torch_function__`.",
+        "engine": "They return plain tensors, as for `Parameter`. A subclass that defines `__torch_function__` is "
+        "refused.",
+        "why": "Every op would have to look at the class of every argument.",
+    },
+    {
+        "pytorch": "Some harmless calls are refused or undefined: `np.sum(tensor)`, `torch.tensor(array[::-1])`, "
+        "`x[:, 1:] = x[:, :-1]`, a write to the output of a float32 LSTM before the backward pass.",
+        "engine": "They work. Run a script on PyTorch once before you hand it to someone who uses that.",
+        "why": "The refusals come from how PyTorch is built, and guard against nothing here.",
+    },
+    {
+        "pytorch": "If the operands of an elementwise op lie differently in memory, the result lies as the first does.",
+        "engine": "It is contiguous. So `stride()` differs, and a seeded `dropout` of it may drop other elements.",
+        "why": "That is NumPy's choice, and comparing strides would cost every op.",
+    },
+    {
+        "pytorch": "After `base.data = other`, a write to `base` or to an older view alters the gradient of both.",
+        "engine": "It alters the gradient of the one that was written to.",
+        "why": "They no longer share memory, so that is the true derivative.",
+    },
+    {
+        "pytorch": "A lazy convolution or norm that gets its weights from `load_state_dict` prints 0 input channels.",
+        "engine": "It prints their true number.",
+        "why": "The size is read from the weights, however they came.",
     },
 ]

@@ -66,5 +66,12 @@ def resolve_type(kind: Any) -> dtypes.dtype:
     return kind.dtype if isinstance(kind, TensorType) else kind
 
 
+def typename(obj: Any) -> str:
+    if isinstance(obj, TensorBase):
+        return f"torch.{dtypes.legacy_name(obj._data.dtype)}Tensor"
+    named = obj if hasattr(obj, "__qualname__") else type(obj)
+    return f"{named.__module__}.{named.__qualname__}".removeprefix("builtins.")
+
+
 def set_default_tensor_type(t: Any) -> None:
     dtypes.set_default_dtype(resolve_type(t))

@@ -42,3 +42,35 @@ def out_of_scope(feature: str) -> Any:
         raise NotImplementedError(f"minigrad does not support {feature}. Run this part with PyTorch.")
 
     return type("Unsupported", (), {"__new__": refuse})
+
+
+class _LackingAttribute:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tensor: Any, owner: Any = None) -> Any:
+        raise lacking("'Tensor' object", "torch.Tensor", self.name)
+
+
+class LackingMethods:
+    """Tensor's last base class. A ``__getattr__`` would say the same, but would slow every attribute that is there."""
+
+    __slots__ = ()
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name not in LACKING_ON_TENSOR or hasattr(self, name)]
+
+
+LACKING_ON_TENSOR = """
+as_strided_scatter ccol_indices cdouble cfloat chalf coalesce col_indices conj_physical_ const_data_ptr crow_indices
+dense_dim dequantize diagonal_scatter dim_order eig frexp geqrf grad_dtype hash_tensor i0 i0_ igamma igamma_ igammac
+igammac_ imag index indices int_repr ipu is_coalesced is_distributed is_ipu is_maia is_mkldnn is_mtia is_set_to
+is_sparse_csr is_vulkan is_xla istft lstsq lu lu_solve map2_ map_ module_load mtia name narrow_copy new_empty_strided
+nonzero_static orgqr ormqr q_per_channel_axis q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point qr
+qscheme record_stream reinforce resize_as_sparse_ row_indices select_scatter share_memory_ slice_inverse slice_scatter
+smm solve sparse_dim sparse_mask sparse_resize_ sparse_resize_and_clear_ sspaddmm stft storage_type symeig to_dense
+to_mkldnn to_padded_tensor to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo to_sparse_csc to_sparse_csr
+triangular_solve unsafe_chunk unsafe_split unsafe_split_with_sizes values volatile xpu
+""".split()
+for _name in LACKING_ON_TENSOR:
+    setattr(LackingMethods, _name, _LackingAttribute(_name))

@@ -27,6 +27,23 @@ def get_num_threads() -> int:
     return _values["threads"]
 
 
+def set_num_interop_threads(num: int) -> None:
+    _values["interop threads"] = num
+
+
+def get_num_interop_threads() -> int:
+    return _values.get("interop threads", os.cpu_count() or 1)
+
+
+def set_flush_denormal(mode: bool) -> bool:
+    """False, which is PyTorch's answer where it cannot be set."""
+    return False
+
+
+def is_autocast_enabled(device_type: str = "cuda") -> bool:
+    return False
+
+
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
     """Every op here is deterministic either way."""
     _values["deterministic"] = mode

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import zipapp
 
 import pytest
 
@@ -55,6 +56,29 @@ def test_torch_and_its_submodules_stand_for_minigrad(launch, tmp_path):
     status, out, err = run(*launch, cwd=tmp_path)
     assert (status, out) == (1, "2.13.0+minigrad\n"), err
     assert err.endswith("No module named 'torch.sparse': minigrad does not have it\n")
+
+
+@pytest.mark.parametrize("target", ["app", "app.pyz"])
+def test_runs_a_folder_or_a_zip(target, tmp_path):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app" / "neighbour.py").write_text("VALUE = 3")
+    (tmp_path / "app" / "__main__.py").write_text(SCRIPTS["argv and path"])
+    zipapp.create_archive(tmp_path / "app")
+    assert run("-m", "minigrad", target, "-x", cwd=tmp_path) == run(target, "-x", cwd=tmp_path)
+
+
+SPAWNS = """
+import multiprocessing, torch
+def double(x): return torch.__name__, x * 2
+if __name__ == "__main__":
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        print(pool.apply(double, (torch.ones(2),)))
+"""
+
+
+def test_spawned_processes_use_minigrad_too(tmp_path):
+    (tmp_path / "script.py").write_text(SPAWNS)
+    assert run("-m", "minigrad", "script.py", cwd=tmp_path) == (0, "('minigrad', tensor([2., 2.]))\n", "")
 
 
 def test_missing_script(tmp_path):

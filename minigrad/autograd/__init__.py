@@ -10,7 +10,7 @@ from minigrad.autograd.variable import Variable
 from minigrad.missing import lazy_names
 
 if TYPE_CHECKING:
-    from minigrad.autograd import functional, profiler
+    from minigrad.autograd import functional, graph, profiler
     from minigrad.autograd.gradcheck import gradcheck, gradgradcheck
 else:
     __getattr__ = lazy_names(__name__, {"gradgradcheck": "minigrad.autograd.gradcheck"})

@@ -39,6 +39,9 @@ class FunctionCtx:
                 )
         self._to_save = tensors
 
+    def save_for_forward(self, *tensors: Tensor) -> None:
+        """Only forward-mode differentiation would read these, and minigrad has none."""
+
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
         node = self._node and self._node()
@@ -72,10 +75,11 @@ class FunctionBackward(MultiNode):
     def backward(self, xp: Ops, grad: Value, needs: Needs, *saved: Any) -> Grads:
         arriving = grad if type(grad) is OutputGrads else {0: grad}
         incoming = [
-            xp.to_tensor(arriving[index]) if index in arriving else self._absent(layout)
+            xp.for_user(arriving[index]) if index in arriving else self._absent(layout)
             for index, layout in enumerate(self.layouts)
         ]
-        results = call_user(self.function.backward, self.ctx, *incoming)
+        rule = self.function.backward if self.function.vjp is Function.vjp else self.function.vjp
+        results = call_user(rule, self.ctx, *incoming)
         return [
             xp.from_tensor(result) for result in self._checked(results if isinstance(results, tuple) else (results,))
         ]
@@ -137,6 +141,8 @@ class Function:
     @staticmethod
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
         raise NotImplementedError("You must implement the backward method to differentiate a custom autograd.Function.")
+
+    vjp = backward  # a subclass defines either
 
     def __call__(self, *args: Any) -> None:
         raise RuntimeError("Legacy autograd function with non-static forward method is deprecated. Call apply instead.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.backward import run_backward
+from minigrad.backward import ARRAYS, run_backward
 from minigrad.core.base import Size, TensorBase, wrap
 from minigrad.core.graph import Node, Value, edge_to
 
@@ -64,7 +64,7 @@ def grad(
     for position, (tensor, target) in enumerate(zip(chosen, targets)):
         result = found.get(target)
         if result is not None:
-            results.append(result if create_graph else wrap(_writable(result)))
+            results.append(result if create_graph else ARRAYS.for_user(result))
         elif materialize_grads:
             results.append(ops.zeros_like(tensor, requires_grad=create_graph))
         elif allow_unused:
@@ -79,10 +79,6 @@ def grad(
 
 def as_tuple(tensors: Any) -> tuple[Any, ...]:
     return (tensors,) if isinstance(tensors, TensorBase) else tuple(tensors)
-
-
-def _writable(data: Value) -> Value:
-    return data if data.flags.writeable else np.array(data)
 
 
 def _targets(inputs: Sequence[Tensor]) -> list[Node]:
@@ -100,19 +96,19 @@ def _seeds(outputs: Any, gradients: Any, create_graph: bool) -> list[tuple[Node,
     """Where the pass starts: each output's node, with the gradient given for it or, for a scalar, 1."""
     outputs = as_tuple(outputs)
     gradients = (None,) * len(outputs) if gradients is None else as_tuple(gradients)
+    for gradient in gradients:
+        if gradient is not None and not isinstance(gradient, TensorBase):
+            raise TypeError(f"gradients can be either Tensors or None, but got {type(gradient).__name__}")
     if len(gradients) != len(outputs):
         raise RuntimeError(f"got {len(outputs)} tensors and {len(gradients)} gradients")
     seeds = []
     for position, (output, gradient) in enumerate(zip(outputs, gradients)):
         data, node = output._data, edge_to(output)
-        if gradient is not None:
-            if not isinstance(gradient, TensorBase):
-                raise TypeError(f"gradients can be either Tensors or None, but got {type(gradient).__name__}")
-            if gradient._data.shape != data.shape:
-                raise RuntimeError(
-                    f"Mismatch in shape: grad_output[{position}] has a shape of {Size(gradient._data.shape)} "
-                    f"and output[{position}] has a shape of {output.shape}."
-                )
+        if gradient is not None and gradient._data.shape != data.shape:
+            raise RuntimeError(
+                f"Mismatch in shape: grad_output[{position}] has a shape of {Size(gradient._data.shape)} "
+                f"and output[{position}] has a shape of {output.shape}."
+            )
         if node is None:
             raise RuntimeError(f"element {position} of tensors does not require grad and does not have a grad_fn")
         if gradient is not None:

@@ -40,6 +40,8 @@ class TensorBase:
         """`Tensor` is assembled from the ops, and the ops return Tensors: this is where it introduces itself."""
         global _tensor_class
         super().__init_subclass__(**kwargs)
+        if hasattr(cls, "__torch_function__") or hasattr(cls, "__torch_dispatch__"):
+            raise NotImplementedError("minigrad does not support __torch_function__ or __torch_dispatch__")
         if made_by_ops:
             _tensor_class = cls
 
@@ -92,6 +94,8 @@ class Size(tuple[int, ...]):
 
     def __mul__(self, count: Any) -> Size:
         return Size(tuple.__mul__(self, count))
+
+    __rmul__ = __mul__
 
     def __repr__(self) -> str:
         return f"torch.Size({[int(size) for size in self]})"

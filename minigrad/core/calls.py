@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from minigrad.core.arguments import broadcast_shape
+from minigrad.core.arguments import broadcast_shape, number
 from minigrad.core.base import TensorBase, count_write
 from minigrad.core.inplace import Op, check_fits, check_overlap, check_writable
 from minigrad.core.mode import silence
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _ALIASES = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input", "x1": "input", "x2": "other"}
 _UNSUPPORTED = {"names", "out_dtype", "sparse_grad", "memory_format", "layout"}
+_TAKE_ALPHA_SECOND = ("add", "sub")  # in older programs: p.add_(-lr, grad)
 _FROM_NUMPY = (ValueError, AttributeError, MemoryError)
 
 
@@ -41,6 +42,10 @@ def method(function: Op) -> Op:
             return silence().run(_call_with_extras, function, parameters, args, kwargs)
         except _FROM_NUMPY as error:
             raise _translate(error, function.__name__, (*args, *kwargs.values())) from None
+        except TypeError:
+            if function.__name__ not in _TAKE_ALPHA_SECOND or len(args) != 3:
+                raise
+        return call(args[0], args[2], alpha=number(args[1]), **kwargs)
 
     return cast(Op, call)
 

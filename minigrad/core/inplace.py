@@ -10,7 +10,7 @@ import numpy as np
 from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE, TensorBase, alias, count_write
 from minigrad.core.graph import Node, edge_to
-from minigrad.core.kernels import Array
+from minigrad.core.kernels import Array, clone, repeats_memory
 from minigrad.core.mode import mode, silence
 from minigrad.core.record import record
 from minigrad.core.views import CopyBackwards, is_dense, rebase, replace_node
@@ -51,7 +51,7 @@ def inplace(op: Op, allow_overlap: bool = False) -> Op:
 
 def destination(input: Tensor) -> Array:
     """For an op that changes part of its input: a copy to write into or, in its in-place form, the input's memory."""
-    return input._data if input.__dict__.pop("_is_destination", False) else np.array(input._data)
+    return input._data if input.__dict__.pop("_is_destination", False) else clone(input._data)
 
 
 def inplace_layout(op: Op, renamed: dict[type[Node], type[Node]]) -> Op:
@@ -68,6 +68,8 @@ def inplace_layout(op: Op, renamed: dict[type[Node], type[Node]]) -> Op:
         if result._node is not None:
             result._node.__class__ = renamed[type(result._node)]
             replace_node(input, result._node)
+            if input._view is not None:
+                input._view.version = input._writes[0]
         return input
 
     return _named_after(op, change)
@@ -127,7 +129,7 @@ def check_fits(result: Array, target: Array) -> None:
 
 def check_overlap(target: Tensor, operands: Iterable[Any]) -> None:
     data = target._data
-    if 0 in data.strides and data.size and any(n > 1 and step == 0 for n, step in zip(data.shape, data.strides)):
+    if 0 in data.strides and data.size and repeats_memory(data):
         raise RuntimeError(
             "unsupported operation: more than one element of the written-to tensor refers to a single memory location. "
             "Please clone() the tensor before performing the operation."

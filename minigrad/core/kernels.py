@@ -43,6 +43,16 @@ def sigmoid(input: Array) -> Array:
     return 1 / result
 
 
+def repeats_memory(input: Array) -> bool:
+    """Whether several elements are one place in memory, as after `expand`."""
+    return 0 in input.strides and any(size > 1 and step == 0 for size, step in zip(input.shape, input.strides))
+
+
+def copy_order(input: Array) -> Any:
+    """A copy keeps the order of its source's dims in memory. NumPy would make an expanded dim the innermost."""
+    return "C" if 0 in input.strides and repeats_memory(input) else "K"
+
+
 def cast(input: Array, dtype: np.dtype) -> Array:
     return input.astype(dtype, copy=False)
 
@@ -52,7 +62,7 @@ def type_as(input: Array, other: Array) -> Array:
 
 
 def clone(input: Array) -> Array:
-    return np.array(input)
+    return np.array(input, order=copy_order(input))
 
 
 def copy_(input: Array, src: Array) -> Array:

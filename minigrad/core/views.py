@@ -39,12 +39,19 @@ class View:
         """Bring a view's node up to date with its base, and say whether the base requires grad."""
         base = self.base
         if self.version != tensor._writes[0] and (base._requires_grad or tensor._node is not None):
+            if self.is_orphan(tensor):
+                tensor._view = None
+                return False
             self.check_unrestricted("its base or another view of its base has been modified inplace")
             self.version = tensor._writes[0]
             node = AsStridedBackward0()
             node.saved = (positions_in(base._data, tensor._data), base._data.shape)
             attach(tensor, node, [edge_to(base)])
         return base._requires_grad
+
+    def is_orphan(self, tensor: TensorBase) -> bool:
+        """Whether ``base.data = ...`` has moved the base to other memory, where the view sees no writes."""
+        return tensor._data.size > 0 and not np.may_share_memory(self.base._data, tensor._data)
 
     def check_unrestricted(self, event: str) -> None:
         if self.restriction is not None:
@@ -89,7 +96,7 @@ def replace_node(tensor: TensorBase, node: Node) -> None:
 
 def rebase(tensor: TensorBase, node: Node) -> None:
     """Enter a write into the graph. `node` describes it, and has its first edge to the values that were replaced."""
-    if tensor._view is None:
+    if tensor._view is None or tensor._view.is_orphan(tensor):
         replace_node(tensor, node)
         return
     base = tensor._view.base

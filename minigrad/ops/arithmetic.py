@@ -186,7 +186,7 @@ class ReciprocalBackward0(Node):
 
 def _divide_into(input: Tensor, other: Operand) -> Tensor:
     """``6 / x``, which PyTorch computes as ``x.reciprocal() * 6``."""
-    return mul(reciprocal(input), other)
+    return reciprocal(input) * other
 
 
 @op

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad.ops.arithmetic import require_tensor
+from minigrad.ops.creation import from_numpy
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -120,6 +121,11 @@ def _where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
     return where(condition, input, other)
 
 
+def _equals(input: Tensor, other: Any) -> Tensor:
+    """``==`` is the one comparison for which PyTorch takes an array."""
+    return eq(input, from_numpy(other) if isinstance(other, np.ndarray) else other)
+
+
 class ComparingMethods(TensorBase):
     __slots__ = ()
 
@@ -127,7 +133,7 @@ class ComparingMethods(TensorBase):
     not_equal, less, less_equal, greater, greater_equal = ne, lt, le, gt, ge
     eq_, ne_, lt_, le_, gt_, ge_ = inplace(eq), inplace(ne), inplace(lt), inplace(le), inplace(gt), inplace(ge)
     not_equal_, less_, less_equal_, greater_, greater_equal_ = ne_, lt_, le_, gt_, ge_
-    __eq__, __ne__ = operator(eq), operator(ne)  # type: ignore[assignment]
+    __eq__, __ne__ = operator(_equals), operator(ne)  # type: ignore[assignment]
     __lt__, __le__, __gt__, __ge__ = operator(lt), operator(le), operator(gt), operator(ge)
     __hash__ = object.__hash__
 

@@ -25,6 +25,7 @@ from minigrad.ops.toolkit import (
     dtypes,
     fitting,
     inplace,
+    kernels,
     method,
     number,
     op,
@@ -38,7 +39,9 @@ if TYPE_CHECKING:
 
 @op
 def clone(input: Tensor, *, memory_format: devices.memory_format | None = None) -> Tensor:
-    return record(CloneBackward0, input._data.copy(devices.numpy_order(memory_format)), (input,))
+    data = input._data
+    order = "C" if devices.numpy_order(memory_format) == "C" else kernels.copy_order(data)
+    return record(CloneBackward0, data.copy(order), (input,))
 
 
 class CloneBackward0(Node):
@@ -63,10 +66,12 @@ def cast(input: Tensor, dtype: np.dtype, copy: bool = False) -> Tensor:
     data = input._data
     if data.dtype == dtype and not copy:
         return input
+    order = kernels.copy_order(data)
     if dtype.kind == "f":
-        return record(ToCopyBackward0, data.astype(dtype), (input,))
-    # A float reaches a narrow integer by way of int64, so that it wraps around.
-    return wrap((data.astype(np.int64) if data.dtype.kind == "f" and dtype.char in "Bbh" else data).astype(dtype))
+        return record(ToCopyBackward0, data.astype(dtype, order), (input,))
+    if data.dtype.kind == "f" and dtype.char in "Bbh":  # by way of int64, so that it wraps around
+        data = data.astype(np.int64)
+    return wrap(data.astype(dtype, order))
 
 
 class ToCopyBackward0(CloneBackward0):

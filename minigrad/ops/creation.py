@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import contextlib
 import functools
 import warnings
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from minigrad.ops.toolkit import (
     dtypes,
     fitting,
     integers,
+    kernels,
     number,
     op,
     wrap,
@@ -83,7 +85,7 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
         and not isinstance(data, np.ndarray)
     ):
         fitting(values.min(), kind), fitting(values.max(), kind)
-    return finish(values.astype(kind, copy=values is data or isinstance(data, np.ndarray)), options)
+    return finish(values.astype(kind, kernels.copy_order(values), copy=isinstance(data, np.ndarray)), options)
 
 
 def _read(data: Any) -> tuple[Array, np.dtype]:
@@ -186,7 +188,17 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
             "At least one stride in the given numpy array is negative, and tensors with negative strides are not "
             "currently supported. Pass array.copy() instead."
         )
-    return wrap(ndarray.view(dtypes.to_numpy(dtypes.BY_NUMPY[ndarray.dtype]), np.ndarray))
+    data = ndarray.view(dtypes.to_numpy(dtypes.BY_NUMPY[ndarray.dtype]), np.ndarray)
+    if not data.flags.writeable:  # as pandas hands them out
+        warnings.warn("The given NumPy array is not writable. Copy it before writing to the tensor.", stacklevel=3)
+        with contextlib.suppress(ValueError):  # NumPy allows this only if the memory's owner is writable
+            data.flags.writeable = True
+    return wrap(data)
+
+
+@op
+def from_dlpack(ext_tensor: Any) -> Tensor:
+    return from_numpy(np.from_dlpack(ext_tensor))
 
 
 @op
@@ -270,7 +282,7 @@ def _filled(data: Array, value: float, options: Options) -> Tensor:
 
 @op
 def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
-    data = np.empty_like(input._data, chosen_dtype(options, input._data.dtype))
+    data = np.empty_like(input._data, chosen_dtype(options, input._data.dtype), kernels.copy_order(input._data))
     return _filled(data, fitting(fill_value, data.dtype), options)
 
 

@@ -89,6 +89,10 @@ def setitem(input: Tensor, key: Any, value: Operand) -> None:
         fill_(part, source)
 
 
+def delitem(input: Tensor, key: Any) -> None:
+    raise TypeError("Tensor does not support deleting items")
+
+
 def _apply_views(input: Tensor, key: Any) -> tuple[Tensor, Indices]:
     """The view that the plain entries of `key` select, and the index tensors that remain to be applied to it."""
     items = [item if type(item) in _PLAIN else _read_index(item) for item in _entries(key)]
@@ -265,5 +269,5 @@ index_put_ = inplace(index_put, allow_overlap=True)
 class IndexingMethods(TensorBase):
     __slots__ = ()
 
-    __getitem__, __setitem__ = getitem, setitem
+    __getitem__, __setitem__, __delitem__ = getitem, setitem, delitem
     index_put, index_put_ = index_put, index_put_

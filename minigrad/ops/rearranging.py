@@ -26,6 +26,7 @@ from minigrad.ops.toolkit import (
     Value,
     fitting,
     integers,
+    kernels,
     method,
     op,
     record,
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
 def flip(input: Tensor, *chosen: Any, dims: Sequence[int] | None = None) -> Tensor:
     dims = integers(chosen, dims)
     dims = dims and wrap_dims(dims, input._data.ndim)
-    return record(FlipBackward0, _flipped(input._data, dims).copy("K"), (input,), dims)
+    return record(FlipBackward0, _flipped(input._data, dims).copy(kernels.copy_order(input._data)), (input,), dims)
 
 
 def _flipped(data: Array, dims: Sequence[int]) -> Array:

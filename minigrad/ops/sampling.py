@@ -22,6 +22,7 @@ from minigrad.ops.toolkit import (
     broadcast_shape,
     destination,
     inplace,
+    kernels,
     method,
     number,
     op,
@@ -93,7 +94,8 @@ def rand_like(input: Tensor, *, generator: Generator | None = None, **options: U
 
 
 def blank_like(input: Tensor, options: Options) -> Array:
-    return finish(np.empty_like(input._data, chosen_dtype(options, input._data.dtype)), options)._data
+    data = input._data
+    return finish(np.empty_like(data, chosen_dtype(options, data.dtype), kernels.copy_order(data)), options)._data
 
 
 @method

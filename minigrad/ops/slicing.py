@@ -69,9 +69,12 @@ select_backward = fused(SelectBackwardBackward0)(_embed)
 
 
 def slice_along(input: Tensor, dim: int, part: slice) -> Tensor:
-    data, key = input._data, (WHOLE,) * dim + (part,)
     if part.step is not None and part.step <= 0:
         raise ValueError("step must be greater than zero" if part.step else "slice step cannot be zero")
+    data = input._data
+    if isinstance(part.start, TensorBase) or isinstance(part.stop, TensorBase):  # they may change before backward
+        part = slice(*part.indices(data.shape[dim]))
+    key = (WHOLE,) * dim + (part,)
     return record_view(SliceBackward0, data[key], input, data.shape, key)
 
 

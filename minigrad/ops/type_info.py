@@ -85,6 +85,11 @@ def is_complex(input: Tensor) -> bool:
 
 
 @op
+def is_inference(input: Tensor) -> bool:
+    return input.is_inference()
+
+
+@op
 def is_signed(input: Tensor) -> bool:
     return input._data.dtype.kind in "if"
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad.ops.toolkit import (
+    kernels,
     method,
     wrap,
 )
@@ -71,7 +72,10 @@ def _drop(input: Tensor, p: float, training: bool, inplace: bool, by_channel: bo
         raise RuntimeError(f"result type Float can't be cast to the desired output type {input.dtype.legacy_name}")
     if by_channel and data.ndim < 2:
         raise RuntimeError("Feature dropout requires at least 2 dimensions in the input")
-    blank = np.empty(data.shape[:2] + (1,) * (data.ndim - 2), data.dtype) if by_channel else np.empty_like(data)
+    if by_channel:
+        blank = np.empty(data.shape[:2] + (1,) * (data.ndim - 2), data.dtype)
+    else:
+        blank = np.empty_like(data, order=kernels.copy_order(data))
     kept = 1 - float(p)
     mask = wrap(blank).bernoulli_(kept)
     if not saturate:
