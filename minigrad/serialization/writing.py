@@ -36,7 +36,11 @@ def save(
     description = io.BytesIO()
     pickler = _Pickler(description, pickle_protocol)
     pickler.dump(obj)
-    records = {"data.pkl": description.getbuffer(), "byteorder": sys.byteorder.encode(), "version": b"3\n"}
+    records: dict[str, Any] = {
+        "data.pkl": description.getbuffer(),
+        "byteorder": sys.byteorder.encode(),
+        "version": b"3\n",
+    }
     records |= {f"data/{storage.key}": storage.block.view(np.uint8).data for storage in pickler.storages.values()}
     with _replacing(f) as file, zipfile.ZipFile(file, "w") as archive:
         for name, content in records.items():
