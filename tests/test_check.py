@@ -203,8 +203,9 @@ def test_one_percent_in_a_small_term_of_a_late_step_is_found_in_an_engine_built_
 
 
 def test_one_percent_of_an_update_is_found_where_it_is_a_millionth_of_the_value():
-    engine = altered("base.Tensor.__isub__ = lambda x, step: x.sub_(step, alpha=1.01)")
-    script = "import torch\nw = torch.tensor([1.0], dtype=torch.float64)\nw -= 1e-6\n"
+    write("starred.py", "from minigrad import *\nTensor.__isub__ = lambda x, step: x.sub_(step, alpha=1.01)")
+    engine = "starred"
+    script = "import torch.nn.functional\nw = torch.tensor([1.0], dtype=torch.float64)\nw -= 1e-6\n"
     (found,) = check(write("s.py", script), engine=engine).divergences
     assert (found.place.line, found.variable) == (3, "w")
 

@@ -9,9 +9,6 @@ import sys
 import time
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
 from reference.check.report import Report
 from reference.check.supervisor import TIMEOUT, check
 from reference.engines import CannotCompare
@@ -41,6 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _check_with_progress(args: argparse.Namespace) -> Report:
+    from rich.console import Console  # here, since both workers import this package too
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
     console = Console(stderr=True, highlight=False)
     columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:

@@ -13,8 +13,15 @@ from types import CodeType, ModuleType
 from typing import Any
 
 
+def wrapped_package(engine: ModuleType) -> str | None:
+    """The package whose tensors a wrapper uses, if it is one."""
+    home = getattr(getattr(engine, "Tensor", None), "__module__", "").partition(".")[0]
+    return home if home in sys.modules and sys.modules[home] is not engine else None
+
+
 def stand_in_for_torch(name: str, engine: ModuleType, files: Collection[str]) -> None:
     """The script's imports go by attribute, so an engine may be a single file, or be built on the real PyTorch."""
+    wrapped = wrapped_package(engine)
     if "torch" not in sys.modules:
         from minigrad import dropin  # here, so that PyTorch's process never loads minigrad
 
@@ -24,6 +31,9 @@ def stand_in_for_torch(name: str, engine: ModuleType, files: Collection[str]) ->
     def part(module: Any, attribute: str) -> Any:
         if hasattr(module, attribute):
             return getattr(module, attribute)
+        if module is engine and wrapped and not hasattr(engine, "__path__"):  # `import *` brings no submodules
+            setattr(engine, attribute, importlib.import_module(f"{wrapped}.{attribute}"))
+            return getattr(engine, attribute)
         return importlib.import_module(f"{module.__name__}.{attribute}")
 
     def redirected(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:

@@ -43,8 +43,7 @@ def _lead(job: Job, pulse: Pulse) -> Observer:
     try:
         engine = engines.load(job.engine)
         # An engine that wraps another has that one's differences too.
-        home = getattr(getattr(engine, "Tensor", None), "__module__", "").partition(".")[0]
-        owners = dict.fromkeys([job.engine, *[home] * (home in sys.modules)])
+        owners = filter(None, [job.engine, imports.wrapped_package(engine)])
         known = [entry for owner in owners for entry in engines.known_differences(owner)]
     except engines.CannotCompare as error:
         link.send("refused", NO_SITE, str(error))
