@@ -13,6 +13,7 @@ Hook = Callable[..., Any]
 class RemovableHandle:
     """Adds a hook to a table; `remove`, or leaving a ``with`` block, takes it out again."""
 
+    __module__ = "minigrad.utils.hooks"  # its public home
     _ids = itertools.count()
 
     def __init__(self, table: dict[int, Any], hook: Any) -> None:

@@ -36,6 +36,7 @@ from minigrad.ops.toolkit import (
     wrap,
     wrap_dim,
 )
+from minigrad.storage import TypedStorage, UntypedStorage
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -92,6 +93,16 @@ def _storage(data: Array) -> tuple[Array, int]:
         raise NotImplementedError("minigrad does not support reaching into foreign memory that has gaps")
     offset = (data.ctypes.data - block.ctypes.data) // data.itemsize if block.size else 0
     return block.view(data.dtype), offset
+
+
+@method
+def storage(input: Tensor) -> TypedStorage:
+    return TypedStorage(_storage(input._data)[0])
+
+
+@method
+def untyped_storage(input: Tensor) -> UntypedStorage:
+    return storage(input).untyped()
 
 
 @method
@@ -203,6 +214,7 @@ def set_(
 class StridingMethods(TensorBase):
     __slots__ = ()
 
+    storage, untyped_storage = storage, untyped_storage
     unfold, storage_offset, set_ = unfold, storage_offset, set_
     as_strided, as_strided_ = as_strided, inplace_layout(as_strided, {StridedBackward: AsStridedBackward1})
     resize, resize_, resize_as, resize_as_ = resize, resize_, resize_as, resize_as_
