@@ -15,8 +15,12 @@ from typing import Any
 
 def wrapped_package(engine: ModuleType) -> str | None:
     """The package whose tensors a wrapper uses, if it is one."""
-    home = getattr(getattr(engine, "Tensor", None), "__module__", "").partition(".")[0]
-    return home if home in sys.modules and sys.modules[home] is not engine else None
+    # The bases count too, since an engine's Tensor may give its module as "torch" to print as PyTorch's does.
+    for kind in reversed(getattr(getattr(engine, "Tensor", None), "__mro__", ())):
+        name = kind.__module__.partition(".")[0]
+        if hasattr(sys.modules.get(name), "Tensor"):
+            return None if sys.modules[name] is engine else name
+    return None
 
 
 def stand_in_for_torch(name: str, engine: ModuleType, files: Collection[str]) -> None:
