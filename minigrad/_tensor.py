@@ -99,8 +99,8 @@ class Tensor(
             raise TypeError(f"requires_grad must be a bool, not {type(wanted).__name__}")
         if self._node is not None:
             raise RuntimeError(
-                "you can only change requires_grad flags of leaf variables. To use a computed value as a constant, "
-                "take its detach()."
+                "you can only change requires_grad flags of leaf variables. If you want to use a computed variable in "
+                "a subgraph that doesn't require differentiation use var_no_grad = var.detach()."
             )
         if wanted and self._data.dtype.kind != "f":
             raise RuntimeError("Only Tensors of floating point and complex dtype can require gradients")
@@ -109,6 +109,8 @@ class Tensor(
         self._requires_grad = wanted
 
     def requires_grad_(self, requires_grad: builtins.bool = True) -> Self:
+        if requires_grad and self._data.dtype.kind != "f":
+            raise RuntimeError("only Tensors of floating point dtype can require gradients")
         if self._node is None or not requires_grad:
             self.requires_grad = requires_grad
         return self
@@ -295,7 +297,7 @@ class Tensor(
     itemsize = property(element_size)
     nbytes = property(lambda self: self._data.nbytes)
     device, layout, is_cpu = devices.CPU, devices.strided, True
-    is_cuda = is_mps = is_xpu = is_meta = is_sparse = is_quantized = is_nested = False
+    is_cuda = is_mps = is_xpu = is_meta = is_sparse = is_quantized = is_nested = volatile = False
 
     def cpu(self, memory_format: devices.memory_format | None = None) -> Tensor:
         return self if memory_format is None else self.to(memory_format=memory_format)

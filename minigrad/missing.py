@@ -70,7 +70,7 @@ nonzero_static orgqr ormqr q_per_channel_axis q_per_channel_scales q_per_channel
 qscheme record_stream reinforce resize_as_sparse_ row_indices select_scatter share_memory_ slice_inverse slice_scatter
 smm solve sparse_dim sparse_mask sparse_resize_ sparse_resize_and_clear_ sspaddmm stft storage_type symeig to_dense
 to_mkldnn to_padded_tensor to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo to_sparse_csc to_sparse_csr
-triangular_solve unsafe_chunk unsafe_split unsafe_split_with_sizes values volatile xpu
+triangular_solve unsafe_chunk unsafe_split unsafe_split_with_sizes values xpu
 """.split()
 for _name in LACKING_ON_TENSOR:
     setattr(LackingMethods, _name, _LackingAttribute(_name))

@@ -60,7 +60,9 @@ class Node:
         if self.saved is None:
             raise RuntimeError(
                 "Trying to backward through the graph a second time (or directly access saved tensors after they have "
-                "already been freed). A backward pass frees what the graph saved; pass retain_graph=True to keep it."
+                "already been freed). Saved intermediate values of the graph are freed when you call .backward() or "
+                "autograd.grad(). Specify retain_graph=True if you need to backward through the graph a second time or "
+                "if you need to access saved tensors after calling backward."
             )
         for position, source, writes, count in self.sources or ():
             if writes[0] != count:
@@ -92,8 +94,13 @@ class Node:
         return (
             "one of the variables needed for gradient computation has been modified by an inplace operation: "
             f"[torch.{dtypes.legacy_name(data.dtype)}Tensor {list(data.shape)}]{made_by} is at version {version}; "
-            f"expected version {expected} instead. Hint: {self.name()} needs the old values; write to a clone instead."
+            f"expected version {expected} instead. Hint: enable anomaly detection to find the operation that failed "
+            "to compute its gradient, with torch.autograd.set_detect_anomaly(True, check_nan=False)."
         )
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return self.__dict__.setdefault("notes", {})
 
     def op_name(self) -> str:
         return type(self).__name__.removesuffix("Backward0")

@@ -63,7 +63,9 @@ class MulBackward0(Node):
 
 
 @op
-def add(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
+def add(input: Operand, other: Operand, last: Any = None, *, alpha: Number = 1) -> Tensor:
+    if last is not None:  # the old order, add(input, alpha, other)
+        alpha, other = number(other), last
     a, b = promote(input, other)
     return record(AddBackward0, a + (b if alpha == 1 else _scaled(b, alpha, a)), (input, other), alpha)
 
@@ -74,7 +76,9 @@ class AddBackward0(Node):
 
 
 @op
-def sub(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
+def sub(input: Operand, other: Operand, last: Any = None, *, alpha: Number = 1) -> Tensor:
+    if last is not None:
+        alpha, other = number(other), last
     return record(SubBackward0, _difference(input, other, alpha), (input, other), alpha)
 
 
@@ -126,7 +130,8 @@ def require_tensor(input: Any, or_else: Any = None) -> None:
 def _refuse_bool(operand: Any, what: str) -> None:
     if operand._data.dtype.kind == "b" if isinstance(operand, TensorBase) else type(operand) is bool:
         raise RuntimeError(
-            f"{what} with a bool tensor is not supported. To invert a mask, use the `~` or `logical_not()` operator."
+            f"{what} with a bool tensor is not supported. If you are trying to invert a mask, use the `~` or "
+            "`logical_not()` operator instead."
         )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -65,7 +65,9 @@ class LerpBackward1(Node):
 
 
 @op
-def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, last: Any = None, *, value: Number = 1) -> Tensor:
+    if last is not None:  # the old order, with the value first
+        return addcmul(input, tensor2, last, value=number(tensor1))
     a, b, c = _common_type(input, tensor1, tensor2)
     if a.dtype.kind == "b":
         require_float(a, "addcmul")
@@ -87,7 +89,9 @@ class AddcmulBackward0(Node):
 
 
 @op
-def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, last: Any = None, *, value: Number = 1) -> Tensor:
+    if last is not None:  # the old order, with the value first
+        return addcdiv(input, tensor2, last, value=number(tensor1))
     a, b, c = _common_type(input, tensor1, tensor2)
     if "f" not in (tensor1._data.dtype.kind, tensor2._data.dtype.kind):
         raise RuntimeError("Integer division with addcdiv is no longer supported. Convert tensor1 to a float type.")

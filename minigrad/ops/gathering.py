@@ -78,7 +78,7 @@ def check_indices(index: Array, dim: int, size: int, name: str, error: type[Exce
         # Read as unsigned, a negative index is huge, so one search finds both kinds of mistake.
         worst = index.item(index.view(np.uint64 if index.itemsize == 8 else np.uint32).argmax())
         if not 0 <= worst < size:
-            raise error(f"{name}(): index {worst} is out of bounds for dimension {dim} with size {size}")
+            raise error(f"index {worst} is out of bounds for dimension {dim} with size {size}")
 
 
 @op

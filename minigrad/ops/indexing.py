@@ -103,7 +103,10 @@ def _apply_views(input: Tensor, key: Any) -> tuple[Tensor, Indices]:
     ndim = input._data.ndim
     if used > ndim:
         if not ndim and type(key) is int:
-            raise IndexError("invalid index of a 0-dim tensor. Use `tensor.item()` to convert it to a number")
+            raise IndexError(
+                "invalid index of a 0-dim tensor. Use `tensor.item()` in Python or `tensor.item<T>()` in C++ to "
+                "convert a 0-dim tensor to a number"
+            )
         raise IndexError(f"too many indices for tensor of dimension {ndim}")
 
     indices: list[Tensor | None] = []
@@ -191,9 +194,10 @@ def _positions(data: Array, indices: Indices) -> list[Array | None]:
         elif _is_mask(index):
             mask, first = index._data, len(arrays)
             if mask.shape != data.shape[first : first + mask.ndim]:
+                dim = np.not_equal(mask.shape, data.shape[first : first + mask.ndim]).argmax()
                 raise IndexError(
-                    f"The shape of the mask {list(mask.shape)} does not match the shape of the indexed tensor "
-                    f"{list(data.shape)} at index {first}"
+                    f"The shape of the mask {list(mask.shape)} at index {dim} does not match the shape of the indexed "
+                    f"tensor {list(data.shape)} at index {first + dim}"
                 )
             arrays += mask.nonzero()
         elif index._data.dtype.kind == "i" and index._data.itemsize >= 4:

@@ -50,20 +50,34 @@ def mm(input: Tensor, mat2: Tensor) -> Tensor:
     return record(MmBackward0, _matrix_product(input._data, mat2._data), (input, mat2), input, mat2)
 
 
-def _matrix_product(a: Array, b: Array) -> Array:
+spmm = mm  # with no sparse tensors here, only the dense case is left
+
+# PyTorch words a mismatch of dtypes anew for each product, and for `mm` it gives the names of C++.
+_MM_DTYPES = "expected m1 and m2 to have the same dtype, but got: {2} != {3}"
+_ADDMM_DTYPES = "mat1 and mat2 must have the same dtype, but got {} and {}"
+_C_NAMES = {
+    "Long": "long int",
+    "Short": "short int",
+    "Char": "signed char",
+    "Byte": "unsigned char",
+    "Half": "c10::Half",
+}
+
+
+def _matrix_product(a: Array, b: Array, mismatch: str = _MM_DTYPES) -> Array:
     if a.ndim != 2 or b.ndim != 2:
-        raise RuntimeError(f"mat1 and mat2 must be matrices, got {a.ndim}-D and {b.ndim}-D tensors")
+        raise RuntimeError(f"{'self' if a.ndim != 2 else 'mat2'} must be a matrix")
     if a.shape[1] != b.shape[0]:
         raise RuntimeError("mat1 and mat2 shapes cannot be multiplied ({}x{} and {}x{})".format(*a.shape, *b.shape))
     if a.dtype is not b.dtype or a.dtype.kind != "f":
-        _check_dtypes(a, b, "mat1 and mat2")
+        _check_dtypes(a, b, mismatch)
     return kernels.mm(a, b)
 
 
-def _check_dtypes(a: Array, b: Array, what: str) -> None:
+def _check_dtypes(a: Array, b: Array, mismatch: str) -> None:
     if a.dtype != b.dtype:
         names = dtypes.legacy_name(a.dtype), dtypes.legacy_name(b.dtype)
-        raise RuntimeError("{} must have the same dtype, but got {} and {}".format(what, *names))
+        raise RuntimeError(mismatch.format(*names, *[_C_NAMES.get(name, name.lower()) for name in names]))
     if a.dtype.kind == "b":
         require_float(a, "matmul")
 
@@ -84,14 +98,14 @@ def _right_grad(xp: Ops, grad: Value, left: Value, right: Node) -> Value:
 
 @op
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
-    result = add_to_product(input._data, _matrix_product(mat1._data, mat2._data), beta, alpha)
+    result = add_to_product(input._data, _matrix_product(mat1._data, mat2._data, _ADDMM_DTYPES), beta, alpha)
     return record(AddmmBackward0, result, (input, mat1, mat2), mat1, mat2, beta, alpha)
 
 
 def add_to_product(addend: Array, product: Array, beta: Number, alpha: Number) -> Array:
     """``beta * addend + alpha * product``, written over the product. With beta 0 even NaN in the addend is ignored."""
     if addend.dtype is not product.dtype:
-        _check_dtypes(addend, product, "self and mat2")
+        _check_dtypes(addend, product, "self and mat2 must have the same dtype, but got {} and {}")
     if alpha != 1:
         product *= product.dtype.type(number(alpha))
     if beta == 0:
@@ -129,7 +143,7 @@ def _vector_product(a: Array, b: Array) -> Array:
         raise RuntimeError(f"vector + matrix @ vector expected, got 1, {a.ndim}, {b.ndim}")
     if a.shape[1] != b.shape[0]:
         raise RuntimeError(f"size mismatch, got input ({len(a)}), mat ({len(a)}x{a.shape[1]}), vec ({len(b)})")
-    _check_dtypes(a, b, "mat and vec")
+    _check_dtypes(a, b, "addmv input tensors must have the same dtype, but got {1}, {0}, and {1}")
     return a @ b
 
 
@@ -197,9 +211,9 @@ def _dot_product(a: Array, b: Array) -> Array:
     if a.shape != b.shape:
         raise RuntimeError(
             f"inconsistent tensor size, expected tensor [{len(a)}] and src [{len(b)}] "
-            "to have the same number of elements"
+            f"to have the same number of elements, but got {len(a)} and {len(b)} elements respectively"
         )
-    _check_dtypes(a, b, "dot: both vectors")
+    _check_dtypes(a, b, "dot : expected both vectors to have same dtype, but found {} and {}")
     return a @ b
 
 
@@ -229,7 +243,7 @@ def batch_product(a: Array, b: Array) -> Array:
             f"Expected size for first two dimensions of batch2 tensor to be: {list(a.shape[::2])} "
             f"but got: {list(b.shape[:2])}."
         )
-    _check_dtypes(a, b, "batch1 and batch2")
+    _check_dtypes(a, b, "expected scalar type {} but found {}")
     return kernels.bmm(a, b)
 
 

@@ -222,8 +222,8 @@ def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Te
     data, dims = input._data, integers(order, dims)
     if len(dims) != data.ndim:
         raise RuntimeError(
-            "permute: number of dimensions in the tensor input does not match the length of the desired ordering of "
-            f"dimensions i.e. input.dim() = {data.ndim} is not equal to len(dims) = {len(dims)}"
+            "permute(sparse_coo): number of dimensions in the tensor input does not match the length of the desired "
+            f"ordering of dimensions i.e. input.dim() = {data.ndim} is not equal to len(dims) = {len(dims)}"
         )
     dims = [wrap_dim(dim, data.ndim) for dim in dims]
     if len(set(dims)) != len(dims):

@@ -73,7 +73,7 @@ def _check_target(shape: Shape, labels: Array) -> None:
     if len(shape) > 2 and labels.shape != (shape[0], *shape[2:]):
         raise RuntimeError(f"Expected target size {[shape[0], *shape[2:]]}, got {list(labels.shape)}")
     if labels.dtype not in (np.int64, np.uint8):
-        raise RuntimeError(f"expected scalar type Long but found {dtypes.legacy_name(labels.dtype)}")
+        raise RuntimeError(f"expected target dtype to be Long or Byte, but got {dtypes.legacy_name(labels.dtype)}")
 
 
 def _picked_loss(

@@ -82,7 +82,7 @@ def _look_up(
             f"but got {input.type()} instead (while checking arguments for embedding)"
         )
     if indices.size and not 0 <= indices.item(indices.argmin()) <= indices.item(indices.argmax()) < len(table):
-        raise error(f"index out of range in self: the table has {len(table)} rows")
+        raise error("index out of range in self")
     if max_norm is not None:  # shrinks the rows of the table itself
         used = np.unique(indices)
         norms = np.linalg.norm(table[used], norm_type, axis=1, keepdims=True)
