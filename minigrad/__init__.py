@@ -106,6 +106,7 @@ if TYPE_CHECKING:
     )
     from minigrad.amp import GradScaler, autocast
     from minigrad.dropin import install
+    from minigrad.func import vmap
     from minigrad.nn.functional import (
         adaptive_avg_pool1d,
         avg_pool1d,
@@ -143,6 +144,7 @@ else:
         {
             "install": "minigrad.dropin",
             "set_printoptions": "minigrad.printing",
+            "vmap": "minigrad.func",
             **dict.fromkeys(["GradScaler", "autocast"], "minigrad.amp"),
             **dict.fromkeys(
                 "adaptive_avg_pool1d avg_pool1d bilinear celu celu_ channel_shuffle conv1d conv2d conv3d "

@@ -72,6 +72,11 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "The graph and the gradients are the same; dropping the values needs hooks on every saved tensor.",
     },
     {
+        "pytorch": "`func.vmap` runs a function once on the batch, and refuses random draws and `item()` in it.",
+        "engine": "It runs the function once for each sample and stacks the results. `func.hessian` goes row by row.",
+        "why": "The values are the same. Batching would need a second rule for every op.",
+    },
+    {
         "nodes": ["ScaledDotProductFlashAttention*"],
         "pytorch": "Attention over a batch of heads is one `ScaledDotProductFlashAttentionForCpuBackward0` node.",
         "engine": "The graph shows the two matrix products and the softmax.",

@@ -1,0 +1,38 @@
+"""The beta distribution: the first share of a Dirichlet over two."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from minigrad import ops
+from minigrad._tensor import Tensor
+from minigrad.distributions import constraints
+from minigrad.distributions.dirichlet import Dirichlet
+from minigrad.distributions.distribution import Distribution
+from minigrad.distributions.utils import broadcast_all
+
+
+class Beta(Distribution):
+    arg_constraints = {"concentration1": constraints.positive, "concentration0": constraints.positive}
+    support = constraints.interval(0.0, 1.0)
+
+    def __init__(
+        self, concentration1: Tensor | float, concentration0: Tensor | float, validate_args: bool | None = None
+    ) -> None:
+        self._pair = Dirichlet(ops.stack(broadcast_all(concentration1, concentration0), -1), validate_args)
+        super().__init__(self._pair.batch_shape, (), validate_args)
+
+    concentration1 = property(lambda self: self._pair.concentration[..., 0])
+    concentration0 = property(lambda self: self._pair.concentration[..., 1])
+    mean = property(lambda self: self._pair.mean[..., 0])
+    variance = property(lambda self: self._pair.variance[..., 0])
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        return self._pair.sample(sample_shape)[..., 0]
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        return self._pair.log_prob(ops.stack([value, 1 - value], -1))
+
+    def entropy(self) -> Tensor:
+        return self._pair.entropy()
