@@ -1,0 +1,136 @@
+"""Habits of tutorials beyond those in scripts/: old argument orders, storages, and the tools around a model."""
+
+import importlib
+
+from parity.inputs import error_of
+
+
+def submodule(torch, name):
+    return importlib.import_module(f"{torch.__name__}.{name}")
+
+
+def message(action):
+    try:
+        return action()
+    except (RuntimeError, IndexError, TypeError) as error:
+        return str(error)
+
+
+def small_net(torch):
+    torch.manual_seed(0)
+    nn = torch.nn
+    return nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Dropout(0.3), nn.Tanh(), nn.Linear(4, 2))
+
+
+def case_factor_before_the_operands(torch):
+    a, b = torch.tensor([1.0, 2.0], requires_grad=True), torch.tensor([3.0, -4.0], requires_grad=True)
+    results = [torch.add(a, 2, b), a.sub(3, b), torch.addcmul(a, 0.5, b, b), a.addcdiv(2, a, b)]
+    results += [a.clone().add_(2, b), a.clone().sub_(2, b), a.clone().addcmul_(2, b, b), a.clone().addcdiv_(2, a, b)]
+    sum(results).sum().backward()
+    return results, a.grad, b.grad, error_of(lambda: a.add(b, b))
+
+
+def case_storage_is_shared_by_views(torch):
+    grid = torch.arange(6.0).view(2, 3)
+    storage, raw = grid[1].storage(), grid.t().untyped_storage()
+    storage[4] = 9
+    return grid, repr(storage), list(storage), repr(raw), raw.nbytes(), raw.data_ptr() == grid.data_ptr()
+
+
+def case_typename_and_old_attributes(torch):
+    node = torch.ones(1, requires_grad=True).exp().grad_fn
+    node.metadata["seen"] = 1
+    return [torch.typename(each) for each in (torch.ones(1).long(), 3, [])], torch.ones(1).volatile, node.metadata
+
+
+def case_wording_of_mismatches(torch):
+    a, d = torch.ones(2, 2), torch.ones(2, 2).double()
+    actions = [
+        lambda: a @ d,
+        lambda: a @ a.long(),
+        lambda: a @ d[0],
+        lambda: a[0] @ d[0],
+        lambda: a[None] @ d[None],
+        lambda: a.mm(a[0]),
+        lambda: a[0].mm(a),
+        lambda: a[torch.ones(2, 3).bool()],
+        lambda: a[:, torch.ones(3).bool()],
+        lambda: a.gather(0, torch.tensor([[2]])),
+        lambda: a.bool() - 1,
+        lambda: torch.optim.SGD(a, 0.1),
+    ]
+    return [message(action) for action in actions]
+
+
+def case_checkpoint_repeats_the_dropout_mask(torch):
+    tools, results = submodule(torch, "utils.checkpoint"), []
+    for segments in 1, 2:
+        net, x = small_net(torch), torch.randn(5, 3, requires_grad=True)
+        hidden = tools.checkpoint_sequential(net, segments, x, use_reentrant=True)
+        y, _ = tools.checkpoint(lambda h, p: (torch.nn.functional.dropout(h, p), p), hidden, 0.5, use_reentrant=True)
+        y.square().sum().backward()
+        results += [y.detach(), type(y.grad_fn).__name__, x.grad, net[0].weight.grad, net[1].running_var, torch.rand(1)]
+    return results
+
+
+def case_weight_averaging(torch):
+    swa, net = submodule(torch, "optim.swa_utils"), small_net(torch)
+    averages = [
+        swa.AveragedModel(net),
+        swa.AveragedModel(net, multi_avg_fn=swa.get_ema_multi_avg_fn(0.8), use_buffers=True),
+        swa.AveragedModel(net, avg_fn=lambda average, new, count: 0.1 * average + 0.9 * new),
+    ]
+    optimizer, rates = torch.optim.SGD(net.parameters(), 0.1), []
+    schedule = swa.SWALR(optimizer, 0.01, anneal_epochs=3)
+    for _ in range(5):
+        net(torch.randn(5, 3)).square().mean().backward()
+        optimizer.step()
+        schedule.step()
+        rates.append(round(schedule.get_last_lr()[0], 12))
+        for average in averages:
+            average.update_parameters(net)
+    swa.update_bn([(torch.randn(5, 3), None)] * 2, averages[0])
+    return rates, [dict(average.state_dict()) for average in averages]
+
+
+def case_pruning(torch):
+    prune, net = submodule(torch, "nn.utils.prune"), small_net(torch)
+    prune.random_unstructured(net[0], "weight", 0.25)
+    prune.l1_unstructured(net[0], "weight", 2)
+    prune.ln_structured(net[4], "weight", 0.5, n=2, dim=1)
+    prune.global_unstructured([(net[0], "weight"), (net[4], "bias")], prune.L1Unstructured, amount=0.3)
+    net(torch.randn(5, 3)).sum().backward()
+    state, original = {name: value.clone() for name, value in net.state_dict().items()}, net[0].weight_orig
+    prune.remove(net[0], "weight")
+    return state, net[4].weight, original.detach(), net[0].weight is original, prune.is_pruned(net[0])
+
+
+def case_function_transforms(torch):
+    func, net = submodule(torch, "func"), small_net(torch)[::3]
+    x, weights = torch.randn(4, 3), {name: value.detach() for name, value in net.named_parameters()}
+    per_sample = func.vmap(func.grad(lambda w, row: func.functional_call(net, w, row).sum()), in_dims=(None, 0))
+    value, pull_back = func.vjp(torch.mul, x[0], x[1])
+    outer = func.grad(lambda row: net(row).sum())(x[0])
+    outer.sum().backward()
+    return (
+        per_sample(weights, x),
+        func.grad(func.grad(torch.sin))(x[0, 0]),
+        func.grad_and_value(lambda a, b: (a.dot(a), b * 2), (0, 1), has_aux=True)(x[0], x[1]),
+        func.jacrev(torch.outer, (0, 1))(x[0], x[1]),
+        func.hessian(torch.prod)(x[0]),
+        torch.vmap(torch.outer, 1, 2)(x, x),
+        value,
+        pull_back(x[2]),
+        net[0].weight.grad,
+    )
+
+
+def case_more_distributions(torch):
+    torch.manual_seed(0)
+    D, shapes, results = torch.distributions, torch.tensor([0.4, 1.0, 3.5]), []
+    parts = D.Independent(D.Normal(torch.randn(3, 2), 0.5), 1)
+    smooth = [D.Gamma(shapes, 2.0), D.Beta(shapes, 2.0), D.Dirichlet(shapes), D.LogNormal(shapes, 0.5)]
+    for each in *smooth, D.Poisson(shapes), D.MixtureSameFamily(D.Categorical(shapes), parts):
+        draws = each.sample((7,))
+        results.append([draws, each.log_prob(draws), each.mean, each.variance])
+    return results, [each.entropy() for each in smooth], [repr(each) for each in smooth]
