@@ -13,6 +13,7 @@ import numpy as np
 
 from minigrad import ops
 from minigrad.autograd import gradients
+from minigrad.backward import call_node
 from minigrad.core import devices, dtypes
 from minigrad.core.arguments import wrap_dim
 from minigrad.core.base import INFERENCE, Size, TensorBase, alias, wrap
@@ -181,6 +182,8 @@ class Tensor(
             raise RuntimeError("Can't detach views in-place. Use detach() instead.")
         self._node, self._requires_grad = None, False
         return self
+
+    _pass_through = staticmethod(call_node)
 
     def _own_hooks(self, action: str) -> Hooks:
         node = edge_to(self)

@@ -6,9 +6,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from minigrad.core.generator import Generator, current
-from minigrad.core.generator import default_generator as default_generator
 from minigrad.missing import lazy_names
+from minigrad.numerics.generator import Generator, current, default_generator as default_generator
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.core import error_function
 from minigrad.missing import lazy_names
+from minigrad.numerics import error_function
 from minigrad.ops import (  # noqa: F401 (most are only passed on)
     digamma,
     erf,

@@ -4,7 +4,7 @@ import sys
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from minigrad.accelerator import is_available
+from minigrad.accelerator import is_available as is_available
 from minigrad.missing import lazy_names
 
 

@@ -126,9 +126,8 @@ class Node:
         return RemovableHandle(self.own_hooks().after, hook)
 
     def __call__(self, *grads: Tensor) -> Any:
-        from minigrad.backward import call_node  # a convenience for lessons, and the one import that runs backwards
-
-        return call_node(self, grads)
+        """Apply this node by hand, as lessons do."""
+        return grads[0]._pass_through(self, grads)
 
 
 def _saved_attribute(position: int) -> property:

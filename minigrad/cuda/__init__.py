@@ -1,6 +1,10 @@
 """There is no GPU: scripts may ask and seed, and using one is an error."""
 
-from minigrad.accelerator import device_count, is_available, on_every_device
+from minigrad.accelerator import (
+    device_count as device_count,
+    is_available as is_available,
+    on_every_device as on_every_device,
+)
 from minigrad.missing import lazy_names, out_of_scope
 
 manual_seed = manual_seed_all = seed = seed_all = empty_cache = on_every_device

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from minigrad import ops
 from minigrad._tensor import Tensor
 from minigrad.core import dtypes
-from minigrad.core.generator import chosen_generator
 from minigrad.distributions import constraints
 from minigrad.distributions.distribution import Distribution
 from minigrad.distributions.utils import broadcast_all
+from minigrad.numerics.generator import chosen_generator
 
 
 class Gamma(Distribution):

@@ -1,13 +1,38 @@
 """``torch.linalg``. What also has a spelling as ``torch.name`` or as a method lives among the ops."""
 
-from minigrad.linalg.decompositions import eigh, eigvalsh, lstsq, matrix_rank, qr, svdvals
-from minigrad.linalg.norms import matrix_norm, norm
-from minigrad.linalg.products import cross, diagonal, multi_dot, slogdet, vecdot
+from minigrad.linalg.decompositions import (
+    eigh as eigh,
+    eigvalsh as eigvalsh,
+    lstsq as lstsq,
+    matrix_rank as matrix_rank,
+    qr as qr,
+    svdvals as svdvals,
+)
+from minigrad.linalg.norms import matrix_norm as matrix_norm, norm as norm
+from minigrad.linalg.products import (
+    cross as cross,
+    diagonal as diagonal,
+    multi_dot as multi_dot,
+    slogdet as slogdet,
+    vecdot as vecdot,
+)
 from minigrad.missing import lazy_names
-from minigrad.ops.factoring import det, linalg_cholesky, linalg_svd, pinv
-from minigrad.ops.norms import vector_norm
-from minigrad.ops.products import matmul
-from minigrad.ops.solving import LinAlgError, inv, matrix_exp, matrix_power, solve, solve_triangular
+from minigrad.ops.factoring import (
+    det as det,
+    linalg_cholesky as linalg_cholesky,
+    linalg_svd as linalg_svd,
+    pinv as pinv,
+)
+from minigrad.ops.norms import vector_norm as vector_norm
+from minigrad.ops.products import matmul as matmul
+from minigrad.ops.solving import (
+    LinAlgError as LinAlgError,
+    inv as inv,
+    matrix_exp as matrix_exp,
+    matrix_power as matrix_power,
+    solve as solve,
+    solve_triangular as solve_triangular,
+)
 
 cholesky, svd = linalg_cholesky, linalg_svd
 

@@ -276,7 +276,7 @@ class MulBackward1(Node):
 @method
 def shift(input: Tensor, amount: float) -> Tensor:
     """Likewise the sum with a constant."""
-    return record(AddBackward1, input._data + amount, (input,))
+    return record(AddBackward1, floating(input) + number(amount), (input,))
 
 
 class AddBackward1(Node):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from minigrad.core.generator import Generator, chosen_generator
+from minigrad.numerics.generator import Generator, chosen_generator
 from minigrad.ops.creation import Options, chosen_dtype, finish, new_shape
 from minigrad.ops.rounding import NoDerivative
 from minigrad.ops.sampling import blank_like, draw_nodes, in_memory_order, insist, lay_out, lower_bound, overwritten

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from minigrad.core.generator import Generator, chosen_generator
+from minigrad.numerics.generator import Generator, chosen_generator
 from minigrad.ops.creation import Options, chosen_dtype, finish, new_shape
 from minigrad.ops.toolkit import (
     Array,

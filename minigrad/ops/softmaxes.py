@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.core.blocks import sum_of_products, widened
+from minigrad.numerics.blocks import sum_of_products, widened
 from minigrad.ops.copying import cast
 from minigrad.ops.toolkit import (
     Array,

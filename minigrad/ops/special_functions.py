@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.core import error_function, gamma_function
+from minigrad.numerics import error_function, gamma_function
 from minigrad.ops.toolkit import Grads, Needs, Node, Ops, TensorBase, Value, floating, inplace, op, record
 
 if TYPE_CHECKING:

@@ -5,8 +5,13 @@ A checkpoint is a zip file. ``data.pkl`` is a pickle in which each tensor is a c
 """
 
 from minigrad.missing import lazy_names
-from minigrad.serialization.allowed import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
-from minigrad.serialization.reading import load
-from minigrad.serialization.writing import save
+from minigrad.serialization.allowed import (
+    add_safe_globals as add_safe_globals,
+    clear_safe_globals as clear_safe_globals,
+    get_safe_globals as get_safe_globals,
+    safe_globals as safe_globals,
+)
+from minigrad.serialization.reading import load as load
+from minigrad.serialization.writing import save as save
 
 __getattr__ = lazy_names(__name__)

@@ -100,7 +100,9 @@ def find(module: str, name: str) -> Any:
     """The inverse of `pytorch_name`, for a module below ``torch``."""
     if f"{module}.{name}" in KNOWN:
         return KNOWN[f"{module}.{name}"]
-    home = {"torch._C._nn": "torch.nn.functional"}.get(module, module).replace("torch", "minigrad", 1)
+    home = {"torch._C._nn": "torch.nn.functional", "torch._C": "torch"}.get(module, module).replace(
+        "torch", "minigrad", 1
+    )
     try:
         namespace = importlib.import_module(home)
         return namespace if name == "_VariableFunctionsClass" else getattr(namespace, name)

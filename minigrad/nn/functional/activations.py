@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.core.blocks import widened
+from minigrad.numerics.blocks import widened
 from minigrad.ops.rectifiers import HardshrinkBackward0, keep, leak
 from minigrad.ops.slicing import cut
 from minigrad.ops.toolkit import (

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad import ops
-from minigrad.nn.functional.common import over, place, plus, refuse_gradient, unwrapped
+from minigrad.nn.functional.common import place, refuse_gradient, unwrapped
 from minigrad.nn.functional.reductions import chosen_reduction, record_loss
 from minigrad.ops.toolkit import (
     Array,
@@ -198,13 +198,13 @@ def _soft_cross_entropy(
     if weight is not None and weight.shape != (classes,):
         _check_class_weight(weight._data, weight, classes)
     if smoothing > 0:
-        target = plus(ops.scale(target, 1 - smoothing), smoothing / (classes or 1))
+        target = ops.shift(ops.scale(target, 1 - smoothing), smoothing / (classes or 1))
     terms = _weighted(log_probs * target, weight, dim)
     if reduction == "none":
         return -terms.sum(dim)
     if reduction == "sum":
         return -terms.sum()
-    return over(-terms.sum(), terms.numel() // classes) if terms.numel() else -terms.sum().fill_(math.nan)
+    return ops.shrink(-terms.sum(), terms.numel() // classes) if terms.numel() else -terms.sum().fill_(math.nan)
 
 
 def _weighted(scores: Tensor, weight: Tensor | None, dim: int) -> Tensor:

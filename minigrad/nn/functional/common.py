@@ -61,15 +61,7 @@ def floored(input: Tensor, lowest: float) -> Tensor:
     return record(CloneBackward0, np.maximum(input._data, lowest), (input,))
 
 
-# Inside its own composite functions, PyTorch gives arithmetic with a constant these nodes. See also `ops.scale`.
-
-
-def plus(input: Tensor, constant: float) -> Tensor:
-    return record(AddBackward1, np.add(*promote(input, constant)), (input,))
-
-
-class AddBackward1(CloneBackward0):
-    pass
+# Inside its own composite functions, PyTorch gives a difference with a constant this node. See also `ops.shift`.
 
 
 def minus(input: Tensor, constant: float) -> Tensor:
@@ -78,15 +70,6 @@ def minus(input: Tensor, constant: float) -> Tensor:
 
 class SubBackward1(CloneBackward0):
     pass
-
-
-def over(input: Tensor, constant: float) -> Tensor:
-    return record(DivBackward1, input._data / constant, (input,), constant)
-
-
-class DivBackward1(Node):
-    def backward(self, xp: Ops, grad: Value, needs: Needs, other: float) -> Grads:
-        return (grad / other,)
 
 
 # Picking elements by their flat positions, and putting them back. Each is the derivative of the other.

@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from minigrad.core.blocks import copy_rows
 from minigrad.nn.functional.windows import Window, Windows, gather_taps, scatter_taps, stops_of, tap_count
+from minigrad.numerics.blocks import copy_rows
 from minigrad.ops.toolkit import (
     Array,
     Shape,

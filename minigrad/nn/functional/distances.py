@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from minigrad import ops
-from minigrad.nn.functional.common import floored, minus, plus
+from minigrad.nn.functional.common import floored, minus
 from minigrad.nn.functional.reductions import chosen_reduction, reduced
 from minigrad.ops.norms import LinalgVectorNormBackward0, vector_norm
 from minigrad.ops.toolkit import (
@@ -44,7 +44,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
 
 @method
 def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> Tensor:
-    distance = vector_norm(plus(x1 - x2, eps), p, -1, keepdim)
+    distance = vector_norm(ops.shift(x1 - x2, eps), p, -1, keepdim)
     if distance._node is not None:  # the same derivative, under the name of PyTorch's older norm
         distance._node.__class__ = NormBackward1
     return distance
@@ -70,7 +70,7 @@ def margin_ranking_loss(
             "margin_ranking_loss : All input tensors should have same dimension but got sizes: "
             f"input1: {input1.shape}, input2: {input2.shape}, target: {target.shape}"
         )
-    return reduced(plus(-target * (input1 - input2), float(margin)).clamp_min(0), reduction)
+    return reduced(ops.shift(-target * (input1 - input2), float(margin)).clamp_min(0), reduction)
 
 
 @method
@@ -109,7 +109,7 @@ def cosine_embedding_loss(
             f"{target.ndim}D target tensor expects {target.ndim + 1}D input tensors, "
             f"but found inputs with sizes {list(input1.shape)} and {list(input2.shape)}."
         )
-    first, second = (plus((each * each).sum(-1), 1e-12) for each in (input1, input2))
+    first, second = (ops.shift((each * each).sum(-1), 1e-12) for each in (input1, input2))
     cosine = (input1 * input2).sum(-1) / (first * second).sqrt()
     alike, unlike = ops.sub(1, cosine), minus(cosine, margin).clamp_min(0)
     return reduced(_only(alike, target == 1) + _only(unlike, target == -1), reduction)
@@ -131,7 +131,7 @@ def triplet_margin_loss(
     reduction = chosen_reduction(size_average, reduce, reduction)
     distance = functools.partial(pairwise_distance, p=p, eps=eps)
     near, far = _triplet_distances(anchor, positive, negative, distance, margin, swap)
-    return reduced((plus(near, margin) - far).clamp_min(0), reduction)
+    return reduced((ops.shift(near, margin) - far).clamp_min(0), reduction)
 
 
 @method

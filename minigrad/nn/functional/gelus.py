@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad import ops
-from minigrad.core.blocks import in_blocks, widened
 from minigrad.core.mode import mode
+from minigrad.numerics.blocks import in_blocks, widened
 from minigrad.ops.toolkit import (
     Array,
     Grads,

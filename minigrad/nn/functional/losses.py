@@ -10,7 +10,7 @@ import numpy as np
 
 from minigrad import ops
 from minigrad.nn.functional.activations import log_sigmoid, logsigmoid
-from minigrad.nn.functional.common import floored, plus, refuse_gradient
+from minigrad.nn.functional.common import floored, refuse_gradient
 from minigrad.nn.functional.reductions import chosen_reduction, record_loss, reduced
 from minigrad.ops.toolkit import (
     Array,
@@ -312,7 +312,7 @@ def poisson_nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     reduction = chosen_reduction(size_average, reduce, reduction)
-    losses = input.exp() - target * input if log_input else input - target * plus(input, eps).log()
+    losses = input.exp() - target * input if log_input else input - target * ops.shift(input, eps).log()
     if full:  # Stirling's approximation of log(target!)
         log_factorial = target * target.log() - target + ops.scale(ops.scale(target, 2 * math.pi).log(), 0.5)
         losses += log_factorial.masked_fill(target <= 1, 0)

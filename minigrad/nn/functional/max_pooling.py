@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core.blocks import in_blocks, rows_per_block
 from minigrad.core.mode import mode
 from minigrad.nn.functional.common import PlaceBackward0, node_named, per_dim, place
 from minigrad.nn.functional.windows import (
@@ -23,6 +22,7 @@ from minigrad.nn.functional.windows import (
     sliding,
     stride_or_kernel,
 )
+from minigrad.numerics.blocks import in_blocks, rows_per_block
 from minigrad.ops.toolkit import (
     Array,
     Grads,

@@ -124,8 +124,7 @@ def _merge_masks(
             raise RuntimeError(
                 f"The shape of the {attn_mask.ndim}D attn_mask is {attn_mask.shape}, but should be {expected}."
             )
-        mask = _additive(attn_mask, q, added_keys)
-        mask = mask.unsqueeze(0) if mask.ndim == 2 else mask
+        mask = _additive(attn_mask.unsqueeze(0) if attn_mask.ndim == 2 else attn_mask, q, added_keys)
     if padding is not None:
         if padding.shape not in ((batch, keys), (keys,)):
             raise AssertionError(f"Expected key_padding_mask of shape {(batch, keys)}, but got {tuple(padding.shape)}")

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from minigrad.core.blocks import sum_of_products, widened
-from minigrad.nn.functional.common import plus, refuse_gradient
+from minigrad import ops
+from minigrad.nn.functional.common import refuse_gradient
+from minigrad.numerics.blocks import sum_of_products, widened
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -306,5 +307,5 @@ def rms_norm(
     require_float(input._data, "rms_norm")
     wide = input.float() if input._data.dtype.char == "e" else input
     eps = float(np.finfo(wide._data.dtype).eps) if eps is None else eps
-    result = wide * plus((wide**2).mean(dims, True), eps).rsqrt()
+    result = wide * ops.shift((wide**2).mean(dims, True), eps).rsqrt()
     return (result if weight is None else result * weight).type_as(input)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.core.blocks import widened
 from minigrad.nn.functional.common import node_named
+from minigrad.numerics.blocks import widened
 from minigrad.ops.toolkit import (
     Array,
     Grads,

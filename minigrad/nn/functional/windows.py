@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from minigrad.core.blocks import copy_rows, has_short_rows
 from minigrad.nn.functional.common import per_dim
+from minigrad.numerics.blocks import copy_rows, has_short_rows
 from minigrad.ops.toolkit import (
     Array,
     Shape,

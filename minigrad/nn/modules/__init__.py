@@ -14,7 +14,7 @@ from minigrad.nn.modules.fold import *
 from minigrad.nn.modules.instancenorm import *
 from minigrad.nn.modules.linear import *
 from minigrad.nn.modules.loss import *
-from minigrad.nn.modules.module import Module
+from minigrad.nn.modules.module import Module as Module
 from minigrad.nn.modules.normalization import *
 from minigrad.nn.modules.padding import *
 from minigrad.nn.modules.pixelshuffle import *

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from minigrad._tensor import Tensor
-from minigrad.nn import functional as F
-from minigrad.nn import init
+from minigrad.nn import functional as F, init
 from minigrad.nn.modules.attention import MultiheadAttention as MultiheadAttention
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.utils import Device, DType, new_parameter

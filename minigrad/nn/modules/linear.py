@@ -6,8 +6,7 @@ import math
 from typing import Any
 
 from minigrad._tensor import Tensor
-from minigrad.nn import functional as F
-from minigrad.nn import init
+from minigrad.nn import functional as F, init
 from minigrad.nn.modules.lazy import _LazyLayer
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.utils import Device, DType, new_parameter, reset_affine

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 from minigrad._tensor import Tensor
 from minigrad.nn import functional as F
+from minigrad.nn.functional.reductions import chosen_reduction
 from minigrad.nn.modules.distance import PairwiseDistance
 from minigrad.nn.modules.module import Module
 
@@ -18,8 +18,7 @@ class _Loss(Module):
         super().__init__()
         self.reduction = reduction
         if size_average is not None or reduce is not None:
-            self.reduction = "none" if reduce in (False,) else "sum" if size_average in (False,) else "mean"
-            warnings.warn(f"size_average and reduce are deprecated: use reduction={self.reduction!r}.", stacklevel=2)
+            self.reduction = chosen_reduction(size_average, reduce, reduction)
 
 
 class _WeightedLoss(_Loss):

@@ -12,9 +12,11 @@ from typing import Any, Self
 from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import no_grad
 from minigrad.core import devices, dtypes
-from minigrad.nn.modules.calling import ModuleCalling
-from minigrad.nn.modules.calling import register_module_forward_hook as register_module_forward_hook
-from minigrad.nn.modules.calling import register_module_forward_pre_hook as register_module_forward_pre_hook
+from minigrad.nn.modules.calling import (
+    ModuleCalling,
+    register_module_forward_hook as register_module_forward_hook,
+    register_module_forward_pre_hook as register_module_forward_pre_hook,
+)
 from minigrad.nn.modules.state import ModuleState
 from minigrad.nn.modules.tree import TABLES, Members
 from minigrad.nn.parameter import is_lazy

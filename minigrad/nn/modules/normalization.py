@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from minigrad._tensor import Tensor
-from minigrad.nn import functional as F
-from minigrad.nn import init
+from minigrad.nn import functional as F, init
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.utils import Device, DType, Sizes, new_parameter, repeated
 from minigrad.nn.parameter import is_lazy

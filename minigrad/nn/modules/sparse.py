@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import minigrad
 from minigrad._tensor import Tensor
-from minigrad.nn import functional as F
-from minigrad.nn import init
+from minigrad.nn import functional as F, init
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.utils import Device, DType, changed_settings
 from minigrad.nn.parameter import Parameter

@@ -3,7 +3,7 @@
 from typing import Any
 
 from minigrad.missing import lazy_names
-from minigrad.nn.parallel.data_parallel import DataParallel
+from minigrad.nn.parallel.data_parallel import DataParallel as DataParallel
 
 
 class DistributedDataParallel:

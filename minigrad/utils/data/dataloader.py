@@ -8,14 +8,11 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic
 
-from minigrad.core.generator import Generator
+from minigrad.numerics.generator import Generator
 from minigrad.utils.data._utils.collate import default_collate, default_convert, rows_at_once
-from minigrad.utils.data._utils.worker import WorkerInfo
-from minigrad.utils.data._utils.worker import get_worker_info as get_worker_info
-from minigrad.utils.data.dataset import Dataset as Dataset
-from minigrad.utils.data.dataset import IterableDataset, Sample, samples_at
-from minigrad.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler, draw_seed
-from minigrad.utils.data.sampler import Sampler as Sampler
+from minigrad.utils.data._utils.worker import WorkerInfo, get_worker_info as get_worker_info
+from minigrad.utils.data.dataset import Dataset as Dataset, IterableDataset, Sample, samples_at
+from minigrad.utils.data.sampler import BatchSampler, RandomSampler, Sampler as Sampler, SequentialSampler, draw_seed
 
 _END: Any = object()
 

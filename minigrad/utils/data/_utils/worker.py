@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.generator import Generator, current
+from minigrad.numerics.generator import Generator, current
 
 
 class WorkerInfo:

@@ -49,7 +49,7 @@ def sum_of_products(input: Array, other: Array, dims: Shape) -> Array:
         and other.shape[dims[0]] == input.shape[dims[0]]
     ):
         return input @ other.T if dims[0] else other.T @ input
-    if dims and dims[-1] == input.ndim - 1 and input.shape[-1] >= 16:
+    if dims and dims[-1] == input.ndim - 1 and input.shape[-1] == other.shape[-1] >= 16:
         rows = np.vecdot(input, other)[..., None]
         return kernels.sum(rows, dims[:-1], True) if dims[:-1] else rows
     return kernels.sum(input * other, dims, True)
