@@ -44,7 +44,7 @@ import importlib.metadata, sys, minigrad
 assert torch is minigrad and Module is minigrad.nn.Module and F is minigrad.nn.functional
 assert callable(torch.autograd.gradcheck) and "torch._C" not in sys.modules
 print(importlib.metadata.version("torch"))
-import torch.sparse
+import torch.nested
 """
 
 
@@ -55,7 +55,7 @@ def test_torch_and_its_submodules_stand_for_minigrad(launch, tmp_path):
     (tmp_path / "script.py").write_text(IMPORTS)
     status, out, err = run(*launch, cwd=tmp_path)
     assert (status, out) == (1, "2.13.0+minigrad\n"), err
-    assert err.endswith("No module named 'torch.sparse': minigrad does not have it\n")
+    assert err.endswith("No module named 'torch.nested': minigrad does not have it\n")
 
 
 @pytest.mark.parametrize("target", ["app", "app.pyz"])
