@@ -125,7 +125,7 @@ REFUSALS = [
     (lambda: torch.onnx.export(None), NotImplementedError, "ONNX"),
     (lambda: torch.autograd.profiler.profile(), NotImplementedError, "profiler"),
     (lambda: torch.utils.tensorboard.SummaryWriter(), NotImplementedError, "TensorBoard"),
-    (lambda: torch.fft, AttributeError, "minigrad lacks"),
+    (lambda: torch.nested, AttributeError, "minigrad lacks"),
     (lambda: torch.nn.quantized, AttributeError, "minigrad lacks"),
 ]
 
