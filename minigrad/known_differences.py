@@ -77,6 +77,11 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "The values are the same. Batching would need a second rule for every op.",
     },
     {
+        "pytorch": "`Gamma`, `Beta` and `Dirichlet` have an `rsample`.",
+        "engine": "It raises `NotImplementedError`. `sample` gives the same numbers.",
+        "why": "Their samples have no derivative in closed form.",
+    },
+    {
         "nodes": ["ScaledDotProductFlashAttention*"],
         "pytorch": "Attention over a batch of heads is one `ScaledDotProductFlashAttentionForCpuBackward0` node.",
         "engine": "The graph shows the two matrix products and the softmax.",

@@ -116,7 +116,9 @@ def _translate(error: BaseException, name: str, args: Sequence[Any]) -> BaseExce
     """PyTorch's exception for a mistake that NumPy, or a missing attribute, noticed first."""
     text = str(error).strip()
     if isinstance(error, AttributeError) and error.name == "_data":
-        return TypeError(f"{name}(): argument must be Tensor, not {type(error.obj).__name__}")
+        which = "argument 'input' (position 1)" if args and error.obj is args[0] else "argument"
+        kind = "numpy.ndarray" if type(error.obj).__name__ == "ndarray" else type(error.obj).__name__
+        return TypeError(f"{name}(): {which} must be Tensor, not {kind}")
     if isinstance(error, AttributeError) and error.name == "__index__":
         return TypeError(f"{name}(): argument must be int, not {type(error.obj).__name__}")
     if isinstance(error, MemoryError) or "too big" in text or "Maximum allowed" in text:

@@ -57,6 +57,8 @@ def case_wording_of_mismatches(torch):
         lambda: a[:, torch.ones(3).bool()],
         lambda: a.gather(0, torch.tensor([[2]])),
         lambda: a.bool() - 1,
+        lambda: torch.nn.Linear(2, 2)(a.numpy()),
+        lambda: torch.exp(1),
         lambda: torch.optim.SGD(a, 0.1),
     ]
     return [message(action) for action in actions]
