@@ -26,6 +26,7 @@ from minigrad.missing import LackingMethods
 
 
 class Tensor(
+    TensorBase,  # first, where `isinstance` finds it soonest
     ops.ArithmeticMethods,
     ops.BlendingMethods,
     ops.BroadcastingMethods,

@@ -11,6 +11,7 @@ import functools
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from heapq import heapify, heappop, heappush
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ def _walk(
     while heap:
         node = heappop(heap)[1]
         grad = pending.pop(node)
-        hooks, needs = node.hooks, node.edges
+        hooks, needs, holds_tensors = node.hooks, node.edges, node.sources is not None
         if hooks is not None:
             grad = _run_tensor_hooks(xp, hooks, grad)
         if plan is not None:
@@ -83,12 +84,18 @@ def _walk(
 
         if hooks is not None or check_nan:
             grads = _run_watched(xp, node, grad, needs)
-        elif node.sources is None:
-            grads = node.backward(xp, grad, needs, *node.saved)
         else:
-            grads = node.backward(xp, grad, needs, *(node.saved_with_history() if records else node.saved_arrays()))
-        if node.sources is not None and not retain_graph:
-            node.saved, node.sources = None, []
+            saved = node.saved if not holds_tensors else node.saved_with_history() if records else node.saved_arrays()
+            if not saved:  # Python makes a call without a star much faster
+                grads = node.backward(xp, grad, needs)
+            elif len(saved) == 1:
+                grads = node.backward(xp, grad, needs, saved[0])
+            elif len(saved) == 2:
+                grads = node.backward(xp, grad, needs, saved[0], saved[1])
+            else:
+                grads = node.backward(xp, grad, needs, *saved)
+        if holds_tensors and not retain_graph:
+            node.saved, node.sources = None, ()
 
         for edge, grad in zip(needs, grads):
             if edge is None or grad is None:
@@ -109,6 +116,8 @@ def conform(xp: Ops, grad: Value, node: Node) -> Value:
     if grad.shape != shape:
         if not shape:
             grad = xp.sum(grad)
+        elif grad.shape[1:] == shape:  # a bias, added to each row of a batch
+            grad = xp.sum(grad, 0)
         else:
             added = grad.ndim - len(shape)
             dims = [*range(added), *[dim for dim, size in enumerate(shape, added) if size != grad.shape[dim]]]
@@ -128,11 +137,13 @@ def _plan(roots: Collection[Node], targets: Collection[Node]) -> dict[Node, Need
             if edge is not None and edge not in seen and edge.order <= oldest:
                 seen.add(edge)
                 found.append(edge)
+    found.sort(key=attrgetter("order"), reverse=True)
     plan: dict[Any, Needs] = {}
-    for node in sorted(found, key=lambda node: -node.order):
-        needs = [edge if edge in plan else None for edge in node.edges]
+    leads_on: dict[Any, Node] = {}
+    for node in found:
+        needs = [*map(leads_on.get, node.edges)]
         if any(needs) or node in targets:
-            plan[node] = needs
+            plan[node], leads_on[node] = needs, node
     return plan
 
 
@@ -227,13 +238,17 @@ def call_node(node: Node, grads: Grads) -> Any:
 # The two namespaces that a derivative's `xp` can be.
 
 
+def _functions_in(module: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(module).items() if callable(value)}
+
+
 class TensorOps:
     """Under ``create_graph=True``, values are tensors and every step is recorded."""
 
     records = True
 
-    def __getattr__(self, name: str) -> Any:
-        return vars(self).setdefault(name, getattr(ops, name))
+    def __init__(self) -> None:
+        vars(self).update(_functions_in(ops))
 
     def to_tensor(self, value: Value) -> Any:
         return value
@@ -252,9 +267,9 @@ class ArrayOps:
 
     records = False
 
-    def __getattr__(self, name: str) -> Any:
-        function = getattr(kernels, name, None) or functools.partial(self.call, getattr(ops, name))
-        return vars(self).setdefault(name, function)
+    def __init__(self) -> None:
+        wrapped = {name: functools.partial(self.call, function) for name, function in _functions_in(ops).items()}
+        vars(self).update(wrapped | _functions_in(kernels))
 
     def to_tensor(self, value: Value) -> Any:
         if isinstance(value, np.ndarray | np.generic):

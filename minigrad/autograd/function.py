@@ -14,7 +14,7 @@ from minigrad.core.base import TensorBase, alias, count_write, wrap
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, OutputGrads, Value
 from minigrad.core.inplace import check_writable
 from minigrad.core.mode import call_user
-from minigrad.core.record import connect, record, save
+from minigrad.core.record import connect, record, save_many
 from minigrad.core.views import FROM_FUNCTION, mark_view, rebase
 
 if TYPE_CHECKING:
@@ -191,7 +191,7 @@ def _adopt_outputs(node: FunctionBackward, outputs: Sequence[Any], inputs: Seque
     own = [out for out, result in zip(outputs, results) if isinstance(out, TensorBase) and result._node is not None]
     own = [out for out in own if _among(out, ctx._dirty) or not _among(out, inputs)]
     arrays = [out._data if _among(out, own) else node for out in outputs]
-    save(
+    save_many(
         node, [each._data if each is not None and _among(each, own) else each for each in ctx._to_save], arrays, results
     )
     ctx._to_save = ctx._dirty = ctx._non_differentiable = ()

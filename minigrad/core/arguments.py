@@ -26,11 +26,23 @@ def promote(input: Any, other: Any) -> tuple[Array, Array]:
         first = input._data
         if type(other) is float or type(other) is int:
             if first.dtype.kind == "f":
-                return first, other
+                return first if first.ndim else first[()], other  # a NumPy scalar is ten times quicker than a 0-d array
         elif isinstance(other, TensorBase) and other._data.dtype is first.dtype:
-            return first, other._data
+            second = other._data
+            if second.ndim > 1 and not first.flags.c_contiguous:
+                second = _laid_out_like(first, second)
+            return first, second
     first, second = promote_all(input, other)
     return first, second
+
+
+def _laid_out_like(first: Array, second: Array) -> Array:
+    """PyTorch's result lies in memory as its first operand does; NumPy's only if the second does not disagree."""
+    if first.strides == second.strides or 0 in first.strides or broadcast_shape(first.shape, second.shape) != first.shape:
+        return second
+    result = np.empty_like(first)
+    result[...] = second
+    return result
 
 
 def promote_all(*operands: Any, to_float: bool = False) -> list[Array]:

@@ -35,6 +35,7 @@ class TensorBase:
     _view: View | None
     _accumulator: weakref.ref[AccumulateGrad] | None  # weak, because that node holds the leaf
     _hooks: Hooks | None  # a leaf's; other tensors keep theirs on their node
+    _is_destination = False  # see `inplace`
 
     def __init_subclass__(cls, made_by_ops: bool = False, **kwargs: Any) -> None:
         """`Tensor` is assembled from the ops, and the ops return Tensors: this is where it introduces itself."""

@@ -39,7 +39,7 @@ class Node:
     saved: Any = ()  # the extra arguments of `backward`, tensors as their arrays; None once freed
     # For each tensor in `saved`: its position, the tensor (for a result of this op, which result), its version
     # counter and the count at the time. None if the op saves no tensor, and so has nothing to free.
-    sources: list[tuple[int, Any, list[int], int]] | None = None
+    sources: Any = None
     # Maps a position in `saved` to the one input whose gradient reads it. If that input needs none, it is not kept.
     read_by: dict[int, int] = {}
     hooks: Hooks | None = None
@@ -131,7 +131,12 @@ class Node:
 
 
 def _saved_attribute(position: int) -> property:
-    return property(lambda node: node.saved_with_history()[position])
+    def read(node: Any) -> Any:
+        # An op may leave out a trailing value that is the default of its `backward`.
+        values, code = node.saved_with_history(), node.backward.__code__
+        return values[position] if position < len(values) else node.backward.__defaults__[position + 4 - code.co_argcount]
+
+    return property(read)
 
 
 class AccumulateGrad(Node):
@@ -158,7 +163,8 @@ def add_to_grad(xp: Ops, tensor: Tensor, grad: Value) -> None:
     if xp.records:
         tensor._grad = xp.copy_(xp.empty_like(tensor), grad) if held is None else held + grad
     elif held is None:
-        tensor._grad = wrap(xp.copy_(xp.empty_like(tensor._data), grad))
+        data = tensor._data
+        tensor._grad = wrap(grad.copy() if data.flags.c_contiguous else xp.copy_(xp.empty_like(data), grad))
     else:
         held._data += grad
         count_write(held)

@@ -10,7 +10,7 @@ import numpy as np
 from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE, TensorBase, alias, count_write
 from minigrad.core.graph import Node, edge_to
-from minigrad.core.kernels import Array, clone, repeats_memory
+from minigrad.core.kernels import Array, clone, copy_, repeats_memory
 from minigrad.core.mode import mode, silence
 from minigrad.core.record import record
 from minigrad.core.views import CopyBackwards, is_dense, rebase, replace_node
@@ -29,18 +29,20 @@ def inplace(op: Op, allow_overlap: bool = False) -> Op:
         if not allow_overlap:
             check_overlap(input, args)
         # The op runs on a stand-in for the old values, which keeps the old history.
-        old = alias(input)
-        old.__dict__["_is_destination"] = True
+        data, old = input._data, alias(input)
+        old._is_destination = True
         if mode.recording:
             old._node = edge_to(input)
             old._requires_grad = old._node is not None
         result = op(old, *args, **kwargs)
         if result is old:
             return input
-        check_fits(result._data, input._data)
+        check_fits(result._data, data)
         node = result._node and _adopt(input, old, result)
-        if result._data is not input._data:
-            silence().run(input._data.__setitem__, ..., result._data)
+        if result._data.dtype is not data.dtype:
+            silence().run(copy_, data, result._data)  # a cast may overflow
+        elif result._data is not data:
+            data[...] = result._data
         count_write(input)
         if node is not None:
             rebase(input, node)
@@ -51,7 +53,10 @@ def inplace(op: Op, allow_overlap: bool = False) -> Op:
 
 def destination(input: Tensor) -> Array:
     """For an op that changes part of its input: a copy to write into or, in its in-place form, the input's memory."""
-    return input._data if input.__dict__.pop("_is_destination", False) else clone(input._data)
+    if not input._is_destination:
+        return clone(input._data)
+    input._is_destination = False
+    return input._data
 
 
 def inplace_layout(op: Op, renamed: dict[type[Node], type[Node]]) -> Op:

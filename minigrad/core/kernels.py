@@ -21,10 +21,14 @@ abs, cos, exp, log, sin, sqrt, tanh = np.abs, np.cos, np.exp, np.log, np.sin, np
 cat, stack, where = np.concatenate, np.stack, np.where
 empty_like, zeros_like = np.empty_like, np.zeros_like
 scale, shift = operator.mul, operator.add
+t = operator.attrgetter("T")
 _add_up: Any = np.add.reduce
 
 # Below this many elements the cost of a NumPy call outweighs the cost of its loop.
 SMALL = 2048
+
+# Converting a Python number costs NumPy as much as a small op does. These keep the type of any float array they meet.
+ZERO, ONE = ({kind: np.array(value, kind) for kind in "efd"} for value in (0, 1))
 
 # glibc hands each large block back to the system when it is freed, so every step would fault its temporaries in
 # afresh. Freeing one block of this size, never touched, raises that threshold to its maximum.
@@ -35,6 +39,11 @@ def sign(input: Array) -> Array:
     if input.dtype.kind == "b":
         return input.copy()
     return (input > 0).astype(input.dtype) - (input < 0)  # NumPy's sign keeps NaN; PyTorch's makes it 0
+
+
+def at_least(input: Array, lowest: Array) -> Array:
+    """`maximum` starts faster; against a single number, `clip` has the faster loop."""
+    return np.maximum(input, lowest) if input.size < 8 * SMALL or input.dtype.kind != "f" else input.clip(lowest, np.inf)
 
 
 def sigmoid(input: Array) -> Array:
@@ -76,10 +85,6 @@ def new_zeros(input: Array, size: Shape) -> Array:
 
 def permute(input: Array, dims: Sequence[int]) -> Array:
     return input.transpose(dims)
-
-
-def t(input: Array) -> Array:
-    return input.T
 
 
 def transpose(input: Array, dim0: int, dim1: int) -> Array:
@@ -125,8 +130,16 @@ def masked_fill(input: Array, mask: Array, value: float) -> Array:
     return result.view(input.dtype)
 
 
+@functools.lru_cache(64)
+def _ones(count: int, kind: str) -> Array:
+    return np.ones(count, kind)
+
+
 def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
-    if input.dtype.char == "e":  # float16 adds up in float32
+    kind = input.dtype.char
+    if dim == 0 and not keepdim and input.ndim == 2 and kind in "fd" and input.size < SMALL:
+        return _ones(len(input), kind).dot(input)  # the gradient of a bias
+    if kind == "e":  # float16 adds up in float32
         return sum(input.astype(np.float32), dim, keepdim).astype(np.float16)
     if dim is None or not input.ndim:
         return _add_up(input, None, input.dtype, None, keepdim)
@@ -153,14 +166,16 @@ def _sum_by_products(input: Array, dims: tuple[int, ...]) -> Array:
 
 def _sum_middle(block: Array) -> Array:
     before, count, after = block.shape
+    if count == 1:
+        return block[:, 0].copy()
     if after == 1:
         rows = block.reshape(before, count)
-        return _add_up(rows, 1) if count > 512 else rows @ np.ones(count, block.dtype)
+        return _add_up(rows, 1) if count > 512 else rows @ _ones(count, block.dtype.char)
     if count <= 1024:
-        return np.ones(count, block.dtype) @ block
+        return _ones(count, block.dtype.char) @ block
     # A long running sum loses digits, so add up in groups and then add the groups.
     whole = count - count % 256
-    groups = np.ones(256, block.dtype) @ block[:, :whole].reshape(before, -1, 256, after)
+    groups = _ones(256, block.dtype.char) @ block[:, :whole].reshape(before, -1, 256, after)
     return _sum_middle(groups) + _sum_middle(block[:, whole:])
 
 

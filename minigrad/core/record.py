@@ -24,10 +24,12 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
     result = wrap(data)
     node = connect(kind, inputs)
     if node is not None:
-        node.shape, node.dtype = data.shape, data.dtype
-        result._node, result._requires_grad = node, True
+        node.shape = data.shape
+        node.dtype = data.dtype
+        result._node = node
+        result._requires_grad = True
         if saved:
-            save(node, saved, (data,), (result,))
+            save(node, saved, data, result)
     return result
 
 
@@ -35,33 +37,39 @@ def connect(kind: Callable[[], Any], inputs: Sequence[Any]) -> Any:
     """A new node with an edge for each input, or None if there is nothing to record."""
     if not mode.recording:
         return None
-    edges, tracked = [], False
+    edges: list[Node | None] = []
+    tracked = False
     for operand in inputs:
-        edge = None
         if isinstance(operand, TensorBase):
             if operand._view is not None and operand._view.refresh(operand):
                 tracked = True
             if operand._requires_grad:
-                edge, tracked = operand._node or accumulator(operand), True
-        edges.append(edge)
+                tracked = True
+                edges.append(operand._node or accumulator(operand))
+                continue
+        edges.append(None)
     if not tracked:
         return None
     node = kind()
-    node.edges, node.order = edges, next_order()
+    node.edges = edges
+    node.order = next_order()
     if anomaly.enabled:
         node.forward_stack = _user_stack()
     return node
 
 
-def save(node: Node, values: Sequence[Any], arrays: Sequence[Array], results: Sequence[Tensor]) -> None:
-    """Keep `values` for the backward pass, noting the version of each tensor and of each of the op's own `arrays`."""
+def save(node: Node, values: Sequence[Any], data: Array, result: Any) -> None:
+    """Keep `values` for the backward pass, noting the version of each tensor, and of `result` if its `data` is there."""
     node.saved = saved = [*values]
     sources: Any = None
-    for position, value in enumerate(values):
+    position = -1
+    for value in values:
+        position += 1
         if isinstance(value, TensorBase):
             if sources is None:
-                node.sources = sources = []
-            if position in node.read_by and node.edges[node.read_by[position]] is None:
+                sources = node.sources = []
+                read_by = node.read_by
+            if position in read_by and node.edges[read_by[position]] is None:
                 saved[position] = None
                 continue
             writes = value._writes
@@ -72,13 +80,15 @@ def save(node: Node, values: Sequence[Any], arrays: Sequence[Array], results: Se
                 )
             saved[position] = value._data
             sources.append((position, value, writes, writes[0]))
-        else:
-            for index, array in enumerate(arrays):
-                if value is array:
-                    if sources is None:
-                        node.sources = sources = []
-                    writes, saved[position] = results[index]._writes, results[index]._data
-                    sources.append((position, index, writes, writes[0]))
+        elif value is data:
+            sources, read_by = _watch_result(node, position, 0, result), node.read_by
+
+
+def _watch_result(node: Node, position: int, index: int, result: Tensor) -> Any:
+    node.saved[position] = result._data
+    node.sources = sources = node.sources or []
+    sources.append((position, index, result._writes, result._writes[0]))
+    return sources
 
 
 def record_many(kind: type[MultiNode], arrays: Sequence[Array], inputs: Sequence[Any], *saved: Any) -> list[Tensor]:
@@ -89,8 +99,16 @@ def record_many(kind: type[MultiNode], arrays: Sequence[Array], inputs: Sequence
         node.layouts, node.outputs = [(data.shape, data.dtype) for data in arrays], {}
         for index, result in enumerate(results):
             result._node, result._requires_grad = node.output(index), True
-        save(node, saved, arrays, results)
+        save_many(node, saved, arrays, results)
     return results
+
+
+def save_many(node: Node, values: Sequence[Any], arrays: Sequence[Array], results: Sequence[Tensor]) -> None:
+    save(node, values, node, None)
+    for position, value in enumerate(values):
+        for index, array in enumerate(arrays):
+            if value is array:
+                _watch_result(node, position, index, results[index])
 
 
 def fused(kind: type[Node]) -> Callable[[Callable[..., Array]], Callable[..., Any]]:
@@ -107,9 +125,13 @@ def fused(kind: type[Node]) -> Callable[[Callable[..., Array]], Callable[..., An
         def call(*args: Any) -> Any:
             if not isinstance(args[0], TensorBase):
                 return kernel(*args)
-            data = kernel(*[arg._data if isinstance(arg, TensorBase) else arg for arg in args])
-            inputs = [arg for arg in args if isinstance(arg, TensorBase)]
-            return record(kind, data, inputs, *[args[position] for position in positions])
+            inputs, arrays = [], []
+            for arg in args:
+                if isinstance(arg, TensorBase):
+                    inputs.append(arg)
+                    arg = arg._data
+                arrays.append(arg)
+            return record(kind, kernel(*arrays), inputs, *map(args.__getitem__, positions))
 
         return call
 

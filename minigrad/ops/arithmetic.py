@@ -39,7 +39,8 @@ if TYPE_CHECKING:
 
 @op
 def neg(input: Tensor) -> Tensor:
-    _refuse_bool(input, "Negation, the `-` operator,")
+    if input._data.dtype.kind == "b":
+        raise _no_bool("Negation, the `-` operator,")
     return record(NegBackward0, -input._data, (input,))
 
 
@@ -67,11 +68,13 @@ def add(input: Operand, other: Operand, last: Any = None, *, alpha: Number = 1) 
     if last is not None:  # the old order, add(input, alpha, other)
         alpha, other = number(other), last
     a, b = promote(input, other)
-    return record(AddBackward0, a + (b if alpha == 1 else _scaled(b, alpha, a)), (input, other), alpha)
+    if alpha == 1:
+        return record(AddBackward0, a + b, (input, other))
+    return record(AddBackward0, a + _scaled(b, alpha, a), (input, other), alpha)
 
 
 class AddBackward0(Node):
-    def backward(self, xp: Ops, grad: Value, needs: Needs, alpha: float) -> Grads:
+    def backward(self, xp: Ops, grad: Value, needs: Needs, alpha: float = 1) -> Grads:
         return grad, grad if alpha == 1 else needs[1] and xp.scale(grad, alpha)
 
 
@@ -79,11 +82,13 @@ class AddBackward0(Node):
 def sub(input: Operand, other: Operand, last: Any = None, *, alpha: Number = 1) -> Tensor:
     if last is not None:
         alpha, other = number(other), last
+    if alpha == 1:
+        return record(SubBackward0, _difference(input, other, 1), (input, other))
     return record(SubBackward0, _difference(input, other, alpha), (input, other), alpha)
 
 
 class SubBackward0(Node):
-    def backward(self, xp: Ops, grad: Value, needs: Needs, alpha: float) -> Grads:
+    def backward(self, xp: Ops, grad: Value, needs: Needs, alpha: float = 1) -> Grads:
         return grad, needs[1] and (-grad if alpha == 1 else xp.scale(-grad, alpha))
 
 
@@ -106,8 +111,9 @@ class RsubBackward1(RsubBackward0):
 
 
 def _difference(input: Operand, other: Operand, alpha: Number) -> Array:
-    _refuse_bool(input, "Subtraction, the `-` operator,")
-    _refuse_bool(other, "Subtraction, the `-` operator,")
+    for operand in input, other:
+        if operand._data.dtype.kind == "b" if isinstance(operand, TensorBase) else type(operand) is bool:
+            raise _no_bool("Subtraction, the `-` operator,")
     a, b = promote(input, other)
     return a - (b if alpha == 1 else _scaled(b, alpha, a))
 
@@ -127,12 +133,11 @@ def require_tensor(input: Any, or_else: Any = None) -> None:
         raise TypeError(f"received an invalid combination of arguments: expected a Tensor, not {type(input).__name__}")
 
 
-def _refuse_bool(operand: Any, what: str) -> None:
-    if operand._data.dtype.kind == "b" if isinstance(operand, TensorBase) else type(operand) is bool:
-        raise RuntimeError(
-            f"{what} with a bool tensor is not supported. If you are trying to invert a mask, use the `~` or "
-            "`logical_not()` operator instead."
-        )
+def _no_bool(what: str) -> RuntimeError:
+    return RuntimeError(
+        f"{what} with a bool tensor is not supported. If you are trying to invert a mask, use the `~` or "
+        "`logical_not()` operator instead."
+    )
 
 
 @op
@@ -216,7 +221,9 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
 
 
 def _power(base: Array, exponent: float) -> Array:
-    # NumPy has short cuts for 2, 0.5 and -1; its general power is a hundred times slower than multiplying.
+    # NumPy has short cuts for 0.5 and -1; its general power is a hundred times slower than multiplying.
+    if exponent == 2:
+        return base * base
     if exponent == 3:
         return base * base * base
     if exponent == 4:
@@ -237,8 +244,9 @@ class PowBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, exponent: float) -> Grads:
         if exponent == 0:
             return (xp.zeros_like(grad),)
-        lowered = input ** (exponent - 1) if xp.records else input if exponent == 2 else _power(input, exponent - 1)
-        return (grad * xp.scale(lowered, exponent),)
+        if xp.records:
+            return (grad * xp.scale(input ** (exponent - 1), exponent),)
+        return (grad * (input + input if exponent == 2 else _power(input, exponent - 1) * exponent),)
 
 
 class PowBackward1(Node):
@@ -297,7 +305,8 @@ class DivBackward1(Node):
 
 @op
 def positive(input: Tensor) -> Tensor:
-    _refuse_bool(input, "The `+` operator")
+    if input._data.dtype.kind == "b":
+        raise _no_bool("The `+` operator")
     return input
 
 
@@ -309,7 +318,7 @@ def true_divide(input: Operand, other: Operand) -> Tensor:
 negative, multiply, subtract, divide = neg, mul, sub, div
 
 
-class ArithmeticMethods(TensorBase):
+class ArithmeticMethods:
     __slots__ = ()
 
     neg = negative = __neg__ = neg

@@ -108,7 +108,7 @@ class AddcdivBackward0(Node):
         return grad, needs[1] and grad * slope, needs[2] and -grad * (slope * tensor1 / tensor2)
 
 
-class BlendingMethods(TensorBase):
+class BlendingMethods:
     __slots__ = ()
 
     lerp, lerp_ = lerp, inplace(lerp)

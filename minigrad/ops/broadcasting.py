@@ -187,7 +187,7 @@ def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, 
 row_stack = vstack
 
 
-class BroadcastingMethods(TensorBase):
+class BroadcastingMethods:
     __slots__ = ()
 
     broadcast_to, sum_to_size = broadcast_to, sum_to_size

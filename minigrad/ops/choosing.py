@@ -238,7 +238,7 @@ def _count_events(rate: float, draw: Callable[[], float]) -> float:
                 return k
 
 
-class ChoosingMethods(TensorBase):
+class ChoosingMethods:
     __slots__ = ()
 
     bernoulli, multinomial = bernoulli, multinomial

@@ -173,7 +173,7 @@ class ClampMaxBackward1(Node):
 clip = clamp
 
 
-class ClampingMethods(TensorBase):
+class ClampingMethods:
     __slots__ = ()
 
     maximum, minimum, fmax, fmin = maximum, minimum, fmax, fmin

@@ -126,7 +126,7 @@ def _equals(input: Tensor, other: Any) -> Tensor:
     return eq(input, from_numpy(other) if isinstance(other, np.ndarray) else other)
 
 
-class ComparingMethods(TensorBase):
+class ComparingMethods:
     __slots__ = ()
 
     eq, ne, lt, le, gt, ge = eq, ne, lt, le, gt, ge

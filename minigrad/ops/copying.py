@@ -205,7 +205,7 @@ def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
     return copy_(input, wrap(np.array(values).reshape(input._data.shape)))
 
 
-class CopyingMethods(TensorBase):
+class CopyingMethods:
     __slots__ = ()
 
     clone, detach, contiguous, to, type_as = clone, detach, contiguous, to, type_as

@@ -214,7 +214,7 @@ class HistogramBackward(MultiNode, NoDerivative, name="NotImplemented"):
     pass
 
 
-class CountingMethods(TensorBase):
+class CountingMethods:
     __slots__ = ()
 
     unique, unique_consecutive = unique, unique_consecutive

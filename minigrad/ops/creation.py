@@ -322,7 +322,7 @@ def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     return finish(np.eye(*new_shape((n, n if m is None else m)), dtype=chosen_dtype(options)), options)
 
 
-class CreationMethods(TensorBase):
+class CreationMethods:
     __slots__ = ()
 
     new_zeros, new_ones, new_empty = new_zeros, _of_same_dtype(ones), _of_same_dtype(empty)

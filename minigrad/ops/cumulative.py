@@ -162,7 +162,7 @@ class CumminBackward0(CummaxBackward0):
     pass
 
 
-class CumulativeMethods(TensorBase):
+class CumulativeMethods:
     __slots__ = ()
 
     cumsum, cumsum_, cumprod, cumprod_ = cumsum, inplace(cumsum), cumprod, inplace(cumprod)

@@ -200,7 +200,7 @@ class BlockDiagBackward0(Node):
         return [need and grad[key].reshape(need.shape) for key, need in zip(keys, needs)]
 
 
-class DiagonalMethods(TensorBase):
+class DiagonalMethods:
     __slots__ = ()
 
     diagonal, diag, diag_embed, diagflat, trace = diagonal, diag, diag_embed, diagflat, trace

@@ -83,7 +83,7 @@ def _doubled_areas(y: Tensor, x: Tensor, dim: int) -> Tensor:
 trapz = trapezoid
 
 
-class DifferenceMethods(TensorBase):
+class DifferenceMethods:
     __slots__ = ()
 
     diff = diff

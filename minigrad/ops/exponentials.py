@@ -257,7 +257,7 @@ class LdexpBackward0(Node):
         return needs[0] and grad * 2 ** xp.type_as(other, grad), needs[1] and xp.scale(grad * result, math.log(2))
 
 
-class ExponentialMethods(TensorBase):
+class ExponentialMethods:
     __slots__ = ()
 
     rsqrt, rsqrt_ = rsqrt, inplace(rsqrt)

@@ -195,7 +195,7 @@ class AminmaxBackward0(MultiNode):
         return (sum(shares[1:], shares[0]),)
 
 
-class ExtremeMethods(TensorBase):
+class ExtremeMethods:
     __slots__ = ()
 
     max, min, argmax, argmin, amax, amin, aminmax = max, min, argmax, argmin, amax, amin, aminmax

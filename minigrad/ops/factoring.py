@@ -220,7 +220,7 @@ def logdet(input: Tensor) -> Tensor:
     return where(sign == -1, math.nan, logarithm)
 
 
-class FactoringMethods(TensorBase):
+class FactoringMethods:
     __slots__ = ()
 
     cholesky, svd, pinverse, det, slogdet, logdet = cholesky, svd, pinverse, det, slogdet, logdet

@@ -314,7 +314,7 @@ class PutBackward0(Node):
 scatter_add_ = inplace(scatter_add)
 
 
-class GatheringMethods(TensorBase):
+class GatheringMethods:
     __slots__ = ()
 
     gather, take, take_along_dim = gather, take, take_along_dim

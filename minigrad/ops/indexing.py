@@ -270,7 +270,7 @@ class IndexPutBackward0(Node):
 index_put_ = inplace(index_put, allow_overlap=True)
 
 
-class IndexingMethods(TensorBase):
+class IndexingMethods:
     __slots__ = ()
 
     __getitem__, __setitem__, __delitem__ = getitem, setitem, delitem

@@ -103,7 +103,7 @@ def argwhere(input: Tensor) -> Tensor:
     return nonzero(input)
 
 
-class MaskingMethods(TensorBase):
+class MaskingMethods:
     __slots__ = ()
 
     masked_fill, masked_fill_ = masked_fill, inplace(masked_fill, allow_overlap=True)

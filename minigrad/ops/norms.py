@@ -165,7 +165,7 @@ class RenormBackward0(Node):
         return (xp.where(norms > maxnorm, maxnorm * inverse * (grad - inverse * via_norm), grad),)
 
 
-class NormMethods(TensorBase):
+class NormMethods:
     __slots__ = ()
 
     norm, dist, renorm, renorm_ = norm, dist, renorm, inplace(renorm)

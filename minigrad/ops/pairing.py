@@ -201,7 +201,7 @@ class EuclideanDistBackward0(Node):
         )
 
 
-class PairingMethods(TensorBase):
+class PairingMethods:
     __slots__ = ()
 
     inner, kron, cross = inner, kron, cross

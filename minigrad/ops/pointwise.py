@@ -134,7 +134,7 @@ class TanhBackwardBackward0(Node):
 
 @fused(TanhBackwardBackward0)
 def tanh_backward(grad_output: Array, output: Array) -> Array:
-    return (1 - output * output) * grad_output
+    return (kernels.ONE[output.dtype.char] - output * output) * grad_output
 
 
 @op
@@ -157,14 +157,15 @@ class SigmoidBackwardBackward0(Node):
 
 @fused(SigmoidBackwardBackward0)
 def sigmoid_backward(grad_output: Array, output: Array) -> Array:
-    return (1 - output) * grad_output * output
+    return (kernels.ONE[output.dtype.char] - output) * grad_output * output
 
 
 @op
 def relu(input: Tensor) -> Tensor:
-    if input._data.dtype.kind == "b":
+    data = input._data
+    if data.dtype.kind == "b":
         raise RuntimeError("Boolean inputs not supported for relu")
-    result = np.maximum(input._data, 0)
+    result = kernels.at_least(data, kernels.ZERO.get(data.dtype.char, 0))
     return record(ReluBackward0, result, (input,), result)
 
 
@@ -186,7 +187,7 @@ def threshold_backward(grad_output: Array, input: Array, threshold: float) -> Ar
 absolute = abs
 
 
-class PointwiseMethods(TensorBase):
+class PointwiseMethods:
     __slots__ = ()
 
     sin, sin_ = sin, inplace(sin)

@@ -78,7 +78,7 @@ def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = Fal
     return wrap(np.isin(values, candidates, invert=invert))
 
 
-class PredicateMethods(TensorBase):
+class PredicateMethods:
     __slots__ = ()
 
     isnan, isinf, isfinite, isposinf, isneginf = isnan, isinf, isfinite, isposinf, isneginf

@@ -99,6 +99,8 @@ def _right_grad(xp: Ops, grad: Value, left: Value, right: Node) -> Value:
 @op
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     result = add_to_product(input._data, _matrix_product(mat1._data, mat2._data, _ADDMM_DTYPES), beta, alpha)
+    if beta == alpha == 1:
+        return record(AddmmBackward0, result, (input, mat1, mat2), mat1, mat2)
     return record(AddmmBackward0, result, (input, mat1, mat2), mat1, mat2, beta, alpha)
 
 
@@ -119,7 +121,7 @@ class AddmmBackward0(Node):
     read_by = {0: 2, 1: 1}
 
     def backward(
-        self, xp: Ops, grad: Value, needs: Needs, mat1: Value, mat2: Value, beta: float, alpha: float
+        self, xp: Ops, grad: Value, needs: Needs, mat1: Value, mat2: Value, beta: float = 1, alpha: float = 1
     ) -> Grads:
         scaled = grad if alpha == 1 else xp.scale(grad, alpha)
         return (
@@ -339,7 +341,7 @@ def _batched(input: Tensor, other: Tensor) -> Tensor:
 ger = outer
 
 
-class ProductMethods(TensorBase):
+class ProductMethods:
     __slots__ = ()
 
     mm, mv, dot, bmm, matmul = mm, mv, dot, bmm, matmul

@@ -208,7 +208,7 @@ class ConstantPadNdBackward0(Node):
         return (xp.constant_pad_nd(grad, [-amount for amount in pad]),)
 
 
-class RearrangingMethods(TensorBase):
+class RearrangingMethods:
     __slots__ = ()
 
     flip, flipud, fliplr, rot90, roll = flip, flipud, fliplr, rot90, roll

@@ -73,7 +73,7 @@ class HardshrinkBackward0(Node):
         return (keep(grad, ~(xp.abs(input) <= lambd)),)
 
 
-class RectifierMethods(TensorBase):
+class RectifierMethods:
     __slots__ = ()
 
     prelu, hardshrink = prelu, hardshrink

@@ -140,7 +140,7 @@ def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     return sum(input != 0, dim)
 
 
-class ReducingMethods(TensorBase):
+class ReducingMethods:
     __slots__ = ()
 
     sum, mean, nansum, nanmean = sum, mean, nansum, nanmean

@@ -179,7 +179,7 @@ def _integer_pair(name: str, input: Tensor, other: Tensor) -> tuple[Array, Array
 fix = trunc
 
 
-class RoundingMethods(TensorBase):
+class RoundingMethods:
     __slots__ = ()
 
     floor, floor_ = floor, inplace(floor)

@@ -228,7 +228,7 @@ def log_normal(input: Tensor, mean: float = 1.0, std: float = 2.0, *, generator:
     return overwritten(_LOG_NORMAL, input, np.exp(normals * number(std) + number(mean)))
 
 
-class SamplingMethods(TensorBase):
+class SamplingMethods:
     __slots__ = ()
 
     uniform_, normal_, log_normal_ = inplace(uniform), inplace(normal_fill), inplace(log_normal)

@@ -169,7 +169,7 @@ class IndexReduceBackward0(ScatterReduceBackward0):
 index_add_ = inplace(index_add)
 
 
-class SelectingMethods(TensorBase):
+class SelectingMethods:
     __slots__ = ()
 
     index_select, index_add, index_add_ = index_select, index_add, index_add_

@@ -317,7 +317,7 @@ swapaxes = swapdims = transpose
 moveaxis = movedim
 
 
-class ShapeMethods(TensorBase):
+class ShapeMethods:
     __slots__ = ()
 
     view, view_as, reshape, reshape_as, flatten = view, view_as, reshape, reshape_as, flatten

@@ -117,7 +117,7 @@ def real(input: Tensor) -> Tensor:
 conj = conj_physical = resolve_conj = resolve_neg = real
 
 
-class SignMethods(TensorBase):
+class SignMethods:
     __slots__ = ()
 
     sgn, sgn_ = sgn, inplace(sgn)

@@ -232,7 +232,7 @@ class SplitWithSizesBackward0(SplitBackward0):
     pass
 
 
-class SlicingMethods(TensorBase):
+class SlicingMethods:
     __slots__ = ()
 
     select, narrow, unbind, chunk = select, narrow, unbind, chunk

@@ -124,7 +124,7 @@ def _largest(data: Array, dim: int) -> Array:
     return np.maximum.reduce(data, dim, keepdims=True)
 
 
-class SoftmaxMethods(TensorBase):
+class SoftmaxMethods:
     __slots__ = ()
 
     softmax, log_softmax = softmax, log_softmax

@@ -243,7 +243,7 @@ class LinalgMatrixExpBackward0(Node):
         return (xp.matrix_exp(block)[..., :size, size:],)
 
 
-class SolvingMethods(TensorBase):
+class SolvingMethods:
     __slots__ = ()
 
     inverse, cholesky_solve, cholesky_inverse = inverse, cholesky_solve, cholesky_inverse

@@ -178,7 +178,7 @@ class ModeBackward0(PickBackward):
     pass
 
 
-class SortingMethods(TensorBase):
+class SortingMethods:
     __slots__ = ()
 
     sort, argsort, msort, topk = sort, argsort, msort, topk

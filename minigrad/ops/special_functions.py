@@ -97,7 +97,7 @@ class MvlgammaBackward0(Node):
         return (grad * sum(xp.digamma(input - step / 2) for step in range(p)),)
 
 
-class SpecialFunctionMethods(TensorBase):
+class SpecialFunctionMethods:
     __slots__ = ()
 
     erf, erf_ = erf, inplace(erf)

@@ -129,7 +129,7 @@ def corrcoef(input: Tensor) -> Tensor:
     return (covariance / spread.view(-1, 1) / spread.view(1, -1)).clamp(-1, 1)
 
 
-class StatisticsMethods(TensorBase):
+class StatisticsMethods:
     __slots__ = ()
 
     quantile, nanquantile, cov, corrcoef = quantile, nanquantile, cov, corrcoef

@@ -211,7 +211,7 @@ def set_(
     return input
 
 
-class StridingMethods(TensorBase):
+class StridingMethods:
     __slots__ = ()
 
     storage, untyped_storage = storage, untyped_storage

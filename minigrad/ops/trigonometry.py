@@ -184,7 +184,7 @@ arcsin, arccos, arctan, arctan2 = asin, acos, atan, atan2
 arcsinh, arccosh, arctanh = asinh, acosh, atanh
 
 
-class TrigonometryMethods(TensorBase):
+class TrigonometryMethods:
     __slots__ = ()
 
     tan, tan_ = tan, inplace(tan)

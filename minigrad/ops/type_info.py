@@ -104,7 +104,7 @@ def is_same_size(input: Tensor, other: Tensor) -> bool:
     return input._data.shape == other._data.shape
 
 
-class TypeInfoMethods(TensorBase):
+class TypeInfoMethods:
     __slots__ = ()
 
     is_signed, is_nonzero, is_same_size = is_signed, is_nonzero, is_same_size

@@ -127,7 +127,7 @@ var_mean = _moments("var_mean", VarMeanBackward0, with_mean=True)
 std_mean = _moments("std_mean", StdMeanBackward0, root=True, with_mean=True)
 
 
-class VarianceMethods(TensorBase):
+class VarianceMethods:
     __slots__ = ()
 
     var, std = var, std

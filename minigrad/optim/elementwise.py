@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import enable_grad
 from minigrad.core import dtypes
 from minigrad.core.base import count_write, wrap
-from minigrad.core.kernels import Array
+from minigrad.core.kernels import SMALL, Array
 from minigrad.core.mode import silence
 from minigrad.optim.optimizer import Group, Optimizer, ParamsT, check_settings
 
@@ -44,6 +44,7 @@ class ElementwiseOptimizer(Optimizer):
         names, update = self._update_rule(group)
         if group["weight_decay"] or group["maximize"]:
             update = _with_decay_and_sign(update, group)
+        small: dict[tuple[Any, str], dict[int, list[Array]]] = {}
         for param in group["params"]:
             if param._grad is None:
                 continue
@@ -62,12 +63,20 @@ class ElementwiseOptimizer(Optimizer):
                         f"The size of a parameter {list(data.shape)} must match the size of its gradient and of the "
                         f"optimizer's state for it, but one is {list(array.shape)}"
                     )
+            count_write(param)
+            # A long formula costs more in calls than in arithmetic on small parameters, so those go through it together.
+            # Two that share memory cannot, as one's update would overwrite the other's.
+            if len(names) > 1 and data.size <= SMALL:
+                batch = small.setdefault((step, data.dtype.char), {})
+                if batch.setdefault(id(data if data.base is None else data.base), arrays) is arrays:
+                    continue
             if data.ndim and data.size <= BLOCK:
                 update(step, *arrays)
             else:
                 for block in _blocks(arrays):
                     update(step, *block)
-            count_write(param)
+        for (step, _), batch in small.items():
+            _update_together(update, step, batch.values())
 
     def _advance_clock(self, state: dict[str, Any], group: Group) -> Any:
         """Advance a parameter's clock, and return what the update should know of it."""
@@ -88,6 +97,18 @@ class ElementwiseOptimizer(Optimizer):
 
 def scalar(value: float) -> Tensor:
     return wrap(np.array(value, np.promote_types(dtypes.default_float, np.float32)))
+
+
+def _update_together(update: Update, step: Any, batch: Collection[list[Array]]) -> None:
+    columns = [*zip(*batch)]  # all the parameters, all the gradients, and so on
+    joined = [np.concatenate(column, None) for column in columns]
+    update(step, *joined)
+    del columns[1], joined[1]  # the gradients are unchanged
+    for column, flat in zip(columns, joined):
+        end = 0
+        for array in column:
+            start, end = end, end + array.size
+            array[...] = flat[start:end].reshape(array.shape)
 
 
 def _blocks(arrays: list[Array]) -> Iterator[list[Array]]:

@@ -23,12 +23,12 @@ from minigrad.ops.toolkit import (
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
-_addmm, _matmul, _t, _view = map(unwrapped, (ops.addmm, ops.matmul, ops.t, ops.view))
+_addmm, _matmul, _view = map(unwrapped, (ops.addmm, ops.matmul, ops.view))
 
 
 @method
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    data, transposed = input._data, _t(weight)
+    data, transposed = input._data, _transposed(weight)
     if bias is None:
         return _matmul(input, transposed)
     if data.ndim == 2:
@@ -40,6 +40,15 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     product = _matmul(input, transposed)
     same_dtype(product._data, bias._data)
     return product + bias
+
+
+def _transposed(weight: Tensor) -> Tensor:
+    """``weight.t()`` as a temporary: nobody will write to it, so it needs a view's version counter and no more."""
+    if weight._data.ndim > 2:
+        return ops.t(weight)
+    result = record(ops.TBackward0, weight._data.T, (weight,))
+    result._writes = weight._writes
+    return result
 
 
 @method
