@@ -97,10 +97,13 @@ def _walk(
         if holds_tensors and not retain_graph:
             node.saved, node.sources = None, ()
 
-        for edge, grad in zip(needs, grads):
-            if edge is None or grad is None:
+        position = -1
+        for edge in needs:
+            position += 1
+            if edge is None or (grad := grads[position]) is None:
                 continue
-            if grad.shape != edge.shape or grad.dtype is not edge.dtype:
+            data = grad._data if records and type(grad) is not OutputGrads else grad
+            if data.shape != edge.shape or data.dtype is not edge.dtype:
                 grad = conform(xp, grad, edge)
             if edge in pending:
                 pending[edge] = pending[edge] + grad
@@ -248,7 +251,8 @@ class TensorOps:
     records = True
 
     def __init__(self) -> None:
-        vars(self).update(_functions_in(ops))
+        # The pass is silenced already, so the ops go without what `@op` adds.
+        vars(self).update({name: getattr(op, "bare", op) for name, op in _functions_in(ops).items()})
 
     def to_tensor(self, value: Value) -> Any:
         return value

@@ -91,6 +91,7 @@ class set_grad_enabled(_Switch):
 
 class inference_mode(_Switch):
     def __init__(self, mode: bool = True) -> None:
+        switches.inference_used.add(True)
         self.inference, self.recording = mode, not mode
 
 

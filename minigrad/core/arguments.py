@@ -31,6 +31,8 @@ def promote(input: Any, other: Any) -> tuple[Array, Array]:
             second = other._data
             if second.ndim > 1 and not first.flags.c_contiguous:
                 second = _laid_out_like(first, second)
+            elif not (second.ndim or first.ndim):
+                return first[()], second[()]
             return first, second
     first, second = promote_all(input, other)
     return first, second

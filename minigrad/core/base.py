@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad.core.kernels import Array
-from minigrad.core.mode import mode
+from minigrad.core.mode import inference_used, mode
 
 if TYPE_CHECKING:
     import weakref
@@ -58,7 +58,7 @@ def wrap(data: Array, kind: type | None = None) -> Tensor:
     tensor._data = data if type(data) is _ndarray else np.asarray(data)
     tensor._requires_grad = False
     tensor._node = tensor._grad = tensor._view = tensor._accumulator = tensor._hooks = None
-    tensor._writes = [INFERENCE if mode.inference else 0]
+    tensor._writes = [INFERENCE if inference_used and mode.inference else 0]
     return tensor
 
 

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 _ALIASES = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input", "x1": "input", "x2": "other"}
 _UNSUPPORTED = {"names", "out_dtype", "sparse_grad", "memory_format", "layout"}
-_TAKE_ALPHA_SECOND = ("add", "sub")  # in older programs: p.add_(-lr, grad)
 _FROM_NUMPY = (ValueError, AttributeError, MemoryError)
 
 
@@ -42,17 +41,14 @@ def method(function: Op) -> Op:
             return silence().run(_call_with_extras, function, parameters, args, kwargs)
         except _FROM_NUMPY as error:
             raise _translate(error, function.__name__, (*args, *kwargs.values())) from None
-        except TypeError:
-            if function.__name__ not in _TAKE_ALPHA_SECOND or len(args) != 3:
-                raise
-        return call(args[0], args[2], alpha=number(args[1]), **kwargs)
 
+    call.bare = function  # type: ignore[attr-defined]
     return cast(Op, call)
 
 
 def operator(public: Callable[..., Tensor], reflected: bool = False) -> Callable[[Any, Any], Tensor]:
     """An op as a binary operator, which leaves operands that it does not know to their own class."""
-    function = getattr(public, "__wrapped__", public)
+    function = getattr(public, "bare", public)
 
     def call(self: Any, other: Any) -> Tensor:
         try:

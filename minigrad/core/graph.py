@@ -7,6 +7,8 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from minigrad.core import dtypes
 from minigrad.core.base import TensorBase, count_write, wrap
 from minigrad.core.hooks import Hook, Hooks, RemovableHandle
@@ -164,7 +166,7 @@ def add_to_grad(xp: Ops, tensor: Tensor, grad: Value) -> None:
         tensor._grad = xp.copy_(xp.empty_like(tensor), grad) if held is None else held + grad
     elif held is None:
         data = tensor._data
-        tensor._grad = wrap(grad.copy() if data.flags.c_contiguous else xp.copy_(xp.empty_like(data), grad))
+        tensor._grad = wrap(np.array(grad, order="C") if data.flags.c_contiguous else xp.copy_(xp.empty_like(data), grad))
     else:
         held._data += grad
         count_write(held)

@@ -112,7 +112,8 @@ def bmm(input: Array, mat2: Array) -> Array:
 
 def keep(input: Array, mask: Array) -> Array:
     """``where(mask, input, 0)``. Multiplying bit patterns has no branch to mispredict, and clears NaN too."""
-    return (input.view(_SAME_SIZE_INTEGER[input.itemsize]) * mask).view(input.dtype)
+    bits = _SAME_SIZE_INTEGER[input.itemsize]
+    return (input.view(bits) * (mask.astype(bits) if mask.size < SMALL else mask)).view(input.dtype)
 
 
 _SAME_SIZE_INTEGER = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
@@ -130,15 +131,20 @@ def masked_fill(input: Array, mask: Array, value: float) -> Array:
     return result.view(input.dtype)
 
 
-@functools.lru_cache(64)
-def _ones(count: int, kind: str) -> Array:
-    return np.ones(count, kind)
+@functools.lru_cache(256)
+def _ones(shape: int | Shape, kind: str) -> Array:
+    return np.ones(shape, kind)
 
 
 def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
     kind = input.dtype.char
-    if dim == 0 and not keepdim and input.ndim == 2 and kind in "fd" and input.size < SMALL:
-        return _ones(len(input), kind).dot(input)  # the gradient of a bias
+    if kind in "fd" and input.size < SMALL:  # a product with ones starts in a third of the time that a reduction does
+        if dim is None and not keepdim:
+            return input.ravel().dot(_ones(input.size, kind))
+        if input.ndim == 2 and dim == 0:
+            return _ones((1, len(input)) if keepdim else len(input), kind).dot(input)
+        if input.ndim == 2 and dim == 1:
+            return input.dot(_ones((input.shape[1], 1) if keepdim else input.shape[1], kind))
     if kind == "e":  # float16 adds up in float32
         return sum(input.astype(np.float32), dim, keepdim).astype(np.float16)
     if dim is None or not input.ndim:

@@ -24,6 +24,8 @@ class AnomalyMode:
 
 mode = GradMode()
 anomaly = AnomalyMode()
+# Stays empty until a thread enters inference mode. It is far quicker to test than a thread's own variable.
+inference_used: set[bool] = set()
 
 # PyTorch gives inf and NaN silently. NumPy keeps its warning settings in a context variable, so running in a copy of
 # a silenced context, ``silence().run(function, ...)``, leaves the user's settings alone at a tenth of errstate's cost.

@@ -117,7 +117,8 @@ def _along(
 
 
 def _largest(data: Array, dim: int) -> Array:
-    if dim == data.ndim - 1 and data.shape[dim] <= 256:  # on a short row, argmax starts five times faster than max
+    if dim == data.ndim - 1 and data.shape[dim] <= 256 and data.size > 32 * data.shape[dim]:
+        # on a short row, argmax starts five times faster than max
         places = data.argmax(dim, keepdims=True)
         places += np.arange(0, data.size, data.shape[dim]).reshape(places.shape)
         return data.take(places)

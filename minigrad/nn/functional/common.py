@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 def unwrapped(public: Any) -> Callable[..., Tensor]:
     """An op without the handling that `@op` adds, for a hot function that has already been through it."""
-    return public.__wrapped__
+    return public.bare
 
 
 def per_dim(value: int | Sequence[int], rank: int, name: str) -> Shape:
