@@ -173,8 +173,9 @@ DIFFERENCES: list[dict[str, Any]] = [
     },
     {
         "pytorch": "If the operands of an elementwise op lie differently in memory, the result lies as the first does.",
-        "engine": "It is contiguous. So `stride()` differs, and a seeded `dropout` of it may drop other elements.",
-        "why": "That is NumPy's choice, and comparing strides would cost every op.",
+        "engine": "So it does for two operands of one dtype, unless the first is broadcast. Otherwise it is "
+        "contiguous, so `stride()` differs and a seeded `dropout` of it may drop other elements.",
+        "why": "That is NumPy's choice, and only the common case is worth a test in every op.",
     },
     {
         "pytorch": "After `base.data = other`, a write to `base` or to an older view alters the gradient of both.",

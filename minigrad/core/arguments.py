@@ -81,8 +81,8 @@ def fitting(value: Any, kind: np.dtype) -> Any:
     """A number to be stored in an array of type `kind`, which it must not overflow."""
     value = number(value)
     if kind.kind in "iu":
-        limits = np.iinfo(kind)
-        if (-limits.max if kind.kind == "u" else limits.min) <= value <= limits.max:
+        span = 256**kind.itemsize
+        if -span < value <= span - 1 if kind.kind == "u" else -span // 2 <= value <= span // 2 - 1:
             return int(value) % 256 if kind.kind == "u" else int(value)
     elif kind.kind == "b" or not _LARGEST[kind.itemsize] < abs(value) < float("inf"):
         return value

@@ -176,7 +176,7 @@ def _sum_middle(block: Array) -> Array:
         return block[:, 0].copy()
     if after == 1:
         rows = block.reshape(before, count)
-        return _add_up(rows, 1) if count > 512 else rows @ _ones(count, block.dtype.char)
+        return _add_up(rows, 1) if count > 4096 else rows @ _ones(count, block.dtype.char)
     if count <= 1024:
         return _ones(count, block.dtype.char) @ block
     # A long running sum loses digits, so add up in groups and then add the groups.

@@ -31,6 +31,7 @@ inference_used: set[bool] = set()
 # a silenced context, ``silence().run(function, ...)``, leaves the user's settings alone at a tenth of errstate's cost.
 _silenced = contextvars.Context()
 _silenced.run(np.seterr, all="ignore")
+_silenced.run(np.setbufsize, 1024)  # with its default buffer, NumPy copies even long rows in order to broadcast
 silence = _silenced.copy
 
 # The backward pass runs silenced, and notes here the context that it was called from.

@@ -44,7 +44,7 @@ class Options(TypedDict, total=False):
 
 def chosen_dtype(options: Options, default: np.dtype | None = None) -> np.dtype:
     kind = options.get("dtype")
-    return (default or dtypes.default_float) if kind is None else dtypes.to_numpy(kind)
+    return (dtypes.default_float if default is None else default) if kind is None else dtypes.to_numpy(kind)
 
 
 def finish(data: Array, options: Options) -> Tensor:
@@ -282,23 +282,29 @@ def _filled(data: Array, value: float, options: Options) -> Tensor:
 
 @op
 def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
-    data = np.empty_like(input._data, chosen_dtype(options, input._data.dtype), kernels.copy_order(input._data))
+    data = blank_like(input, options)
     return _filled(data, fitting(fill_value, data.dtype), options)
+
+
+def blank_like(input: Tensor, options: Options) -> Array:
+    data = input._data
+    order = devices.numpy_order(options["memory_format"]) if "memory_format" in options else "K"
+    return np.empty_like(data, chosen_dtype(options, data.dtype), kernels.copy_order(data) if order == "K" else order)
 
 
 @op
 def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
-    return full_like(input, 0, **options)
+    return _filled(blank_like(input, options), 0, options)
 
 
 @op
 def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
-    return full_like(input, 1, **options)
+    return _filled(blank_like(input, options), 1, options)
 
 
 @op
 def empty_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
-    return full_like(input, 0, **options)
+    return zeros_like(input, **options)
 
 
 def _of_same_dtype(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:

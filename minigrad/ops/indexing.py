@@ -237,7 +237,11 @@ class IndexBackward0(Node):
 
 @op
 def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
-    source, arrays = values._data, _positions(input._data, indices)
+    source = values._data
+    # NumPy writes through a mask of the whole tensor several times faster than through the positions where it is true.
+    mask = indices[0]._data if len(indices) == 1 and indices[0] is not None and not accumulate else None
+    whole = mask is not None and mask.dtype.kind == "b" and mask.shape == input._data.shape
+    arrays = [mask] if whole else _positions(input._data, indices)
     if source.dtype != input._data.dtype:
         names = dtypes.legacy_name(input._data.dtype), dtypes.legacy_name(source.dtype)
         if source.ndim or accumulate:
@@ -249,6 +253,8 @@ def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool 
     try:
         if accumulate:
             kernels.add_at(result, arrays + [None] * (result.ndim - len(arrays)), source)
+        elif whole and not source.ndim and result.size >= kernels.SMALL:
+            result[...] = kernels.masked_fill(result, mask, source)
         else:
             result[_key(arrays)] = source
     except IndexError as error:

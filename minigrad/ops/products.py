@@ -67,7 +67,7 @@ _C_NAMES = {
 def _matrix_product(a: Array, b: Array, mismatch: str = _MM_DTYPES) -> Array:
     if a.ndim != 2 or b.ndim != 2:
         raise RuntimeError(f"{'self' if a.ndim != 2 else 'mat2'} must be a matrix")
-    if a.shape[1] != b.shape[0]:
+    if a.shape[1] != len(b):
         raise RuntimeError("mat1 and mat2 shapes cannot be multiplied ({}x{} and {}x{})".format(*a.shape, *b.shape))
     if a.dtype is not b.dtype or a.dtype.kind != "f":
         _check_dtypes(a, b, mismatch)

@@ -59,6 +59,8 @@ def _checked(first: float, last: float, stride: float, kind: np.dtype) -> tuple[
 def _counted(first: float, stride: float, count: int, kind: np.dtype, options: Options) -> Tensor:
     if kind.kind != "f":
         first, stride = int(first), int(stride)
+        if stride:
+            return finish(np.arange(first, first + stride * count, stride, np.int64).astype(kind, copy=False), options)
     return finish((first + stride * np.arange(count, dtype=np.int64)).astype(kind, copy=False), options)
 
 
@@ -85,5 +87,10 @@ def _spaced(start: Operand, end: Operand, steps: int, kind: np.dtype) -> Array:
     first, last = (float(np.asarray(number(value)).astype(kind)) for value in (start, end))
     rounded = kind.type if kind.kind == "f" else float
     step = float(rounded(rounded(last - first) / rounded(max(steps - 1, 1))))
-    index = np.arange(steps)
-    return np.where(index < max(steps // 2, 1), first + step * index, last - step * index[::-1])
+    half = max(steps // 2, 1)
+    values = np.arange(steps, dtype=np.float64)
+    values[half:] -= steps - 1
+    values *= step
+    values[:half] += first
+    values[half:] += last
+    return values

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from minigrad.numerics.generator import Generator, chosen_generator
-from minigrad.ops.creation import Options, chosen_dtype, finish, new_shape
+from minigrad.ops.creation import Options, blank_like, chosen_dtype, finish, new_shape
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -91,11 +91,6 @@ def rand(
 def rand_like(input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
     result = blank_like(input, options)
     return finish(lay_out(result, _uniform(result, 0.0, 1.0, generator)), options)
-
-
-def blank_like(input: Tensor, options: Options) -> Array:
-    data = input._data
-    return finish(np.empty_like(data, chosen_dtype(options, data.dtype), kernels.copy_order(data)), options)._data
 
 
 @method

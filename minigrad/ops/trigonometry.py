@@ -19,6 +19,7 @@ from minigrad.ops.toolkit import (
     Value,
     floating,
     inplace,
+    kernels,
     op,
     promote_all,
     record,
@@ -31,7 +32,9 @@ if TYPE_CHECKING:
 
 @op
 def tan(input: Tensor) -> Tensor:
-    result = np.tan(floating(input))
+    data = floating(input)
+    # NumPy's float32 sine and cosine are vectorised and its tangent is not. Their quotient is right to a few ulp.
+    result = np.sin(data) / np.cos(data) if data.dtype.char == "f" and data.size >= kernels.SMALL else np.tan(data)
     return record(TanBackward0, result, (input,), result)
 
 
