@@ -138,7 +138,8 @@ def _ones(shape: int | Shape, kind: str) -> Array:
 
 def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
     kind = input.dtype.char
-    if kind in "fd" and input.size < SMALL:  # a product with ones starts in a third of the time that a reduction does
+    # A product with ones starts three times faster than a reduction. But that rounds a few numbers just as PyTorch does.
+    if kind in "fd" and 16 <= input.size < SMALL:
         if dim is None and not keepdim:
             return input.ravel().dot(_ones(input.size, kind))
         if input.ndim == 2 and dim == 0:

@@ -25,10 +25,23 @@ def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: b
 
 def _order(data: Array, dim: int, descending: bool = False) -> Array:
     if not (descending and data.ndim):
-        return data.argsort(dim, "stable")
+        return _stable_order(data, dim)
     # Reversing before as well as after leaves equal values in their first order.
     backwards = (WHOLE,) * dim + (slice(None, None, -1),)
-    return data.shape[dim] - 1 - data[backwards].argsort(dim, "stable")[backwards]
+    return data.shape[dim] - 1 - _stable_order(data[backwards], dim)[backwards]
+
+
+def _stable_order(data: Array, dim: int) -> Array:
+    if data.dtype.char != "f" or data.size < kernels.SMALL:
+        return data.argsort(dim, "stable")
+    # NumPy's unstable sort of plain integers is vectorised. So sort keys that hold each value above its position.
+    bits = (data + 0).view(np.int32)  # adding 0 turns -0 into 0
+    bits ^= (bits >> 31) & 0x7FFFFFFF  # now the integers are in the order of the floats
+    bits[np.isnan(data)] = 0x7FFFFFFF
+    keys = bits.astype(np.int64) << 32
+    keys |= np.arange(data.shape[dim]).reshape(-1, *[1] * (data.ndim - 1 - dim))
+    keys.sort(dim)
+    return keys & 0xFFFFFFFF
 
 
 @op

@@ -1,6 +1,6 @@
 """Ties, kinks, NaN, infinity and empty tensors."""
 
-from parity.inputs import INF, NAN, error_of, grads
+from parity.inputs import INF, NAN, error_of, grads, wave
 
 
 def case_ties_in_reductions(torch):
@@ -164,3 +164,19 @@ def case_prod_with_zeros(torch):
         grads(torch, lambda x: x.prod(), data[1]),
         grads(torch, lambda x: x.cumprod(1), data),
     )
+
+
+def case_large_inputs_take_other_routes(torch):
+    """Sorting, masked assignment, tan, relu and sums each change their method from a few thousand elements."""
+    x = (wave(torch, 130, 140) * 4).round()
+    x[0, :4] = torch.tensor([NAN, -0.0, -INF, -NAN])
+    filled = x.clone()
+    filled[x > 1] = -0.5
+    orders = [x.sort(dim=dim, descending=down, stable=True) for dim in (0, 1) for down in (False, True)]
+    return orders, x.median(1).values, filled, x.tan(), x.relu(), x[1:].sum(0), x[1:].view(3, -1).sum(1)
+
+
+def case_result_lies_as_its_first_operand(torch):
+    turned, plain = wave(torch, 2, 3, 4).transpose(0, 1), wave(torch, 3, 2, 4)
+    results = [turned + plain, plain + turned, turned * plain[..., :1], turned / plain[0]]
+    return [result.stride() for result in results], torch.nn.functional.dropout(results[0])

@@ -118,3 +118,15 @@ def case_state_dict_resume(torch):
         dict(sorted(saved["state"][0].items())),
         saved["param_groups"][0]["params"],
     )
+
+
+def case_small_parameters_that_share_memory_or_differ_in_type(torch):
+    """Small parameters are updated together, which must lose no update and mix no types or step counts."""
+    first, single, turned = bowl(torch), bowl(torch).detach().float().requires_grad_(), torch.ones(2, 3).t()
+    parameters = [first, first.detach().requires_grad_(), single, turned.requires_grad_()]
+    optimizer = torch.optim.Adam(parameters, lr=0.1)
+    for step in range(3):
+        optimizer.zero_grad()
+        sum(((p - 3) ** 2).sum() for p in parameters[: 3 + step % 2]).backward()
+        optimizer.step()
+    return parameters

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from minigrad.ops.choosing import coin_flips
+from minigrad.ops.sampling import lay_out
 from minigrad.ops.toolkit import (
     kernels,
     method,
@@ -77,9 +79,9 @@ def _drop(input: Tensor, p: float, training: bool, inplace: bool, by_channel: bo
     else:
         blank = np.empty_like(data, order=kernels.copy_order(data))
     kept = 1 - float(p)
-    mask = wrap(blank).bernoulli_(kept)
+    mask = wrap(lay_out(blank, coin_flips(blank.size, kept)))
     if not saturate:
-        mask._data /= kept
+        mask._data *= blank.dtype.type(1) / kept
         return multiply(mask)
     # Dropped units take SELU's lowest value, and an affine map then restores mean 0 and variance 1.
     gain = (kept * (1 + p * _SATURATION**2)) ** -0.5
