@@ -32,4 +32,5 @@ test-pyodide: $(INSTALLED)
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[reference,dev]"
+	$(BIN)/python -m compileall -q minigrad reference
 	touch $@

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import contextlib
 import importlib.util
 import subprocess
@@ -15,6 +16,7 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
+import minigrad
 from benchmarks import calls, peers, steps
 from benchmarks.timing import Worker, take_turns
 
@@ -48,6 +50,7 @@ def time_step(name: str, rounds: int) -> tuple[Times, list[float]]:
 
 def time_imports(rounds: int) -> Times:
     times: Times = {"torch": [], "minigrad": [], "numpy": []}
+    compileall.compile_dir(Path(minigrad.__file__).parent, quiet=1)  # as pip has done for the other two
     for _ in range(rounds):
         for module, taken in times.items():
             start = time.perf_counter()

@@ -68,34 +68,34 @@ def _walk(
     heapify(heap)
     captured = {}
     records, check_nan = xp.records, anomaly.enabled
+    unpack = Node.saved_with_history if records else Node.saved_arrays
 
     while heap:
         node = heappop(heap)[1]
         grad = pending.pop(node)
-        hooks, needs, holds_tensors = node.hooks, node.edges, node.sources is not None
+        hooks = node.hooks
         if hooks is not None:
             grad = _run_tensor_hooks(xp, hooks, grad)
-        if plan is not None:
+        if plan is None:
+            needs: Needs = node.edges
+        else:
             needs = plan[node]
-            if targets is not None and node in targets:
+            if node in targets:  # type: ignore[operator]
                 captured[node] = grad
                 if not (any(needs) or (accumulate and type(node) is AccumulateGrad)):
                     continue
 
         if hooks is not None or check_nan:
             grads = _run_watched(xp, node, grad, needs)
+            if node.sources is not None and not retain_graph:
+                node.saved, node.sources = None, ()
+        elif node.sources is None:
+            saved = node.saved  # Python makes a call without a star much faster
+            grads = node.backward(xp, grad, needs, *saved) if saved else node.backward(xp, grad, needs)
         else:
-            saved = node.saved if not holds_tensors else node.saved_with_history() if records else node.saved_arrays()
-            if not saved:  # Python makes a call without a star much faster
-                grads = node.backward(xp, grad, needs)
-            elif len(saved) == 1:
-                grads = node.backward(xp, grad, needs, saved[0])
-            elif len(saved) == 2:
-                grads = node.backward(xp, grad, needs, saved[0], saved[1])
-            else:
-                grads = node.backward(xp, grad, needs, *saved)
-        if holds_tensors and not retain_graph:
-            node.saved, node.sources = None, ()
+            grads = node.backward(xp, grad, needs, *unpack(node))
+            if not retain_graph:
+                node.saved, node.sources = None, ()
 
         position = -1
         for edge in needs:

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from minigrad.core.base import INFERENCE, TensorBase, wrap
 from minigrad.core.graph import MultiNode, Node, accumulator, next_order
 from minigrad.core.kernels import Array
@@ -22,21 +24,8 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
     the op's own result, pass `data` itself.
     """
     result = wrap(data)
-    node = connect(kind, inputs)
-    if node is not None:
-        node.shape = data.shape
-        node.dtype = data.dtype
-        result._node = node
-        result._requires_grad = True
-        if saved:
-            save(node, saved, data, result)
-    return result
-
-
-def connect(kind: Callable[[], Any], inputs: Sequence[Any]) -> Any:
-    """A new node with an edge for each input, or None if there is nothing to record."""
     if not mode.recording:
-        return None
+        return result
     edges: list[Node | None] = []
     tracked = False
     for operand in inputs:
@@ -48,14 +37,18 @@ def connect(kind: Callable[[], Any], inputs: Sequence[Any]) -> Any:
                 edges.append(operand._node or accumulator(operand))
                 continue
         edges.append(None)
-    if not tracked:
-        return None
-    node = kind()
-    node.edges = edges
-    node.order = next_order()
-    if anomaly.enabled:
-        node.forward_stack = _user_stack()
-    return node
+    if tracked:
+        result._node = node = kind()
+        result._requires_grad = True
+        node.edges = edges
+        node.order = next_order()
+        node.shape = data.shape
+        node.dtype = data.dtype
+        if saved:
+            save(node, saved, data, result)
+        if anomaly.enabled:
+            node.forward_stack = _user_stack()
+    return result
 
 
 def save(node: Node, values: Sequence[Any], data: Array, result: Any) -> None:
@@ -89,6 +82,17 @@ def _watch_result(node: Node, position: int, index: int, result: Tensor) -> Any:
     node.sources = sources = node.sources or []
     sources.append((position, index, result._writes, result._writes[0]))
     return sources
+
+
+def connect(kind: type[MultiNode], inputs: Sequence[Any]) -> Any:
+    """For an op with several results, the node alone; None if there is nothing to record."""
+    node = record(kind, _NOTHING, inputs)._node
+    if node is not None:
+        node.shape = node.dtype = None
+    return node
+
+
+_NOTHING = np.empty(0)
 
 
 def record_many(kind: type[MultiNode], arrays: Sequence[Array], inputs: Sequence[Any], *saved: Any) -> list[Tensor]:
