@@ -9,8 +9,7 @@ import zipfile
 
 import pytest
 import torch as pytorch
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import minigrad
 from reference.compare import differences, snapshot

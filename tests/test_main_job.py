@@ -13,8 +13,7 @@ import pytest
 import torch
 
 import minigrad
-from reference import __main__ as cli
-from reference import drawing
+from reference import __main__ as cli, drawing
 from reference.demo import graphs
 from reference.demo.programs import EXPRESSIONS, PROGRAMS, REGRESSIONS
 from reference.engines import CannotCompare, known_differences, load

@@ -1,8 +1,7 @@
 """Generated tensors, under generated print options, print as PyTorch's do."""
 
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from hypothesis.extra import numpy as arrays
 
 from reference.testing import assert_same

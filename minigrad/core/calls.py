@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from minigrad.core.arguments import broadcast_shape, number
+from minigrad.core.arguments import broadcast_shape
 from minigrad.core.base import TensorBase, count_write
 from minigrad.core.inplace import Op, check_fits, check_overlap, check_writable
 from minigrad.core.mode import silence

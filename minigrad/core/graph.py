@@ -136,7 +136,9 @@ def _saved_attribute(position: int) -> property:
     def read(node: Any) -> Any:
         # An op may leave out a trailing value that is the default of its `backward`.
         values, code = node.saved_with_history(), node.backward.__code__
-        return values[position] if position < len(values) else node.backward.__defaults__[position + 4 - code.co_argcount]
+        return (
+            values[position] if position < len(values) else node.backward.__defaults__[position + 4 - code.co_argcount]
+        )
 
     return property(read)
 
@@ -166,7 +168,9 @@ def add_to_grad(xp: Ops, tensor: Tensor, grad: Value) -> None:
         tensor._grad = xp.copy_(xp.empty_like(tensor), grad) if held is None else held + grad
     elif held is None:
         data = tensor._data
-        tensor._grad = wrap(np.array(grad, order="C") if data.flags.c_contiguous else xp.copy_(xp.empty_like(data), grad))
+        tensor._grad = wrap(
+            np.array(grad, order="C") if data.flags.c_contiguous else xp.copy_(xp.empty_like(data), grad)
+        )
     else:
         held._data += grad
         count_write(held)

@@ -27,7 +27,7 @@ _add_up: Any = np.add.reduce
 # Below this many elements the cost of a NumPy call outweighs the cost of its loop.
 SMALL = 2048
 
-# Converting a Python number costs NumPy as much as a small op does. These keep the type of any float array they meet.
+# Converting a Python number costs NumPy as much as a small op does. So here are two ready-made, by dtype.
 ZERO, ONE = ({kind: np.array(value, kind) for kind in "efd"} for value in (0, 1))
 
 # glibc hands each large block back to the system when it is freed, so every step would fault its temporaries in
@@ -43,7 +43,9 @@ def sign(input: Array) -> Array:
 
 def at_least(input: Array, lowest: Array) -> Array:
     """`maximum` starts faster; against a single number, `clip` has the faster loop."""
-    return np.maximum(input, lowest) if input.size < 8 * SMALL or input.dtype.kind != "f" else input.clip(lowest, np.inf)
+    return (
+        np.maximum(input, lowest) if input.size < 8 * SMALL or input.dtype.kind != "f" else input.clip(lowest, np.inf)
+    )
 
 
 def sigmoid(input: Array) -> Array:
@@ -138,7 +140,8 @@ def _ones(shape: int | Shape, kind: str) -> Array:
 
 def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
     kind = input.dtype.char
-    # A product with ones starts three times faster than a reduction. But that rounds a few numbers just as PyTorch does.
+    # A product with ones starts three times faster than a reduction. But on a few numbers,
+    # the reduction rounds just as PyTorch does.
     if kind in "fd" and 16 <= input.size < SMALL:
         if dim is None and not keepdim:
             return input.ravel().dot(_ones(input.size, kind))

@@ -52,7 +52,7 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
 
 
 def save(node: Node, values: Sequence[Any], data: Array, result: Any) -> None:
-    """Keep `values` for the backward pass, noting the version of each tensor, and of `result` if its `data` is there."""
+    """Keep `values` for the backward pass, noting the version of each tensor, and of `result` if `data` is one."""
     node.saved = saved = [*values]
     sources: Any = None
     position = -1

@@ -82,9 +82,10 @@ class AddBackward0(Node):
 def sub(input: Operand, other: Operand, last: Any = None, *, alpha: Number = 1) -> Tensor:
     if last is not None:
         alpha, other = number(other), last
+    a, b = _operands_to_subtract(input, other)
     if alpha == 1:
-        return record(SubBackward0, _difference(input, other, 1), (input, other))
-    return record(SubBackward0, _difference(input, other, alpha), (input, other), alpha)
+        return record(SubBackward0, a - b, (input, other))
+    return record(SubBackward0, a - _scaled(b, alpha, a), (input, other), alpha)
 
 
 class SubBackward0(Node):
@@ -95,7 +96,8 @@ class SubBackward0(Node):
 @op
 def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
     require_tensor(input)
-    data = _difference(other, input, alpha)
+    b, a = _operands_to_subtract(input, other)
+    data = a - (b if alpha == 1 else _scaled(b, alpha, b))
     if isinstance(other, TensorBase):
         return record(RsubBackward0, data, (input, other), alpha)
     return record(RsubBackward1, data, (input,), alpha)
@@ -110,12 +112,13 @@ class RsubBackward1(RsubBackward0):
     pass
 
 
-def _difference(input: Operand, other: Operand, alpha: Number) -> Array:
-    for operand in input, other:
-        if operand._data.dtype.kind == "b" if isinstance(operand, TensorBase) else type(operand) is bool:
-            raise _no_bool("Subtraction, the `-` operator,")
+def _operands_to_subtract(input: Operand, other: Operand) -> tuple[Array, Array]:
     a, b = promote(input, other)
-    return a - (b if alpha == 1 else _scaled(b, alpha, a))
+    if b is not other:
+        for operand in input, other:
+            if operand._data.dtype.kind == "b" if isinstance(operand, TensorBase) else type(operand) is bool:
+                raise _no_bool("Subtraction, the `-` operator,")
+    return a, b
 
 
 def _scaled(values: Array, alpha: Number, like: Array) -> Array:
@@ -203,8 +206,9 @@ def _divide_into(input: Tensor, other: Operand) -> Tensor:
 def pow(input: Operand, exponent: Operand) -> Tensor:
     a, b = promote(input, exponent)
     if not isinstance(exponent, TensorBase):
-        exponent = number(exponent)
-        require_tensor(input)
+        if b is not exponent:  # `promote` passes on a Python number only beside a float tensor
+            exponent = number(exponent)
+            require_tensor(input)
         if a.dtype.kind == "f":
             return record(PowBackward0, _power(a, exponent), (input,), input, exponent)
         if exponent < 0:

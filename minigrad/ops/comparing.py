@@ -16,7 +16,6 @@ from minigrad.ops.toolkit import (
     Node,
     Operand,
     Ops,
-    TensorBase,
     Value,
     dtypes,
     inplace,

@@ -17,7 +17,6 @@ from minigrad.ops.toolkit import (
     Node,
     Ops,
     Shape,
-    TensorBase,
     Value,
     dtypes,
     inplace,

@@ -20,7 +20,6 @@ from minigrad.ops.toolkit import (
     Number,
     Ops,
     Shape,
-    TensorBase,
     Value,
     dtypes,
     fused,

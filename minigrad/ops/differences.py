@@ -9,7 +9,6 @@ from minigrad.ops.joining import cat
 from minigrad.ops.slicing import slice_along
 from minigrad.ops.toolkit import (
     Number,
-    TensorBase,
     dtypes,
     number,
     op,

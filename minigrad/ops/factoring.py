@@ -20,7 +20,6 @@ from minigrad.ops.toolkit import (
     Node,
     Operand,
     Ops,
-    TensorBase,
     Value,
     method,
     op,

@@ -19,7 +19,6 @@ from minigrad.ops.toolkit import (
     Number,
     Ops,
     Shape,
-    TensorBase,
     Value,
     dtypes,
     inplace,

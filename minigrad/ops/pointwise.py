@@ -12,7 +12,6 @@ from minigrad.ops.toolkit import (
     Needs,
     Node,
     Ops,
-    TensorBase,
     Value,
     floating,
     fused,
@@ -181,7 +180,8 @@ class ThresholdBackwardBackward0(Node):
 
 @fused(ThresholdBackwardBackward0)
 def threshold_backward(grad_output: Array, input: Array, threshold: float) -> Array:
-    return kernels.keep(grad_output, ~(input <= threshold))  # not `>`: a NaN input lets the gradient through
+    limit = threshold or kernels.ZERO.get(input.dtype.char, 0)
+    return kernels.keep(grad_output, ~(input <= limit))  # not `>`: a NaN input lets the gradient through
 
 
 absolute = abs

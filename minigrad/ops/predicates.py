@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.ops.toolkit import Operand, TensorBase, dtypes, floating, number, op, promote, promote_all, wrap
+from minigrad.ops.toolkit import Operand, dtypes, floating, number, op, promote, promote_all, wrap
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor

@@ -27,7 +27,6 @@ from minigrad.ops.toolkit import (
     Node,
     Number,
     Ops,
-    TensorBase,
     Value,
     broadcast_shape,
     dtypes,

@@ -60,7 +60,8 @@ def _counted(first: float, stride: float, count: int, kind: np.dtype, options: O
     if kind.kind != "f":
         first, stride = int(first), int(stride)
         if stride:
-            return finish(np.arange(first, first + stride * count, stride, np.int64).astype(kind, copy=False), options)
+            values = np.arange(first, first + stride * count, stride, dtype=np.int64)
+            return finish(values.astype(kind, copy=False), options)
     return finish((first + stride * np.arange(count, dtype=np.int64)).astype(kind, copy=False), options)
 
 

@@ -11,7 +11,6 @@ from minigrad.ops.toolkit import (
     Needs,
     Node,
     Ops,
-    TensorBase,
     Value,
     fused,
     kernels,

@@ -15,7 +15,6 @@ from minigrad.ops.toolkit import (
     Node,
     Ops,
     Shape,
-    TensorBase,
     Value,
     dtypes,
     kernels,

@@ -22,7 +22,6 @@ from minigrad.ops.toolkit import (
     broadcast_shape,
     destination,
     inplace,
-    kernels,
     method,
     number,
     op,

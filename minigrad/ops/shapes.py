@@ -19,7 +19,6 @@ from minigrad.ops.toolkit import (
     Node,
     Ops,
     Shape,
-    TensorBase,
     Value,
     dtypes,
     inplace_layout,

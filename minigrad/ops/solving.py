@@ -19,7 +19,6 @@ from minigrad.ops.toolkit import (
     Needs,
     Node,
     Ops,
-    TensorBase,
     Value,
     broadcast_shape,
     dtypes,

@@ -10,7 +10,7 @@ from minigrad import return_types
 from minigrad.ops.extremes import MaxBackward1, PickBackward, counting_along, nonempty_dim, pick
 from minigrad.ops.reducing import ALL
 from minigrad.ops.slicing import WHOLE
-from minigrad.ops.toolkit import Array, Node, TensorBase, kernels, op, record, require_float, wrap, wrap_dim, wrap_dims
+from minigrad.ops.toolkit import Array, Node, kernels, op, record, require_float, wrap, wrap_dim, wrap_dims
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor

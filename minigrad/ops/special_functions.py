@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad.numerics import error_function, gamma_function
-from minigrad.ops.toolkit import Grads, Needs, Node, Ops, TensorBase, Value, floating, inplace, op, record
+from minigrad.ops.toolkit import Grads, Needs, Node, Ops, Value, floating, inplace, op, record
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor

@@ -23,7 +23,6 @@ from minigrad.ops.toolkit import (
     Node,
     Ops,
     Shape,
-    TensorBase,
     Value,
     fused,
     inplace_layout,

@@ -15,7 +15,6 @@ from minigrad.ops.toolkit import (
     Needs,
     Node,
     Ops,
-    TensorBase,
     Value,
     floating,
     inplace,

@@ -21,7 +21,6 @@ from minigrad.ops.toolkit import (
     Number,
     Ops,
     Shape,
-    TensorBase,
     Value,
     kernels,
     number,

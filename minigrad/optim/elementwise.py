@@ -64,7 +64,7 @@ class ElementwiseOptimizer(Optimizer):
                         f"optimizer's state for it, but one is {list(array.shape)}"
                     )
             count_write(param)
-            # A long formula costs more in calls than in arithmetic on small parameters, so those go through it together.
+            # A long formula costs more in calls than in arithmetic on small parameters, so they go through together.
             # Two that share memory cannot, as one's update would overwrite the other's.
             if len(names) > 1 and data.size <= SMALL:
                 batch = small.setdefault((step, data.dtype.char), {})
@@ -108,7 +108,7 @@ def _update_together(update: Update, step: Any, batch: Collection[list[Array]]) 
         end = 0
         for array in column:
             start, end = end, end + array.size
-            array[...] = flat[start:end].reshape(array.shape)
+            array[...] = flat[start:end] if array.ndim == 1 else flat[start:end].reshape(array.shape)
 
 
 def _blocks(arrays: list[Array]) -> Iterator[list[Array]]:
