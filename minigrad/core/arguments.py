@@ -40,11 +40,10 @@ def promote(input: Any, other: Any) -> tuple[Array, Array]:
 
 def _laid_out_like(first: Array, second: Array) -> Array:
     """PyTorch's result lies in memory as its first operand does; NumPy's only if the second does not disagree."""
-    if (
-        first.strides == second.strides
-        or 0 in first.strides
-        or broadcast_shape(first.shape, second.shape) != first.shape
-    ):
+    steps = first.strides
+    if steps == second.strides or 0 in steps or [*steps] == sorted(steps, reverse=True):
+        return second
+    if broadcast_shape(first.shape, second.shape) != first.shape:
         return second
     result = np.empty_like(first)
     result[...] = second

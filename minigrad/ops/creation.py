@@ -288,7 +288,7 @@ def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) ->
 
 def blank_like(input: Tensor, options: Options) -> Array:
     data = input._data
-    order = devices.numpy_order(options["memory_format"]) if "memory_format" in options else "K"
+    order = devices.numpy_order(options.get("memory_format"))
     return np.empty_like(data, chosen_dtype(options, data.dtype), kernels.copy_order(data) if order == "K" else order)
 
 
