@@ -39,3 +39,9 @@ def test_the_notebook_is_the_lesson():
     """After editing the lesson, run `jupytext --to ipynb docs/lesson.md`."""
     page, notebook = (jupytext.read(ROOT / "docs" / name) for name in ("lesson.md", "lesson.ipynb"))
     assert [cell.source for cell in notebook.cells] == [cell.source for cell in page.cells]
+
+
+def test_the_table_of_differences_is_current():
+    """After editing the list, run `python docs/differences.py`."""
+    script = runpy.run_path(str(ROOT / "docs/differences.py"))
+    assert script["PAGE"].read_text("utf-8") == script["rewritten"]()

@@ -1,0 +1,154 @@
+"""Each known difference that PyTorch's samples do not reach, shown by a program and both engines' answers."""
+
+import importlib
+
+import numpy as np
+import pytest
+import torch as pytorch
+
+import minigrad
+from minigrad.known_differences import DIFFERENCES
+from reference.graph import read_graph
+
+
+def leaf(torch, value=2.0):
+    return torch.tensor(value, requires_grad=True)
+
+
+def refused(call):
+    try:
+        call()
+    except (RuntimeError, TypeError, ValueError, NotImplementedError):
+        return True
+    return False
+
+
+def gradient_graph(torch):
+    x = leaf(torch, [1.0, 2.0])
+    return torch.autograd.grad(x.mean() ** 2, x, create_graph=True)[0].grad_fn.name()
+
+
+def checkpoint_runs(torch):
+    runs = []
+    checkpoint = importlib.import_module(f"{torch.__name__}.utils.checkpoint").checkpoint
+    checkpoint(lambda x: runs.append(1) or x.sin(), leaf(torch), use_reentrant=False).backward()
+    return len(runs)
+
+
+def vmap_runs(torch):
+    runs = []
+    torch.vmap(lambda x: runs.append(1) or x)(torch.ones(3))
+    return len(runs)
+
+
+def interpolation_gradient_is_true(torch):
+    x = torch.ones(1, 1, 3, dtype=torch.float64, requires_grad=True)
+    resize = torch.nn.functional.interpolate
+    return torch.autograd.gradcheck(lambda x: resize(x, scale_factor=1.1), x, raise_exception=False)
+
+
+def eigenvector_signs(torch):
+    matrices = torch.tensor(np.random.default_rng(0).normal(size=(20, 4, 4)))
+    return torch.linalg.svd(matrices).U.sign().tolist(), torch.linalg.eigh(matrices).eigenvectors.sign().tolist()
+
+
+def einsum_graph(torch):
+    a, b, c = (torch.ones(shape, requires_grad=True) for shape in [(2, 3), (3, 2), (2, 2)])
+    equations = ["ij,ji,ik->kj", "ij,jk,ik->ki", "ij,ji,kl->ljik", "ij,kl,ml->mjki"]
+    return [[node.name for node in read_graph(torch.einsum(equation, a, b, c))] for equation in equations]
+
+
+def last_digits(torch):
+    return torch.tensor(np.random.default_rng(0).normal(size=(20, 1000)), dtype=torch.float32).sum(1).tolist()
+
+
+def half_times_large(torch):
+    return (torch.tensor([2.0**-10]).half() * 2**17).item()
+
+
+def data_replaced_before_backward(torch):
+    w = leaf(torch)
+    loss = w * w
+    w.data = torch.tensor(5.0)
+    loss.backward()
+    return w.grad.item()
+
+
+def hook_on_unused_result(torch):
+    seen = []
+    used, unused = (leaf(torch, [1.0, 2.0]) * 1).unbind()
+    unused.register_hook(lambda grad: seen.append(grad))
+    used.backward()
+    return len(seen)
+
+
+def gradient_behind_none(torch):
+    def identity(backward):
+        methods = {"forward": staticmethod(lambda ctx, x: x * 1), "backward": staticmethod(backward)}
+        return type("Identity", (torch.autograd.Function,), methods).apply
+
+    x = leaf(torch)
+    identity(lambda ctx, grad: None)(identity(lambda ctx, grad: grad)(x)).backward()
+    return x.grad if x.grad is None else x.grad.item()
+
+
+def subclass_of_result(torch):
+    return type(torch.ones(1).as_subclass(type("Tagged", (torch.Tensor,), {})) + 1).__name__
+
+
+def harmless_calls_refused(torch):
+    return refused(lambda: np.sum(torch.ones(2))), refused(lambda: torch.tensor(np.ones(2)[::-1]))
+
+
+def mixed_layout(torch):
+    return torch.where(torch.ones(2, 3).t() > 0, torch.ones(3, 2), torch.ones(3, 2)).is_contiguous()
+
+
+def write_to_an_orphaned_view(torch):
+    x = leaf(torch, [1.0, 2.0])
+    base = x * 1
+    view = base[:1]
+    base.data = torch.ones(2)
+    view.mul_(3)
+    base.sum().backward()
+    return x.grad.tolist()
+
+
+def lazy_layer_after_loading(torch):
+    layer = torch.nn.LazyConv1d(2, 1)
+    layer.load_state_dict(torch.nn.Conv1d(3, 2, 1).state_dict())
+    layer(torch.ones(1, 3, 1))
+    return layer.in_channels
+
+
+VARIES = object()  # with the processor and the libraries; the two answers must only differ
+
+# How the entry begins: (program, PyTorch's answer, minigrad's)
+CASES = {
+    "Under `create_graph": (gradient_graph, "DivBackward1", "ExpandBackward0"),
+    "`checkpoint(": (checkpoint_runs, 2, 1),
+    "`Gamma`": (lambda torch: refused(torch.distributions.Gamma(2.0, 1.0).rsample), False, True),
+    "`func.vmap`": (vmap_runs, 1, 3),
+    "Where a `scale_factor`": (interpolation_gradient_is_true, False, True),
+    "The sign of each": (eigenvector_signs, VARIES, VARIES),
+    "`einsum`": (einsum_graph, VARIES, VARIES),
+    "Sums and products": (last_digits, VARIES, VARIES),
+    "A float16 tensor": (half_times_large, 128, float("inf")),
+    "After `w.data": (data_replaced_before_backward, 10, 4),
+    "A leaf's hooks": (hook_on_unused_result, 1, 0),
+    "Where a custom Function": (gradient_behind_none, 0, None),
+    "Ops on a subclass": (subclass_of_result, "Tagged", "Tensor"),
+    "Some harmless": (harmless_calls_refused, (True, True), (False, False)),
+    "If the operands": (mixed_layout, False, True),
+    "After `base.data": (write_to_an_orphaned_view, [3, 1], [1, 1]),
+    "A lazy": (lazy_layer_after_loading, 0, 3),
+}
+UNSAMPLED = [entry["pytorch"] for entry in DIFFERENCES if not entry.keys() & {"entries", "nodes", "text"}]
+
+
+@pytest.mark.parametrize("entry", UNSAMPLED, ids=lambda entry: entry[:30])
+def test_it_still_differs(entry):
+    ((program, theirs, ours),) = (case for start, case in CASES.items() if entry.startswith(start))
+    answers = program(pytorch), program(minigrad)
+    assert answers[0] != answers[1]
+    assert theirs is VARIES or answers == (theirs, ours)
