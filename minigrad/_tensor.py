@@ -13,14 +13,14 @@ import numpy as np
 
 from minigrad import ops
 from minigrad.autograd import gradients
-from minigrad.backward import call_node
+from minigrad.backward.watching import call_node
 from minigrad.core import devices, dtypes
 from minigrad.core.arguments import wrap_dim
 from minigrad.core.base import INFERENCE, Size, TensorBase, alias, wrap
 from minigrad.core.graph import edge_to
 from minigrad.core.hooks import Hooks, RemovableHandle
+from minigrad.core.memory import memory_block
 from minigrad.core.mode import mode
-from minigrad.core.views import memory_block
 from minigrad.legacy import construct, resolve_type
 from minigrad.missing import LackingMethods
 

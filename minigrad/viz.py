@@ -22,7 +22,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from minigrad._tensor import Tensor
-from minigrad.backward import run_backward
+from minigrad.backward.loop import run_backward
 from minigrad.core.graph import AccumulateGrad, MultiNode, Node, edge_to
 
 __all__ = ["Picture", "draw", "recording"]

@@ -109,7 +109,8 @@ FAULTS = {
     "swapped_division": Fault("reflected division", method("Tensor.__rtruediv__", lambda _: lambda x, n: x / n)),
     "wrong_exponent_gradient": derivative("tensor exponent", "PowBackward1", scaled(0.5, position=1)),
     "overwritten_gradients": Fault(
-        "a value used twice", edit=("backward.py", r"pending\[edge\] = \w+(\[edge\])? \+ grad", "pending[edge] = grad")
+        "a value used twice",
+        edit=("backward/loop.py", r"pending\[edge\] = \w+(\[edge\])? \+ grad", "pending[edge] = grad"),
     ),
     "overwritten_between_passes": Fault(
         "accumulating over two passes", edit=("core/graph.py", r"held = tensor\._grad", "held = None")
@@ -117,7 +118,7 @@ FAULTS = {
     "missing_unbroadcast": Fault(
         "broadcasting",
         edit=(
-            "backward.py",
+            "backward/conforming.py",
             r"xp\.sum\(grad, dims, True\)",
             "grad[tuple(slice(1 if d in dims else None) for d in range(grad.ndim))]",
         ),

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.backward import ARRAYS, run_backward
+from minigrad.backward.loop import run_backward
+from minigrad.backward.namespaces import ARRAYS
 from minigrad.core.base import Size, TensorBase, wrap
 from minigrad.core.graph import Node, Value, edge_to
 

@@ -22,6 +22,8 @@ INFERENCE = -1  # the version of a tensor made in inference mode, whose writes a
 
 
 class TensorBase:
+    """The fields of a tensor, which the core and the ops work with. `Tensor` adds the methods."""
+
     __slots__ = (
         *("_data", "_requires_grad", "_node", "_grad", "_writes", "_view", "_accumulator", "_hooks"),
         *("__dict__", "__weakref__"),
@@ -35,7 +37,7 @@ class TensorBase:
     _view: View | None
     _accumulator: weakref.ref[AccumulateGrad] | None  # weak, because that node holds the leaf
     _hooks: Hooks | None  # a leaf's; other tensors keep theirs on their node
-    _is_destination = False  # see `inplace`
+    _is_destination = False  # whether an op may write into this tensor's memory: see `inplace.destination`
 
     def __init_subclass__(cls, made_by_ops: bool = False, **kwargs: Any) -> None:
         """`Tensor` is assembled from the ops, and the ops return Tensors: this is where it introduces itself."""
@@ -106,4 +108,5 @@ class Size(tuple[int, ...]):
 
 
 def make_size(sizes: tuple[int, ...]) -> Size:
+    """For pickle, which would look for the class itself in ``torch``."""
     return Size(sizes)

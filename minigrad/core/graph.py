@@ -12,6 +12,7 @@ import numpy as np
 from minigrad.core import dtypes
 from minigrad.core.base import TensorBase, count_write, wrap
 from minigrad.core.hooks import Hook, Hooks, RemovableHandle
+from minigrad.core.memory import check_not_expanded
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -34,8 +35,8 @@ class Node:
     It need not undo broadcasting or cast, and must not write to `grad` or to what was saved.
     """
 
-    edges: Sequence[Node | None] = ()
-    order: int
+    edges: Sequence[Node | None] = ()  # for each input: where its gradient goes, or None for a constant
+    order: int  # from `next_order`
     shape: Any = None  # of the op's result, and so of the gradient that arrives here
     dtype: Any = None
     saved: Any = ()  # the extra arguments of `backward`, tensors as their arrays; None once freed
@@ -50,7 +51,7 @@ class Node:
     def __init_subclass__(cls, name: str | None = None) -> None:
         cls.__module__ = "builtins"  # prints as <MulBackward0 object at ...>
         cls.__name__ = cls.__qualname__ = name or cls.__name__
-        if "backward" in vars(cls):
+        if "backward" in vars(cls):  # each parameter after (self, xp, grad, needs) can be read as `_saved_NAME`
             code = cls.backward.__code__
             for position, parameter in enumerate(code.co_varnames[4 : code.co_argcount]):
                 setattr(cls, f"_saved_{'self' if parameter == 'input' else parameter}", _saved_attribute(position))
@@ -59,6 +60,7 @@ class Node:
         raise NotImplementedError
 
     def saved_arrays(self) -> Sequence[Any]:
+        """The saved values, unless they have been freed or written to since."""
         if self.saved is None:
             raise RuntimeError(
                 "Trying to backward through the graph a second time (or directly access saved tensors after they have "
@@ -100,14 +102,14 @@ class Node:
             "to compute its gradient, with torch.autograd.set_detect_anomaly(True, check_nan=False)."
         )
 
-    @property
-    def metadata(self) -> dict[str, Any]:
-        return self.__dict__.setdefault("notes", {})
-
     def op_name(self) -> str:
         return type(self).__name__.removesuffix("Backward0")
 
     # What users and graph viewers see of a grad_fn.
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return self.__dict__.setdefault("notes", {})
 
     def name(self) -> str:
         return type(self).__name__
@@ -172,7 +174,10 @@ def add_to_grad(xp: Ops, tensor: Tensor, grad: Value) -> None:
             np.array(grad, order="C") if data.flags.c_contiguous else xp.copy_(xp.empty_like(data), grad)
         )
     else:
-        held._data += grad
+        data = held._data
+        if 0 in data.strides:
+            check_not_expanded(data)
+        data += grad
         count_write(held)
 
 
@@ -195,7 +200,7 @@ def edge_to(tensor: TensorBase) -> Node | None:
 class OutputGrads(dict[int, Any]):
     """The gradients of an op with several results, by position. A result that was not used has none."""
 
-    shape = dtype = None
+    shape = dtype = None  # as on a MultiNode, so the backward pass finds nothing to conform
 
     def __add__(self, other: OutputGrads) -> OutputGrads:
         self.update(other)
@@ -225,6 +230,8 @@ class MultiNode(Node):
 
 
 class Output(Node):
+    """Collects the gradient for one result of a `MultiNode`."""
+
     def __init__(self, node: MultiNode, index: int) -> None:
         self.edges: tuple[Node] = (node,)
         self.index = index

@@ -10,10 +10,11 @@ import numpy as np
 from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE, TensorBase, alias, count_write
 from minigrad.core.graph import Node, edge_to
-from minigrad.core.kernels import Array, clone, copy_, repeats_memory
+from minigrad.core.kernels import Array, clone, copy_
+from minigrad.core.memory import check_not_expanded, partly_overlap
 from minigrad.core.mode import mode, silence
 from minigrad.core.record import record
-from minigrad.core.views import CopyBackwards, is_dense, rebase, replace_node
+from minigrad.core.views import CopyBackwards, rebase, replace_node
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -134,26 +135,15 @@ def check_fits(result: Array, target: Array) -> None:
 
 def check_overlap(target: Tensor, operands: Iterable[Any]) -> None:
     data = target._data
-    if 0 in data.strides and data.size and repeats_memory(data):
-        raise RuntimeError(
-            "unsupported operation: more than one element of the written-to tensor refers to a single memory location. "
-            "Please clone() the tensor before performing the operation."
-        )
+    if 0 in data.strides:
+        check_not_expanded(data)
     for operand in operands:
         if (
             isinstance(operand, TensorBase)
             and operand._writes is target._writes
-            and _partly_overlap(data, operand._data)
+            and partly_overlap(data, operand._data)
         ):
             raise RuntimeError(
                 "unsupported operation: some elements of the input tensor and the written-to tensor refer to a single "
                 "memory location. Please clone() the tensor before performing the operation."
             )
-
-
-def _partly_overlap(first: Array, second: Array) -> bool:
-    # Like PyTorch, this judges only dense arrays, whose bounds tell the whole story.
-    if not (np.may_share_memory(first, second) and is_dense(first) and is_dense(second)):
-        return False
-    same_steps = first.squeeze().strides == second.squeeze().strides
-    return not (first.size == second.size and same_steps and first.ctypes.data == second.ctypes.data)

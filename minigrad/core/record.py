@@ -27,9 +27,10 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
     if not mode.recording:
         return result
     edges: list[Node | None] = []
-    tracked = False
+    tracked = False  # whether any input requires grad
     for operand in inputs:
         if isinstance(operand, TensorBase):
+            # This is `edge_to`, written out because every op comes through here.
             if operand._view is not None and operand._view.refresh(operand):
                 tracked = True
             if operand._requires_grad:
@@ -55,7 +56,7 @@ def save(node: Node, values: Sequence[Any], data: Array, result: Any) -> None:
     """Keep `values` for the backward pass, noting the version of each tensor, and of `result` if `data` is one."""
     node.saved = saved = [*values]
     sources: Any = None
-    position = -1
+    position = -1  # counted by hand, which is quicker than `enumerate`
     for value in values:
         position += 1
         if isinstance(value, TensorBase):
@@ -78,6 +79,7 @@ def save(node: Node, values: Sequence[Any], data: Array, result: Any) -> None:
 
 
 def _watch_result(node: Node, position: int, index: int, result: Tensor) -> Any:
+    """A saved result is noted by its index, since holding the tensor would make a reference cycle."""
     node.saved[position] = result._data
     node.sources = sources = node.sources or []
     sources.append((position, index, result._writes, result._writes[0]))
@@ -108,7 +110,7 @@ def record_many(kind: type[MultiNode], arrays: Sequence[Array], inputs: Sequence
 
 
 def save_many(node: Node, values: Sequence[Any], arrays: Sequence[Array], results: Sequence[Tensor]) -> None:
-    save(node, values, node, None)
+    save(node, values, node, None)  # no value is the node, so this watches only the inputs
     for position, value in enumerate(values):
         for index, array in enumerate(arrays):
             if value is array:
@@ -143,6 +145,7 @@ def fused(kind: type[Node]) -> Callable[[Callable[..., Array]], Callable[..., An
 
 
 def _user_stack() -> list[str]:
+    """The calls that led to this op, without minigrad's own."""
     import os
     import traceback
 

@@ -16,6 +16,7 @@ import numpy as np
 from minigrad.core.base import TensorBase, wrap
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, Value, edge_to, next_order
 from minigrad.core.kernels import Array
+from minigrad.core.memory import positions_in
 from minigrad.core.mode import mode
 from minigrad.core.record import record, record_many
 
@@ -29,11 +30,13 @@ FROM_FUNCTION = "was created inside a custom Function"
 
 
 class View:
+    """What a tensor keeps in `_view` if it looks into the memory of another."""
+
     __slots__ = ("base", "version", "restriction")
 
     base: Tensor  # the owner of the memory, never itself a view
     version: int  # the count of writes for which the view's node is right
-    restriction: str | None
+    restriction: str | None  # one of the reasons above
 
     def refresh(self, tensor: TensorBase) -> bool:
         """Bring a view's node up to date with its base, and say whether the base requires grad."""
@@ -81,13 +84,14 @@ def record_views(kind: type[MultiNode], arrays: Sequence[Array], input: Tensor, 
 
 
 def attach(tensor: TensorBase, node: Node, edges: Sequence[Node | None]) -> None:
-    """Make `node` the newest step in a tensor's history. A retain_grad moves along; other hooks stay behind."""
+    """Make a fresh `node` the newest step in a tensor's history."""
     node.edges, node.order = edges, next_order()
     node.shape, node.dtype = tensor._data.shape, tensor._data.dtype
     replace_node(tensor, node)
 
 
 def replace_node(tensor: TensorBase, node: Node) -> None:
+    """A retain_grad moves along to the new node; other hooks stay behind."""
     hooks = tensor._node and tensor._node.hooks
     if hooks and hooks.retained is not None:
         node.own_hooks().retained, hooks.retained = hooks.retained, None
@@ -107,48 +111,9 @@ def rebase(tensor: TensorBase, node: Node) -> None:
     node.saved, node.sources = (), None
 
 
-def memory_block(data: Array) -> tuple[Array, int, Array]:
-    """PyTorch's "storage": the whole flat array that `data` looks into, and the element at which `data` starts.
-
-    The third result is `data`, or a copy of it if its memory is no such array.
-    """
-    owner, link = data, data.base
-    while link is not None:
-        owner, link = link if isinstance(link, np.ndarray) else owner, getattr(link, "base", None)
-    offset, misaligned = divmod(data.ctypes.data - owner.ctypes.data, data.itemsize)
-    if (
-        not data.size
-        or owner.dtype != data.dtype
-        or misaligned
-        or not is_dense(owner)
-        or min(data.strides, default=0) < 0
-    ):
-        owner = data = data.copy()
-        offset = 0
-    return owner.ravel("K"), offset, data
-
-
-def is_dense(data: Array) -> bool:
-    """Whether an array fills one block of memory, in some order of its dims."""
-    return data.flags.forc or data.transpose(np.argsort(data.strides)).flags.f_contiguous
-
-
-def positions_in(base: Array, view: Array) -> Array:
-    """For each element of a view, its position in the flattened base."""
-    offsets = np.array(view.ctypes.data - base.ctypes.data)
-    for size, stride in zip(view.shape, view.strides):
-        offsets = np.add.outer(offsets, np.arange(size) * stride)
-    if base.flags.c_contiguous:
-        return np.asarray(offsets // base.itemsize)
-    positions = np.zeros_like(offsets)
-    for dim in sorted(range(base.ndim), key=lambda dim: -base.strides[dim]):
-        if base.shape[dim] > 1 and base.strides[dim]:
-            index, offsets = np.divmod(offsets, base.strides[dim])
-            positions += index * int(np.prod(base.shape[dim + 1 :]))
-    return positions
-
-
 class AsStridedBackward0(Node):
+    """Any view at all, described by the positions in its base that it reads."""
+
     def backward(self, xp: Ops, grad: Value, needs: Needs, positions: Array, shape: tuple[int, ...]) -> Grads:
         flat = xp.new_zeros(grad, (int(np.prod(shape)),))
         return (xp.index_put(flat, (wrap(positions.reshape(-1)),), grad.reshape(-1), True).reshape(shape),)

@@ -1,1 +1,1 @@
-"""Numerical methods that ops draw on: special functions, the random stream, and working in cache-sized blocks."""
+"""Array code that ops draw on: special functions, the random stream, indexed reads and sums, cache-sized blocks."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad import return_types
+from minigrad.numerics import index_kernels
 from minigrad.ops.clamping import maximum, minimum
 from minigrad.ops.reducing import ALL, unreduce
 from minigrad.ops.toolkit import (
@@ -89,7 +90,7 @@ def pick(kind: type[Node], input: Tensor, dim: int, indices: Array, keepdim: boo
     """The entries at `indices` along `dim`, and the indices, as tensors. `indices` has as many dims as `input`."""
     data = input._data
     indices = np.asarray(indices, np.int64, order="C") if data.ndim else np.zeros((), np.int64)
-    values = kernels.gather(data, dim, indices)
+    values = index_kernels.gather(data, dim, indices)
     if not keepdim and data.ndim:
         values, indices = values.squeeze(dim), indices.squeeze(dim)
     found = wrap(indices)
@@ -107,7 +108,7 @@ class PickBackward(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, self_sym_sizes: Shape, dim: int, indices: Value) -> Grads:
         if grad.ndim < len(self_sym_sizes):
             grad, indices = xp.unsqueeze(grad, dim), xp.unsqueeze(indices, dim)
-        put = xp.scatter if xp.records else kernels.scatter_add_  # the same thing, as no index repeats
+        put = xp.scatter if xp.records else index_kernels.scatter_add_  # the same thing, as no index repeats
         return (put(xp.new_zeros(grad, self_sym_sizes), dim, indices, grad),)
 
 

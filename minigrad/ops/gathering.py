@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minigrad.numerics import index_kernels
 from minigrad.ops.copying import contiguous_destination
 from minigrad.ops.shapes import expand, reshape
 from minigrad.ops.toolkit import (
@@ -28,7 +29,6 @@ from minigrad.ops.toolkit import (
     dtypes,
     fitting,
     inplace,
-    kernels,
     op,
     record,
     same_dtype,
@@ -46,7 +46,7 @@ def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False)
         raise NotImplementedError("minigrad does not support the argument 'sparse_grad' of gather()")
     data = input._data
     dim = _checked_dim(data, dim, index, "gather")
-    return record(GatherBackward0, kernels.gather(data, dim, index._data), (input,), input, dim, index)
+    return record(GatherBackward0, index_kernels.gather(data, dim, index._data), (input,), input, dim, index)
 
 
 class GatherBackward0(Node):
@@ -119,7 +119,7 @@ def scatter(
         raise RuntimeError("reduce argument must be either add or multiply.")
     dim, values = _checked_dim(input._data, dim, index, "scatter"), _used_part(input._data, index._data, source)
     result = contiguous_destination(input)
-    target, key = kernels.locate(result, kernels.positions_along(result.shape, dim, index._data))
+    target, key = index_kernels.locate(result, index_kernels.positions_along(result.shape, dim, index._data))
     inputs = (input, source) if isinstance(source, TensorBase) else (input,)
     if reduce is not None:
         getattr(np, reduce).at(target, key, values.reshape(-1))
@@ -177,7 +177,7 @@ class ScatterWithoutDerivative(Node, name="NotImplemented"):
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     same_dtype(input._data, src._data)
     dim, values = _checked_dim(input._data, dim, index, "scatter_add"), _used_part(input._data, index._data, src)
-    result = kernels.scatter_add_(contiguous_destination(input), dim, index._data, values)
+    result = index_kernels.scatter_add_(contiguous_destination(input), dim, index._data, values)
     return record(ScatterAddBackward0, result, (input, src), dim, index)
 
 
@@ -205,7 +205,7 @@ def reduce_into(
     same_dtype(input._data, src._data)
     dim, result = _checked_dim(input._data, dim, index, "scatter_reduce"), input._data.copy()
     values, combine = _used_part(result, index._data, src).reshape(-1), _COMBINE[reduce]
-    flat, positions = result.reshape(-1), kernels.positions_along(result.shape, dim, index._data)
+    flat, positions = result.reshape(-1), index_kernels.positions_along(result.shape, dim, index._data)
     if not include_self:  # start from a value that changes nothing: for a maximum, any of the candidates
         flat[positions] = values if combine.identity is None else combine.identity
     combine.at(flat, positions, values)
@@ -268,7 +268,7 @@ class ScatterReduceBackward0(Node):
 
 @op
 def take(input: Tensor, index: Tensor) -> Tensor:
-    source, key = kernels.locate(input._data, _flat_positions(input._data, index._data, "take"))
+    source, key = index_kernels.locate(input._data, _flat_positions(input._data, index._data, "take"))
     return record(TakeBackward0, source[key].reshape(index._data.shape), (input,), input, index)
 
 
@@ -295,7 +295,7 @@ def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
             f"and {positions.size}"
         )
     result = destination(input)
-    target, key = kernels.locate(result, positions)
+    target, key = index_kernels.locate(result, positions)
     if accumulate:
         np.add.at(target, key, values)
     else:

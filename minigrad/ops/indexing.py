@@ -11,6 +11,7 @@ import numpy as np
 from minigrad.core.base import count_write
 from minigrad.core.inplace import check_writable
 from minigrad.core.views import mark_view
+from minigrad.numerics import index_kernels
 from minigrad.ops.copying import copy_, fill_
 from minigrad.ops.creation import tensor
 from minigrad.ops.shapes import AliasBackward0, expand, unsqueeze, view
@@ -252,7 +253,7 @@ def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool 
     result = destination(input)
     try:
         if accumulate:
-            kernels.add_at(result, arrays + [None] * (result.ndim - len(arrays)), source)
+            index_kernels.add_at(result, arrays + [None] * (result.ndim - len(arrays)), source)
         elif whole and not source.ndim and result.size >= kernels.SMALL:
             result[...] = kernels.masked_fill(result, mask, source)
         else:

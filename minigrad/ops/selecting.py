@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from minigrad.numerics import index_kernels
 from minigrad.ops.copying import contiguous_destination, filler
 from minigrad.ops.gathering import ScatterReduceBackward0, check_indices, from_the_front, reduce_into
 from minigrad.ops.slicing import WHOLE
@@ -23,7 +24,6 @@ from minigrad.ops.toolkit import (
     destination,
     dtypes,
     inplace,
-    kernels,
     number,
     op,
     record,
@@ -70,7 +70,7 @@ def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: 
     values = _slices(input._data, dim, index._data, source._data, "index_add")
     if alpha != 1:
         values = values * values.dtype.type(number(alpha))
-    result = kernels.index_add_(contiguous_destination(input), dim, index._data, values)
+    result = index_kernels.index_add_(contiguous_destination(input), dim, index._data, values)
     return record(IndexAddBackward0, result, (input, source), dim, index, source, alpha)
 
 

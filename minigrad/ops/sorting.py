@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad import return_types
+from minigrad.numerics import index_kernels
 from minigrad.ops.extremes import MaxBackward1, PickBackward, counting_along, nonempty_dim, pick
 from minigrad.ops.reducing import ALL
 from minigrad.ops.slicing import WHOLE
@@ -94,7 +95,7 @@ def _top_indices(data: Array, k: int, dim: int, size: int, largest: bool) -> Arr
     # Set the k apart in linear time, and sort only them.
     part = slice(size - k, None) if largest else slice(k)
     chosen = np.sort(data.argpartition(size - k if largest else k - 1, dim)[(*before, part)], dim)
-    return kernels.gather(chosen, dim, _order(kernels.gather(data, dim, chosen), dim, largest))
+    return index_kernels.gather(chosen, dim, _order(index_kernels.gather(data, dim, chosen), dim, largest))
 
 
 class TopkBackward0(PickBackward):
@@ -136,7 +137,7 @@ def nanmedian(input: Tensor, dim: int = ALL, keepdim: bool = False) -> Any:
 
 def _middle(data: Array, dim: int, skip_nan: bool) -> Array:
     data = np.atleast_1d(data)
-    return kernels.gather(_order(data, dim), dim, _middle_rank(data, dim, skip_nan))
+    return index_kernels.gather(_order(data, dim), dim, _middle_rank(data, dim, skip_nan))
 
 
 def _middle_rank(data: Array, dim: int, skip_nan: bool) -> Array:
@@ -180,11 +181,11 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> return_types.Fi
     data = np.atleast_1d(input._data)
     dim = nonempty_dim("mode", data, dim)
     order = _order(data, dim)
-    ranked = kernels.gather(data, dim, order)
+    ranked = index_kernels.gather(data, dim, order)
     ranks = counting_along(data, dim)
     run_starts = np.maximum.accumulate(ranks * (ranked != np.roll(ranked, 1, dim)), dim)
     longest = (ranks - run_starts).argmax(dim, keepdims=True)
-    return return_types.mode(pick(ModeBackward0, input, dim, kernels.gather(order, dim, longest), keepdim))
+    return return_types.mode(pick(ModeBackward0, input, dim, index_kernels.gather(order, dim, longest), keepdim))
 
 
 class ModeBackward0(PickBackward):

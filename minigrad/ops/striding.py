@@ -12,8 +12,8 @@ import numpy as np
 from minigrad.core import devices
 from minigrad.core.base import count_write
 from minigrad.core.inplace import check_writable
+from minigrad.core.memory import positions_in
 from minigrad.core.mode import mode as grad_mode  # `mode` is also an op
-from minigrad.core.views import positions_in
 from minigrad.ops.creation import new_shape
 from minigrad.ops.shapes import ViewBackward0
 from minigrad.ops.toolkit import (

@@ -18,7 +18,7 @@ import numpy as np
 from minigrad._tensor import Tensor
 from minigrad.core import devices, dtypes
 from minigrad.core.base import Size, wrap
-from minigrad.core.views import memory_block
+from minigrad.core.memory import memory_block
 from minigrad.nn.parameter import Parameter
 from minigrad.serialization import names
 

@@ -127,3 +127,28 @@ def case_refused_layouts(torch):
         "numpy": error_of(leaf(torch, [1.0]).numpy),
         "flag on non-leaf": error_of(lambda: (leaf(torch, [1.0]) * 2).requires_grad_(False)),
     }
+
+
+def case_a_shape_changed_behind_the_graph(torch):
+    """Under no_grad the old node stays, and takes only a gradient that broadcasting could explain."""
+
+    def gradient(shape, change, create_graph):
+        x = torch.ones(shape, requires_grad=True)
+        y = x * 1
+        with torch.no_grad():
+            change(y)
+        return torch.autograd.grad((y * y.detach()).sum(), x, create_graph=create_graph)
+
+    changes = [lambda y: y.t_(), lambda y: y.transpose_(0, 1), lambda y: y.unsqueeze_(0), lambda y: y.unsqueeze_(1)]
+    return [
+        error_of(lambda: gradient(shape, change, create_graph))
+        for shape in [(2, 2), (2, 3), (1, 3), (3, 1)]
+        for change in [*changes, lambda y: y.squeeze_()]
+        for create_graph in (False, True)
+    ]
+
+
+def case_accumulating_into_an_expanded_grad(torch):
+    x = leaf(torch, [1.0, 2.0, 3.0])
+    x.grad = torch.zeros(1).expand(3)
+    return error_of((x * x).sum().backward), x.grad

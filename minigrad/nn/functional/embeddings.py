@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad.core.base import count_write
+from minigrad.numerics import index_kernels
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -15,7 +16,6 @@ from minigrad.ops.toolkit import (
     Ops,
     Value,
     fused,
-    kernels,
     method,
     record,
     require_float,
@@ -107,7 +107,7 @@ class EmbeddingDenseBackwardBackward0(Node):
 @fused(EmbeddingDenseBackwardBackward0)
 def embedding_backward(grad_output: Array, indices: Array, rows: int, padding_idx: int | None, by_freq: bool) -> Array:
     result = np.zeros((rows, grad_output.shape[-1]), grad_output.dtype)
-    kernels.add_at(result, (indices, None), grad_output)
+    index_kernels.add_at(result, (indices, None), grad_output)
     if by_freq:
         result /= np.bincount(indices.ravel().astype(np.intp), minlength=rows).clip(1)[:, None]
     if padding_idx is not None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad.nn.functional.common import node_named
+from minigrad.numerics import index_kernels
 from minigrad.numerics.blocks import widened
 from minigrad.ops.toolkit import (
     Array,
@@ -22,7 +23,6 @@ from minigrad.ops.toolkit import (
     Ops,
     Value,
     fused,
-    kernels,
     record,
 )
 
@@ -66,7 +66,7 @@ class Mixing:
             return block[:, :, 0] @ matrix.T if after == 1 else matrix @ block
         result = np.zeros((before, self.new_size, after), block.dtype)
         terms = block.take(self.sources, 1) * self.weights.astype(block.dtype)[:, None]
-        kernels.add_at(result, (None, self.targets, None), terms)
+        index_kernels.add_at(result, (None, self.targets, None), terms)
         return result
 
 
