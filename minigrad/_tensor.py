@@ -1,8 +1,8 @@
-"""`Tensor`: the methods of every op family, and what ties a tensor to autograd and to Python."""
+"""`Tensor`: the methods of every op family, and what ties a tensor to autograd."""
 
 from __future__ import annotations
 
-import builtins
+import builtins  # inside the class, `bool`, `int` and `type` name methods
 import copy
 import warnings
 import weakref
@@ -15,8 +15,7 @@ from minigrad import ops
 from minigrad.autograd import gradients
 from minigrad.backward.watching import call_node
 from minigrad.core import devices, dtypes
-from minigrad.core.arguments import wrap_dim
-from minigrad.core.base import INFERENCE, Size, TensorBase, alias, wrap
+from minigrad.core.base import INFERENCE, TensorBase, alias, wrap
 from minigrad.core.graph import edge_to
 from minigrad.core.hooks import Hooks, RemovableHandle
 from minigrad.core.memory import memory_block
@@ -28,10 +27,11 @@ from minigrad.missing import LackingMethods
 class Tensor(
     TensorBase,  # first, where `isinstance` finds it soonest
     ops.ArithmeticMethods,
+    ops.AttributeMethods,
     ops.BlendingMethods,
     ops.BroadcastingMethods,
-    ops.ClampingMethods,
     ops.ChoosingMethods,
+    ops.ClampingMethods,
     ops.ComparingMethods,
     ops.CopyingMethods,
     ops.CountingMethods,
@@ -40,6 +40,7 @@ class Tensor(
     ops.DiagonalMethods,
     ops.DifferenceMethods,
     ops.ExponentialMethods,
+    ops.ExportingMethods,
     ops.ExtremeMethods,
     ops.FactoringMethods,
     ops.GatheringMethods,
@@ -184,7 +185,7 @@ class Tensor(
         self._node, self._requires_grad = None, False
         return self
 
-    _pass_through = staticmethod(call_node)
+    _pass_through = staticmethod(call_node)  # for `Node.__call__`, which lies below the backward pass
 
     def _own_hooks(self, action: str) -> Hooks:
         node = edge_to(self)
@@ -227,35 +228,7 @@ class Tensor(
     def _is_view(self) -> builtins.bool:
         return self._view is not None
 
-    # Shape, type and memory
-
-    @property
-    def shape(self) -> Size:
-        return Size(self._data.shape)
-
-    def size(self, dim: builtins.int | None = None) -> Any:
-        shape = self._data.shape
-        if dim is None:
-            return Size(shape)
-        if not shape:
-            raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
-        return shape[wrap_dim(dim, len(shape))]
-
-    def dim(self) -> builtins.int:
-        return self._data.ndim
-
-    def numel(self) -> builtins.int:
-        return self._data.size
-
-    @property
-    def ndim(self) -> builtins.int:
-        return self._data.ndim
-
-    ndimension, nelement = dim, numel
-
-    @property
-    def dtype(self) -> dtypes.dtype:
-        return dtypes.BY_NUMPY[self._data.dtype]
+    # Other types and devices
 
     def type(self, dtype: Any = None, non_blocking: builtins.bool = False) -> Any:
         return f"torch.{self.dtype.legacy_name}Tensor" if dtype is None else self.to(resolve_type(dtype))
@@ -272,112 +245,13 @@ class Tensor(
     def _make_subclass(cls: builtins.type[Any], data: Tensor, require_grad: builtins.bool = False) -> Any:
         return alias(data, cls).requires_grad_(require_grad)
 
-    def is_floating_point(self) -> builtins.bool:
-        return self._data.dtype.kind == "f"
-
-    def is_complex(self) -> builtins.bool:
-        return False
-
-    is_conj = is_neg = is_complex
-
-    def is_contiguous(self, memory_format: devices.memory_format = devices.contiguous_format) -> builtins.bool:
-        devices.numpy_order(memory_format)
-        return self._data.flags.c_contiguous
-
-    def stride(self, dim: builtins.int | None = None) -> Any:
-        # NumPy puts anything in the stride of a dim of size 1. PyTorch gives it the span of the next dim.
-        data, strides, span = self._data, [], 1
-        for size, step in zip(data.shape[::-1], data.strides[::-1]):
-            strides.append(span if data.flags.c_contiguous or (size == 1 and step == 0) else step // data.itemsize)
-            span = strides[-1] * max(size, 1)
-        return tuple(strides[::-1]) if dim is None else strides[::-1][wrap_dim(dim, data.ndim)]
-
-    def data_ptr(self) -> builtins.int:
-        return self._data.ctypes.data if self._data.size else 0
-
-    def element_size(self) -> builtins.int:
-        return self._data.itemsize
-
-    itemsize = property(element_size)
-    nbytes = property(lambda self: self._data.nbytes)
-    device, layout, is_cpu = devices.CPU, devices.strided, True
-    is_cuda = is_mps = is_xpu = is_meta = is_sparse = is_quantized = is_nested = volatile = False
-
     def cpu(self, memory_format: devices.memory_format | None = None) -> Tensor:
         return self if memory_format is None else self.to(memory_format=memory_format)
 
     def cuda(self, *args: Any, **kwargs: Any) -> Tensor:
         return self.to("cuda")
 
-    def is_shared(self) -> builtins.bool:
-        """Memory is never shared with other processes, nor pinned for a GPU."""
-        return False
-
-    is_pinned = is_shared
-
-    def pin_memory(self) -> Tensor:
-        raise RuntimeError("Cannot access accelerator device when none is available.")
-
-    def get_device(self) -> builtins.int:
-        return -1
-
-    # To Python and NumPy
-
-    def item(self) -> Any:
-        if self._data.size != 1:
-            raise RuntimeError(f"a Tensor with {self._data.size} elements cannot be converted to Scalar")
-        return self._data.item()
-
-    def tolist(self) -> Any:
-        return self._data.tolist()
-
-    def numpy(self, *, force: builtins.bool = False) -> np.ndarray:
-        if self.requires_grad and mode.recording and not force:
-            raise RuntimeError("Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.")
-        return self._data.view()
-
-    __array_priority__ = 1000  # so that an array or a NumPy scalar on the left of an operator defers to the tensor
-
-    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> np.ndarray:
-        return np.array(self.numpy(), dtype, copy=copy)
-
-    def __array_wrap__(self, array: np.ndarray, context: Any = None, return_scalar: builtins.bool = False) -> Tensor:
-        return ops.from_numpy(array.astype(np.uint8) if array.dtype == bool else array)
-
-    def __dlpack__(self, **options: Any) -> Any:
-        if self.requires_grad:
-            raise BufferError("Can't export tensors that require gradient, use tensor.detach()")
-        return self._data.__dlpack__(**options)
-
-    def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]:
-        return self._data.__dlpack_device__()
-
-    def __bool__(self) -> builtins.bool:
-        if self._data.size != 1:
-            amount = "more than one value" if self._data.size else "no values"
-            raise RuntimeError(f"Boolean value of Tensor with {amount} is ambiguous")
-        return bool(self._data.item())
-
-    def _number(self) -> Any:
-        if self._data.size != 1:
-            raise ValueError("only one element tensors can be converted to Python scalars")
-        return self._data.item()
-
-    def __float__(self) -> builtins.float:
-        return float(self._number())
-
-    def __int__(self) -> builtins.int:
-        return int(self._number())
-
-    def __index__(self) -> builtins.int:
-        if self._data.size != 1 or self._data.dtype.kind == "f":
-            raise TypeError("only integer tensors of a single element can be converted to an index")
-        return int(self._data.item())
-
-    def __len__(self) -> builtins.int:
-        if not self._data.ndim:
-            raise TypeError("len() of a 0-d tensor")
-        return len(self._data)
+    # Iterating, printing and copying
 
     def __iter__(self) -> Iterator[Tensor]:
         if not self._data.ndim:
@@ -421,8 +295,9 @@ class Tensor(
 
 
 def rebuild(data: np.ndarray, requires_grad: bool, kind: type | None = None) -> Tensor:
-    """The other half of pickling."""
-    result = wrap(data, kind)
+    """The other half of pickling. An unpickled array may be read-only, and has a dtype that is equal but not `is`."""
+    data = data.view(dtypes.to_numpy(dtypes.BY_NUMPY[data.dtype]))
+    result = wrap(data if data.flags.writeable else data.copy("K"), kind)
     result._requires_grad = requires_grad
     return result
 

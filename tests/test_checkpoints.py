@@ -1,6 +1,7 @@
 """Checkpoints cross between the engines, and a bad file does no harm."""
 
 import collections
+import copy
 import io
 import os
 import pickle
@@ -214,3 +215,21 @@ def test_a_failed_save_leaves_the_earlier_file_whole(failure, tmp_path, monkeypa
     with pytest.raises((KeyboardInterrupt, pickle.PicklingError)):
         minigrad.save([minigrad.zeros(2), (lambda: 0) if failure == "pickling" else 0], path)
     assert minigrad.load(path).tolist() == [1, 1] and list(tmp_path.iterdir()) == [path]
+
+
+def through_read_only_buffers(tensor):
+    buffers = []
+    stream = pickle.dumps(tensor, 5, buffer_callback=buffers.append)
+    return pickle.loads(stream, buffers=[bytes(buffer) for buffer in buffers])
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)), through_read_only_buffers]
+)
+@pytest.mark.parametrize("dtype", [minigrad.float32, minigrad.int64, minigrad.bool])
+def test_a_copy_is_writable_and_has_numpys_own_dtype_object(duplicate, dtype):
+    """The ops' quick paths compare dtypes with `is`."""
+    for original in minigrad.ones(3, dtype=dtype), minigrad.nn.Parameter(minigrad.ones(3, dtype=dtype), False):
+        result = duplicate(original)
+        assert type(result) is type(original) and result.numpy().dtype is original.numpy().dtype
+        assert not result.zero_().any() and original.all()

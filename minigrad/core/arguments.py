@@ -59,6 +59,17 @@ def promote_all(*operands: Any, to_float: bool = False) -> list[Array]:
     return [np.asarray(value).astype(kind, copy=False) for value in values]
 
 
+def tensor_pair(input: Tensor, other: Tensor) -> tuple[Array, Array]:
+    """`promote`, for the ops that take no plain numbers."""
+    return (input._data, other._data) if input._data.dtype is other._data.dtype else promote(input, other)
+
+
+def float_pair(name: str, input: Tensor, other: Tensor) -> tuple[Array, Array]:
+    a, b = tensor_pair(input, other)
+    require_float(a, name)
+    return a, b
+
+
 def floating(input: TensorBase) -> Array:
     """A tensor's array, for an op that turns integers into floats."""
     data = input._data
@@ -128,6 +139,12 @@ def integers(values: Sequence[Any], keyword: Any = None) -> Shape:
     return tuple(map(operator.index, values))
 
 
+def require_tensor(input: Any, or_else: Any = None) -> None:
+    """For the ops that take numbers too, but not in every place."""
+    if not (isinstance(input, TensorBase) or isinstance(or_else, TensorBase)):
+        raise TypeError(f"received an invalid combination of arguments: expected a Tensor, not {type(input).__name__}")
+
+
 def same_dtype(first: Array, *others: Array) -> None:
     """For the ops that refuse to promote, such as matrix products."""
     for other in others:
@@ -138,7 +155,11 @@ def same_dtype(first: Array, *others: Array) -> None:
 
 def require_float(data: Array, name: str) -> None:
     if data.dtype.kind != "f":
-        raise NotImplementedError(f"\"{name}\" not implemented for '{dtypes.legacy_name(data.dtype)}'")
+        raise wrong_dtype(data, name)
+
+
+def wrong_dtype(data: Array, name: str) -> NotImplementedError:
+    return NotImplementedError(f"\"{name}\" not implemented for '{dtypes.legacy_name(data.dtype)}'")
 
 
 def broadcast_shape(*shapes: Sequence[int]) -> Shape:

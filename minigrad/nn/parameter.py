@@ -9,7 +9,7 @@ import numpy as np
 
 from minigrad._tensor import Tensor, rebuild
 from minigrad.core import devices, dtypes
-from minigrad.core.base import alias, wrap
+from minigrad.core.base import alias
 from minigrad.ops import empty
 
 
@@ -36,7 +36,7 @@ class Parameter(Tensor):
 
 
 def rebuild_parameter(data: np.ndarray, requires_grad: bool) -> Parameter:
-    return Parameter(wrap(data), requires_grad)
+    return Parameter(rebuild(data, False), requires_grad)
 
 
 class _MarkedAsBuffer(type):

@@ -8,12 +8,12 @@ import math
 import numpy as np
 
 from minigrad.core.kernels import Array
+from minigrad.numerics.blocks import in_blocks
 
 SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)
 
 # erf(x) = tanh(x · P(x²)) for this P, highest power first: a minimax fit with a relative error below 1e-7.
 _INSIDE_TANH = (1.41852123e-7, -5.66847385e-6, 8.76373165e-5, -6.19784629e-4, -1.91830838e-4, 0.102769056, 1.12837927)
-_BLOCK = 32768  # elements that stay in the cache through the polynomial's many passes
 
 _STEPS = 128  # points of the float64 tables in each unit of x
 _UNDERFLOW = 28  # erfc is 0 in float64 from here on
@@ -26,8 +26,7 @@ def erf(input: Array) -> Array:
         return np.copysign(_tables()[0].take(point) + area, input)
     flat = input.astype(np.float32, copy=False).reshape(-1)
     result = np.empty_like(flat)
-    for start in range(0, flat.size, _BLOCK):
-        x, total = flat[start : start + _BLOCK], result[start : start + _BLOCK]
+    for x, total in in_blocks(flat, result):
         square = x * x
         np.multiply(square, _INSIDE_TANH[0], total)
         for coefficient in _INSIDE_TANH[1:-1]:

@@ -1,8 +1,24 @@
-"""Every op, by family. This namespace is also what a derivative's `xp` reaches."""
+"""Every op, by family. This namespace is also what a derivative's `xp` reaches.
+
+A file holds its ops, each beside its derivative, and ends with the table of those that are methods of Tensor.
+
+start here       arithmetic, pointwise
+each element     exponentials, trigonometry, special_functions, rounding, signs, clamping, blending, rectifiers,
+                 comparing, predicates
+along dims       reducing, extremes, variance, norms, softmaxes, cumulative, differences, sorting, statistics, counting
+views            shapes, slicing, striding, diagonals
+copies           copying, joining, rearranging, broadcasting
+by index         indexing, gathering, selecting, masking
+matrices         products, pairing, einstein, solving, factoring
+new tensors      creation, ranges, sampling, choosing
+about a tensor   attributes, exporting, type_info
+for the others   toolkit, flat, in_place_functions
+"""
 
 from typing import TYPE_CHECKING
 
 from minigrad.ops.arithmetic import *
+from minigrad.ops.attributes import AttributeMethods as AttributeMethods
 from minigrad.ops.blending import *
 from minigrad.ops.broadcasting import *
 from minigrad.ops.choosing import *
@@ -16,6 +32,7 @@ from minigrad.ops.diagonals import *
 from minigrad.ops.differences import *
 from minigrad.ops.einstein import *
 from minigrad.ops.exponentials import *
+from minigrad.ops.exporting import ExportingMethods as ExportingMethods
 from minigrad.ops.extremes import *
 from minigrad.ops.factoring import *
 from minigrad.ops.gathering import *

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minigrad.ops.flat import FlatBackward
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -30,6 +31,7 @@ from minigrad.ops.toolkit import (
     promote_all,
     record,
     require_float,
+    require_tensor,
     wrap,
 )
 
@@ -114,7 +116,7 @@ class RsubBackward1(RsubBackward0):
 
 def _operands_to_subtract(input: Operand, other: Operand) -> tuple[Array, Array]:
     a, b = promote(input, other)
-    if b is not other:
+    if b is not other:  # `promote` passes on a Python number only beside a float tensor
         for operand in input, other:
             if operand._data.dtype.kind == "b" if isinstance(operand, TensorBase) else type(operand) is bool:
                 raise _no_bool("Subtraction, the `-` operator,")
@@ -128,12 +130,6 @@ def _scaled(values: Array, alpha: Number, like: Array) -> Array:
     if isinstance(alpha, bool) and like.dtype.kind != "b":
         raise RuntimeError("Boolean alpha only supported for Boolean results.")
     return values * np.asarray(alpha).astype(like.dtype)
-
-
-def require_tensor(input: Any, or_else: Any = None) -> None:
-    """For the ops that take numbers too, but not in every place."""
-    if not (isinstance(input, TensorBase) or isinstance(or_else, TensorBase)):
-        raise TypeError(f"received an invalid combination of arguments: expected a Tensor, not {type(input).__name__}")
 
 
 def _no_bool(what: str) -> RuntimeError:
@@ -163,9 +159,8 @@ class DivBackward0(Node):
         return needs[0] and grad / other, for_other
 
 
-class DivBackward2(Node):
-    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
-        return (xp.zeros_like(grad),) * 2
+class DivBackward2(FlatBackward):
+    pass
 
 
 def _rounded_quotient(a: Array, b: Array, rounding_mode: str) -> Array:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad.ops.copying import cast
-from minigrad.ops.reducing import widened
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -27,6 +26,7 @@ from minigrad.ops.toolkit import (
     record,
     require_float,
     same_dtype,
+    widened,
 )
 
 if TYPE_CHECKING:

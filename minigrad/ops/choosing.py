@@ -11,7 +11,7 @@ import numpy as np
 
 from minigrad.numerics.generator import Generator, chosen_generator
 from minigrad.ops.creation import Options, chosen_dtype, finish, new_shape
-from minigrad.ops.rounding import NoDerivative
+from minigrad.ops.flat import NoDerivative
 from minigrad.ops.sampling import blank_like, draw_nodes, in_memory_order, insist, lay_out, lower_bound, overwritten
 from minigrad.ops.toolkit import (
     Array,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.ops.pointwise import only_where
+from minigrad.ops.flat import only_where
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -20,20 +20,15 @@ from minigrad.ops.toolkit import (
     inplace,
     number,
     op,
-    promote,
     promote_all,
     record,
     require_float,
+    tensor_pair,
     wrap,
 )
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
-
-
-def tensor_pair(input: Tensor, other: Tensor) -> tuple[Array, Array]:
-    """`promote`, for the ops that take no plain numbers."""
-    return (input._data, other._data) if input._data.dtype is other._data.dtype else promote(input, other)
 
 
 @op

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.ops.arithmetic import require_tensor
 from minigrad.ops.creation import from_numpy
 from minigrad.ops.toolkit import (
     Array,
@@ -24,7 +23,9 @@ from minigrad.ops.toolkit import (
     promote,
     promote_all,
     record,
+    require_tensor,
     wrap,
+    wrong_dtype,
 )
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def _bitwise(name: str, combine: np.ufunc) -> Callable[[Operand, Operand], Tenso
 
 def _refuse_float(data: Array, name: str) -> None:
     if data.dtype.kind == "f":
-        raise NotImplementedError(f"\"{name}_cpu\" not implemented for '{dtypes.legacy_name(data.dtype)}'")
+        raise wrong_dtype(data, f"{name}_cpu")
 
 
 bitwise_and = _bitwise("bitwise_and", np.bitwise_and)

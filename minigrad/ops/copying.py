@@ -10,7 +10,7 @@ import numpy as np
 from minigrad.core import devices
 from minigrad.core.base import alias
 from minigrad.core.views import CopyBackwards
-from minigrad.ops.pointwise import FlatBackward
+from minigrad.ops.flat import FlatBackward
 from minigrad.ops.toolkit import (
     Array,
     Grads,

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad import return_types
+from minigrad.ops.flat import NoDerivative, without_derivative
 from minigrad.ops.ranges import linspace
-from minigrad.ops.reducing import widened
-from minigrad.ops.rounding import NoDerivative, without_derivative
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -30,7 +29,9 @@ from minigrad.ops.toolkit import (
     record_many,
     require_float,
     same_dtype,
+    widened,
     wrap,
+    wrong_dtype,
 )
 
 if TYPE_CHECKING:
@@ -144,7 +145,7 @@ def bucketize(input: Operand, boundaries: Tensor, *, out_int32: bool = False, ri
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     data = input._data
     if data.dtype.kind not in "iu":
-        raise NotImplementedError(f"\"bincount_cpu\" not implemented for '{dtypes.legacy_name(data.dtype)}'")
+        raise wrong_dtype(data, "bincount_cpu")
     if data.ndim != 1 or (data < 0).any() or minlength < 0:
         raise RuntimeError("bincount only supports 1-d non-negative integral inputs, and a minlength >= 0.")
     if weights is None or not data.size:

@@ -9,7 +9,7 @@ import numpy as np
 
 from minigrad import return_types
 from minigrad.ops.extremes import counting_along, pick
-from minigrad.ops.reducing import accumulating, record_if_float, unreduce, widened
+from minigrad.ops.reducing import accumulating, record_if_float, unreduce
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -23,6 +23,7 @@ from minigrad.ops.toolkit import (
     op,
     record,
     require_float,
+    widened,
     wrap_dim,
     wrap_dims,
 )

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.ops.arithmetic import pow, require_tensor
-from minigrad.ops.clamping import tensor_pair
+from minigrad.ops.arithmetic import pow
 from minigrad.ops.extremes import reduce_by
-from minigrad.ops.pointwise import only_where
-from minigrad.ops.reducing import unreduce, widened
+from minigrad.ops.flat import only_where
+from minigrad.ops.reducing import unreduce
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -24,6 +23,7 @@ from minigrad.ops.toolkit import (
     TensorBase,
     Value,
     dtypes,
+    float_pair,
     floating,
     inplace,
     kernels,
@@ -32,7 +32,8 @@ from minigrad.ops.toolkit import (
     op,
     promote_all,
     record,
-    require_float,
+    require_tensor,
+    widened,
     wrap,
     wrap_dims,
 )
@@ -129,12 +130,6 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     return record(
         LogaddexpBackward0, np.logaddexp(*float_pair("logaddexp", input, other)), (input, other), input, other
     )
-
-
-def float_pair(name: str, input: Tensor, other: Tensor) -> tuple[Array, Array]:
-    a, b = tensor_pair(input, other)
-    require_float(a, name)
-    return a, b
 
 
 class LogaddexpBackward0(Node):

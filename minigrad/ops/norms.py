@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad.ops.extremes import reduce_by, share_among
-from minigrad.ops.pointwise import only_where
-from minigrad.ops.reducing import accumulating, unreduce, widened
+from minigrad.ops.flat import only_where
+from minigrad.ops.reducing import accumulating, unreduce
 from minigrad.ops.toolkit import (
     Array,
     Dims,
@@ -27,6 +27,7 @@ from minigrad.ops.toolkit import (
     number,
     op,
     record,
+    widened,
     wrap,
     wrap_dim,
     wrap_dims,

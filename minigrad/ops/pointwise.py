@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from minigrad.ops.flat import FlatBackward
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -95,20 +96,8 @@ def sign(input: Tensor) -> Tensor:
     return record(SignBackward0, kernels.sign(input._data), (input,))
 
 
-class FlatBackward(Node):
-    """The derivative of a step function."""
-
-    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
-        return (xp.zeros_like(grad),)
-
-
 class SignBackward0(FlatBackward):
     pass
-
-
-def only_where(xp: Ops, mask: Value, grad: Value) -> Value:
-    """`grad` where `mask` holds, and 0 elsewhere even if `grad` is NaN there."""
-    return xp.where(mask, grad, 0.0) if xp.records else kernels.keep(grad, mask)
 
 
 # The activations have fused derivatives. Those are ops too, so each has a node for the second derivative.

@@ -114,11 +114,6 @@ def record_if_float(kind: type[Node], result: Array, input: Tensor, *saved: Any)
     return record(kind, result, (input,), *saved) if result.dtype.kind == "f" else wrap(result)
 
 
-def widened(data: Array) -> Array:
-    """float16 as float32, so that a formula of several steps rounds only once, at its end."""
-    return data.astype(np.float32) if data.dtype.char == "e" else data
-
-
 def _logical_reduction(name: str, combine: np.ufunc) -> Callable[..., Tensor]:
     def function(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
         data = input._data

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.ops.arithmetic import check_divisor, require_tensor
-from minigrad.ops.clamping import tensor_pair
+from minigrad.ops.arithmetic import check_divisor
 from minigrad.ops.copying import CloneBackward0
-from minigrad.ops.pointwise import FlatBackward
-from minigrad.ops.reducing import widened
+from minigrad.ops.flat import FlatBackward, without_derivative
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -20,14 +18,17 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
-    dtypes,
     inplace,
     op,
     operator,
     promote,
     record,
     require_float,
+    require_tensor,
+    tensor_pair,
+    widened,
     wrap,
+    wrong_dtype,
 )
 
 if TYPE_CHECKING:
@@ -106,16 +107,6 @@ def floor_divide(input: Operand, other: Operand) -> Tensor:
     return without_derivative("floor_divide", a // b, input, other)
 
 
-def without_derivative(name: str, result: Array, *inputs: Any, kind: type[Node] | None = None) -> Tensor:
-    """For an op that PyTorch records but cannot differentiate: the backward pass fails only if it gets here."""
-    return record(kind or NoDerivative, result, [each for each in inputs if isinstance(each, TensorBase)], name)
-
-
-class NoDerivative(Node, name="NotImplemented"):
-    def backward(self, xp: Ops, grad: Value, needs: Needs, name: str) -> Grads:
-        raise RuntimeError(f"derivative for aten::{name} is not implemented")
-
-
 @op
 def remainder(input: Operand, other: Operand) -> Tensor:
     """Python's ``%``, which has the sign of the divisor."""
@@ -172,7 +163,7 @@ def lcm(input: Tensor, other: Tensor) -> Tensor:
 def _integer_pair(name: str, input: Tensor, other: Tensor) -> tuple[Array, Array]:
     a, b = tensor_pair(input, other)
     if a.dtype.kind not in "iu":
-        raise NotImplementedError(f"\"{name}\" not implemented for '{dtypes.legacy_name(a.dtype)}'")
+        raise wrong_dtype(a, name)
     return a, b
 
 

@@ -10,15 +10,12 @@ import numpy as np
 
 from minigrad.numerics.generator import Generator, chosen_generator
 from minigrad.ops.creation import Options, blank_like, chosen_dtype, finish, new_shape
+from minigrad.ops.flat import FlatBackward
 from minigrad.ops.toolkit import (
     Array,
-    Grads,
-    Needs,
     Node,
     Operand,
-    Ops,
     TensorBase,
-    Value,
     broadcast_shape,
     destination,
     inplace,
@@ -47,16 +44,9 @@ def in_memory_order(data: Array, like: Array) -> Array:
     return data.transpose(sorted(range(like.ndim), key=lambda dim: -like.strides[dim]))
 
 
-class DrawBackward(Node):
-    """A draw is not a differentiable function of anything: its gradient is zero. `rsample` is the way around that."""
-
-    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
-        return [need and xp.zeros_like(grad) for need in needs]
-
-
 def draw_nodes(name: str, count: int) -> list[type[Node]]:
-    """PyTorch numbers a node for each signature of an op."""
-    return [type(f"{name}Backward{index}", (DrawBackward,), {}) for index in range(count)]
+    """A draw has a gradient of zero (`rsample` is the way around that). PyTorch numbers a node for each signature."""
+    return [type(f"{name}Backward{index}", (FlatBackward,), {}) for index in range(count)]
 
 
 _UNIFORM, _EXPONENTIAL, _LOG_NORMAL, _CAUCHY, _GEOMETRIC = (

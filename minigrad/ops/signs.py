@@ -6,10 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.ops.arithmetic import require_tensor
-from minigrad.ops.exponentials import float_pair
-from minigrad.ops.pointwise import FlatBackward, only_where
-from minigrad.ops.rounding import without_derivative
+from minigrad.ops.flat import FlatBackward, only_where, without_derivative
 from minigrad.ops.toolkit import (
     Grads,
     Needs,
@@ -18,6 +15,7 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
+    float_pair,
     floating,
     inplace,
     kernels,
@@ -25,6 +23,7 @@ from minigrad.ops.toolkit import (
     op,
     promote_all,
     record,
+    require_tensor,
     same_dtype,
 )
 

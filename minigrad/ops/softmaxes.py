@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.numerics.blocks import sum_of_products, widened
+from minigrad.numerics.blocks import sum_of_products
 from minigrad.ops.copying import cast
 from minigrad.ops.toolkit import (
     Array,
@@ -22,6 +22,7 @@ from minigrad.ops.toolkit import (
     op,
     record,
     require_float,
+    widened,
     wrap_dim,
 )
 

@@ -1,4 +1,4 @@
-"""The error function, the gamma function and their relatives. The arrays are computed in `minigrad.core`."""
+"""The error function, the gamma function and their relatives. The arrays are computed in `minigrad.numerics`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Everything from the core that writing an op takes, under one import."""
+"""Everything from the layers below that writing an op takes, under one import."""
 
 from minigrad.core import dtypes, kernels
 from minigrad.core.arguments import (
@@ -7,15 +7,19 @@ from minigrad.core.arguments import (
     Operand,
     broadcast_shape,
     fitting,
+    float_pair,
     floating,
     integers,
     number,
     promote,
     promote_all,
     require_float,
+    require_tensor,
     same_dtype,
+    tensor_pair,
     wrap_dim,
     wrap_dims,
+    wrong_dtype,
 )
 from minigrad.core.base import Size, TensorBase, wrap
 from minigrad.core.calls import method, op, operator
@@ -24,3 +28,4 @@ from minigrad.core.inplace import destination, inplace, inplace_layout
 from minigrad.core.kernels import Array, Shape
 from minigrad.core.record import fused, record, record_many
 from minigrad.core.views import record_view, record_views
+from minigrad.numerics.blocks import widened

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.ops.exponentials import float_pair
-from minigrad.ops.pointwise import only_where
-from minigrad.ops.reducing import widened
+from minigrad.ops.flat import only_where
 from minigrad.ops.toolkit import (
     Grads,
     Needs,
     Node,
     Ops,
     Value,
+    float_pair,
     floating,
     inplace,
     kernels,
     op,
     promote_all,
     record,
+    widened,
     wrap,
 )
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.ops.pointwise import only_where
-from minigrad.ops.reducing import mean, unreduce, widened
+from minigrad.ops.flat import only_where
+from minigrad.ops.reducing import mean, unreduce
 from minigrad.ops.toolkit import (
     Array,
     Dims,
@@ -27,6 +27,7 @@ from minigrad.ops.toolkit import (
     op,
     record,
     record_many,
+    widened,
     wrap,
     wrap_dims,
 )

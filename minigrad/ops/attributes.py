@@ -1,0 +1,88 @@
+"""What a tensor says about its shape, type, layout and device."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from minigrad.core import devices
+from minigrad.ops.toolkit import Array, Size, dtypes, wrap_dim
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+class AttributeMethods:
+    __slots__ = ()
+
+    _data: Array
+
+    @property
+    def shape(self) -> Size:
+        return Size(self._data.shape)
+
+    def size(self, dim: int | None = None) -> Any:
+        shape = self._data.shape
+        if dim is None:
+            return Size(shape)
+        if not shape:
+            raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
+        return shape[wrap_dim(dim, len(shape))]
+
+    def dim(self) -> int:
+        return self._data.ndim
+
+    def numel(self) -> int:
+        return self._data.size
+
+    @property
+    def ndim(self) -> int:
+        return self._data.ndim
+
+    ndimension, nelement = dim, numel
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        return dtypes.BY_NUMPY[self._data.dtype]
+
+    def is_floating_point(self) -> bool:
+        return self._data.dtype.kind == "f"
+
+    def is_complex(self) -> bool:
+        return False
+
+    is_conj = is_neg = is_complex
+
+    def is_contiguous(self, memory_format: devices.memory_format = devices.contiguous_format) -> bool:
+        devices.numpy_order(memory_format)
+        return self._data.flags.c_contiguous
+
+    def stride(self, dim: int | None = None) -> Any:
+        # NumPy puts anything in the stride of a dim of size 1. PyTorch gives it the span of the next dim.
+        data, strides, span = self._data, [], 1
+        for size, step in zip(data.shape[::-1], data.strides[::-1]):
+            strides.append(span if data.flags.c_contiguous or (size == 1 and step == 0) else step // data.itemsize)
+            span = strides[-1] * max(size, 1)
+        return tuple(strides[::-1]) if dim is None else strides[::-1][wrap_dim(dim, data.ndim)]
+
+    def data_ptr(self) -> int:
+        return self._data.ctypes.data if self._data.size else 0
+
+    def element_size(self) -> int:
+        return self._data.itemsize
+
+    itemsize = property(element_size)
+    nbytes = property(lambda self: self._data.nbytes)
+    device, layout, is_cpu = devices.CPU, devices.strided, True
+    is_cuda = is_mps = is_xpu = is_meta = is_sparse = is_quantized = is_nested = volatile = False
+
+    def is_shared(self) -> bool:
+        """Memory is never shared with other processes, nor pinned for a GPU."""
+        return False
+
+    is_pinned = is_shared
+
+    def pin_memory(self) -> Tensor:
+        raise RuntimeError("Cannot access accelerator device when none is available.")
+
+    def get_device(self) -> int:
+        return -1

@@ -1,0 +1,32 @@
+"""What derivatives share where a function is flat, or has no derivative."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from minigrad.ops.toolkit import Array, Grads, Needs, Node, Ops, TensorBase, Value, kernels, record
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+class FlatBackward(Node):
+    """Zero for every input: the derivative of a step function, or of values that were overwritten."""
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return [need and xp.zeros_like(grad) for need in needs]
+
+
+def only_where(xp: Ops, mask: Value, grad: Value) -> Value:
+    """`grad` where `mask` holds, and 0 elsewhere even if `grad` is NaN there."""
+    return xp.where(mask, grad, 0.0) if xp.records else kernels.keep(grad, mask)
+
+
+def without_derivative(name: str, result: Array, *inputs: Any, kind: type[Node] | None = None) -> Tensor:
+    """For an op that PyTorch records but cannot differentiate: the backward pass fails only if it gets here."""
+    return record(kind or NoDerivative, result, [each for each in inputs if isinstance(each, TensorBase)], name)
+
+
+class NoDerivative(Node, name="NotImplemented"):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, name: str) -> Grads:
+        raise RuntimeError(f"derivative for aten::{name} is not implemented")
