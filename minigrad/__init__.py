@@ -3,7 +3,7 @@
 from math import e as e, inf as inf, nan as nan, pi as pi
 from typing import TYPE_CHECKING
 
-from minigrad import autograd as autograd
+from minigrad import autograd as autograd, unsupported
 from minigrad._tensor import Tensor as Tensor
 from minigrad.autograd.anomaly_mode import is_anomaly_enabled as is_anomaly_enabled
 from minigrad.autograd.grad_mode import (

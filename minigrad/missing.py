@@ -5,6 +5,8 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Callable, Mapping
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
 
@@ -33,6 +35,13 @@ def lacking(owner: str, pytorch_owner: str, name: str) -> AttributeError:
         f"{owner} has no attribute {name!r}. If PyTorch has {pytorch_owner}.{name}, minigrad lacks it: "
         "it does not support that yet."
     )
+
+
+def new_module(name: str, **contents: Any) -> Any:
+    """A module that can be imported, but is too small for a file of its own."""
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(contents, __spec__=ModuleSpec(name, None))
+    return module
 
 
 def out_of_scope(feature: str) -> Any:

@@ -1,17 +1,14 @@
 """Switches for PyTorch's GPU libraries. Scripts may set them; as in PyTorch, they do nothing on the CPU."""
 
-import sys
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
 from minigrad.accelerator import is_available as is_available
-from minigrad.missing import lazy_names
+from minigrad.missing import lazy_names, new_module
 
 
 def _backend(name: str, **switches: Any) -> Any:
-    module = sys.modules[f"{__name__}.{name}"] = ModuleType(f"{__name__}.{name}")
-    vars(module).update(switches, is_available=is_available, is_built=is_available)
-    return module
+    return new_module(f"{__name__}.{name}", **switches, is_available=is_available, is_built=is_available)
 
 
 cudnn = _backend("cudnn", enabled=True, benchmark=False, deterministic=False, allow_tf32=True, version=lambda: None)

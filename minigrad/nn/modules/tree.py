@@ -65,7 +65,7 @@ class Members(dict[str, Any]):
 
 
 class ModuleTree:
-    """Helper methods have two underscores, here and in the other bases, to leave the plain names to users' models."""
+    """Internal methods have two underscores, here and in the other bases, to leave the plain names to users' models."""
 
     _parameters: dict[str, Any]
     _buffers: dict[str, Any]
