@@ -41,7 +41,7 @@ class Grouping(NamedTuple):
 
 class SumOfProductsBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
-        return grad * other, grad * input
+        return xp.expand(grad * other, input.shape), grad * input  # both `grad` and `other` may be the smaller
 
 
 _dot = fused(SumOfProductsBackward0)(sum_of_products)
