@@ -119,7 +119,7 @@ FAULTS = {
         "broadcasting",
         edit=(
             "backward/conforming.py",
-            r"xp\.sum\(grad, dims, True\)",
+            r"xp\.sum\(grad, .*dims.*, True\)",
             "grad[tuple(slice(1 if d in dims else None) for d in range(grad.ndim))]",
         ),
     ),
