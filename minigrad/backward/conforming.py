@@ -22,7 +22,7 @@ def conform(xp: Ops, grad: Value, node: Node) -> Value:
                     if dim < 0 or size != 1:
                         raise _misfit(given, node)
                     dims.append(dim)
-            grad = xp.sum(grad, dims, True)
+            grad = xp.sum(grad, tuple(dims), True)
             if added:
                 grad = grad.reshape(shape)
     return grad if grad.dtype is node.dtype else xp.cast(grad, node.dtype)

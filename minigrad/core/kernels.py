@@ -142,7 +142,7 @@ def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = Fa
     if kind in "fd" and 16 <= input.size < SMALL:
         if dim is None and not keepdim:
             return input.ravel().dot(_ones(input.size, kind))
-        if input.ndim == 2 and dim == 0:
+        if input.ndim == 2 and dim in (0, (0,)):
             return _ones((1, len(input)) if keepdim else len(input), kind).dot(input)
         if input.ndim == 2 and dim == 1:
             return input.dot(_ones((input.shape[1], 1) if keepdim else input.shape[1], kind))
