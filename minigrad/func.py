@@ -11,7 +11,7 @@ from minigrad.missing import lazy_names, out_of_scope
 from minigrad.nn import Module
 
 Func = Callable[..., Any]
-jvp = jacfwd = linearize = out_of_scope("forward-mode differentiation")
+linearize = out_of_scope("func.linearize")
 
 
 def grad(func: Func, argnums: int | tuple[int, ...] = 0, has_aux: bool = False) -> Func:
@@ -50,6 +50,20 @@ def jacrev(func: Func, argnums: int | tuple[int, ...] = 0, *, has_aux: bool = Fa
         return run.released((_map(of, run.result[0]), run.result[1]) if has_aux else _map(of, run.result))
 
     return jacobian
+
+
+def jvp(func: Func, primals: tuple[Any, ...], tangents: tuple[Any, ...], *, has_aux: bool = False) -> tuple[Any, ...]:
+    """By two backward passes: u -> Jᵀu is linear, so pulling the tangents back through it gives J @ tangents."""
+    if not isinstance(primals, tuple) or not isinstance(tangents, tuple) or len(primals) != len(tangents):
+        raise RuntimeError("jvp(f, primals, tangents): Expected primals and tangents to be tuples of one structure")
+    run = _Run(func, tuple(range(len(primals))), primals, {})
+    value, *aux = run.result if has_aux else (run.result,)
+    transposed = _Run(lambda u: run.pull_back(value, u), 0, [_map(ops.zeros_like, value)], {})
+    run.own_leaves |= transposed.own_leaves
+    return run.released((value, transposed.pull_back(transposed.result, tangents), *aux))
+
+
+jacfwd = jacrev  # the same matrix, which PyTorch's fills by columns
 
 
 def hessian(func: Func, argnums: int | tuple[int, ...] = 0) -> Func:
@@ -136,6 +150,17 @@ def functional_call(module: Module, parameter_and_buffer_dicts: Any, args: Any =
     finally:
         for table, original in zip(tables, originals):
             table.update(original)
+
+
+def stack_module_state(models: list[Module]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """The parameters and the buffers of an ensemble, each stacked along a new first dim for `vmap`."""
+    if len({(type(model), model.training) for model in models}) != 1:
+        raise RuntimeError("stack_module_state: Expected at least one model, all of the same class and training mode")
+
+    def stacked(*tensors: Tensor) -> Tensor:
+        return ops.stack(tensors).detach().requires_grad_(tensors[0].requires_grad)
+
+    return _map(stacked, *[(dict(model.named_parameters()), dict(model.named_buffers())) for model in models])
 
 
 def _map(function: Func, tree: Any, *others: Any) -> Any:

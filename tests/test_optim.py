@@ -19,6 +19,8 @@ OPTIMIZERS = {
     "Adagrad": {"lr": 0.1, "lr_decay": 0.1},
     "Adadelta": {},
     "Adamax": {},
+    "ASGD": {"t0": 2, "lambd": 0.1},
+    "Rprop": {"lr": 0.2},
     "NAdam": {},
     "RAdam": {"lr": 0.1},
     "LBFGS": {"max_iter": 1, "history_size": 3, "lr": 0.3},

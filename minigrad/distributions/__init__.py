@@ -18,6 +18,15 @@ from minigrad.distributions.multivariate_normal import MultivariateNormal as Mul
 from minigrad.distributions.normal import Normal as Normal
 from minigrad.distributions.one_hot_categorical import OneHotCategorical as OneHotCategorical
 from minigrad.distributions.poisson import Poisson as Poisson
+from minigrad.distributions.transformed_distribution import TransformedDistribution as TransformedDistribution
+from minigrad.distributions.transforms import (
+    AffineTransform as AffineTransform,
+    ComposeTransform as ComposeTransform,
+    ExpTransform as ExpTransform,
+    SigmoidTransform as SigmoidTransform,
+    TanhTransform as TanhTransform,
+    Transform as Transform,
+)
 from minigrad.distributions.uniform import Uniform as Uniform
 from minigrad.missing import lazy_names
 

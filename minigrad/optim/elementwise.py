@@ -42,7 +42,7 @@ class ElementwiseOptimizer(Optimizer):
 
     def _step_group(self, group: Group) -> None:
         names, update = self._update_rule(group)
-        if group["weight_decay"] or group["maximize"]:
+        if group.get("weight_decay") or group["maximize"]:
             update = _with_decay_and_sign(update, group)
         small: dict[tuple[Any, str], dict[int, list[Array]]] = {}
         for param in group["params"]:
@@ -121,7 +121,7 @@ def _blocks(arrays: list[Array]) -> Iterator[list[Array]]:
 
 
 def _with_decay_and_sign(update: Update, group: Group) -> Update:
-    lr, decay, maximize = float(group["lr"]), float(group["weight_decay"]), group["maximize"]
+    lr, decay, maximize = float(group["lr"]), float(group.get("weight_decay", 0)), group["maximize"]
     decoupled = group.get("decoupled_weight_decay")
 
     def adjusted(step: Any, param: Array, grad: Array, *buffers: Array) -> None:

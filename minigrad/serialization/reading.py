@@ -35,10 +35,11 @@ def load(
     mmap: bool | None = None,
     encoding: str = "utf-8",
 ) -> Any:
-    if mmap or pickle_module not in (None, pickle):
-        raise NotImplementedError(
-            f"minigrad does not support the argument {'mmap' if mmap else 'pickle_module'} of load()"
-        )
+    """`mmap` changes only when PyTorch reads the values. Here they are always read at once."""
+    if pickle_module not in (None, pickle):
+        raise NotImplementedError("minigrad does not support the argument pickle_module of load()")
+    if mmap and not isinstance(f, str | os.PathLike):
+        raise ValueError("f must be a file path in order to use the mmap argument")
     if weights_only is None:
         weights_only = pickle_module is None and not _switched_on("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD")
     reader = _GuardedUnpickler if weights_only or _switched_on("TORCH_FORCE_WEIGHTS_ONLY_LOAD") else _Unpickler

@@ -1,6 +1,9 @@
 """Habits of tutorials beyond those in scripts/: old argument orders, storages, and the tools around a model."""
 
+import copy
 import importlib
+import pickle
+import tempfile
 
 from parity.inputs import error_of
 
@@ -136,3 +139,123 @@ def case_more_distributions(torch):
         draws = each.sample((7,))
         results.append([draws, each.log_prob(draws), each.mean, each.variance])
     return results, [each.entropy() for each in smooth], [repr(each) for each in smooth]
+
+
+def case_pruning_methods_as_classes(torch):
+    prune, net = submodule(torch, "nn.utils.prune"), small_net(torch)
+
+    class EveryOther(prune.BasePruningMethod):
+        PRUNING_TYPE = "unstructured"
+
+        def compute_mask(self, t, default_mask):
+            return default_mask * (torch.arange(t.numel()).view_as(t) % 2)
+
+    prune.random_structured(net[0], "weight", 1, dim=0)
+    prune.ln_structured(net[0], "weight", 0.4, 1, 0)
+    EveryOther.apply(net[0], "weight")
+    prune.identity(net[0], "bias")
+    prune.l1_unstructured(net[4], "weight", 3, importance_scores=torch.rand(2, 4))
+    history = [type(method).__name__ for method in next(iter(net[0]._forward_pre_hooks.values()))]
+    errors = [
+        error_of(lambda: prune.l1_unstructured(torch.nn.Linear(1, 2), "bias", 3)),
+        error_of(lambda: prune.remove(net[4], "bias")),
+    ]
+    return history, errors, dict(net.state_dict()), prune.L1Unstructured(0.5).prune(torch.randn(6))
+
+
+def case_parametrize(torch):
+    parametrize, net = submodule(torch, "nn.utils.parametrize"), small_net(torch)
+
+    class Doubled(torch.nn.Module):
+        def forward(self, x):
+            return 2 * x
+
+        def right_inverse(self, x):
+            return x / 2
+
+    weight, rnn = net[0].weight, torch.nn.GRU(2, 2)
+    for module, name in [(net[0], "weight"), (net[0], "weight"), (net[0], "bias"), (rnn, "weight_hh_l0")]:
+        parametrize.register_parametrization(module, name, Doubled())
+    parametrize.register_parametrization(net[4], "weight", torch.nn.Softplus())
+    net[0].bias = torch.ones(4)
+    rnn(net(torch.randn(5, 3)))[0].sum().backward()
+    with parametrize.cached():
+        once = net[0].weight is net[0].weight
+    twin, results = copy.deepcopy(net), [repr(net), repr(rnn), once, weight.grad, list(net.state_dict())]
+    results += [
+        error_of(lambda: setattr(net[4], "weight", torch.ones(2, 4))),
+        error_of(lambda: parametrize.register_parametrization(net[1], "weight", torch.nn.Unflatten(0, (2, 2)))),
+        error_of(lambda: pickle.dumps(net[4])),
+        twin[0].weight.detach(),
+    ]
+    parametrize.remove_parametrizations(net[0], "weight")
+    parametrize.remove_parametrizations(net[0], "bias", leave_parametrized=False)
+    return results, repr(net), net[0].weight is weight, dict(net.state_dict()), [p.grad for p in rnn.parameters()]
+
+
+def case_ready_made_parametrizations(torch):
+    ready, nn, results = submodule(torch, "nn.utils.parametrizations"), torch.nn, []
+    torch.manual_seed(0)
+    layers = [ready.weight_norm(nn.Linear(3, 4)), ready.spectral_norm(nn.Linear(3, 4))]
+    for way in (None, "cayley", "matrix_exp", "householder"):
+        layers += [ready.orthogonal(nn.Linear(3, size), orthogonal_map=way) for size in (2, 3, 5)]
+    for layer in layers:
+        optimizer = torch.optim.SGD(layer.parameters(), 0.1)
+        layer(torch.randn(2, 3)).sin().sum().backward()
+        optimizer.step()
+        results += [repr(layer), layer.weight.detach(), {k: v.contiguous() for k, v in layer.state_dict().items()}]
+    return results
+
+
+def case_skip_init_draws_nothing(torch):
+    torch.manual_seed(0)
+    return repr(torch.nn.utils.skip_init(torch.nn.Linear, 3, 2)), torch.rand(2)
+
+
+def case_load_with_mmap(torch):
+    with tempfile.TemporaryDirectory() as folder:
+        torch.save(torch.arange(3), f"{folder}/saved.pt")
+        return torch.load(f"{folder}/saved.pt", mmap=True).clone()
+
+
+def case_forward_mode_and_ensembles(torch):
+    func, nets = submodule(torch, "func"), [small_net(torch)[::4] for _ in range(2)]
+    x, v = torch.randn(3), torch.randn(3)
+    with torch.no_grad():
+        nets[1][0].weight.neg_()
+    state = func.stack_module_state(nets)
+    return (
+        func.jvp(lambda a, b: (a.sin() * b, b.sum()), (x, v), (v, x)),
+        func.jvp(func.grad(lambda a: a.prod()), (x,), (v,)),
+        func.jvp(lambda a: (a * a, a + 1), (x,), (v,), has_aux=True),
+        func.grad(lambda a: func.jvp(torch.sin, (a,), (a,))[1].sum())(x),
+        func.jacfwd(torch.outer, 1)(x, v).tolist(),
+        state,
+        func.vmap(lambda *each: func.functional_call(nets[0], each, (x,)))(*state).detach(),
+    )
+
+
+def case_a_bias_gradient_by_hand_is_exact(torch):
+    torch.manual_seed(0)
+    grad, flat, row = torch.randn(32, 27), torch.zeros(27, requires_grad=True), torch.zeros(1, 27, requires_grad=True)
+    (torch.zeros(32, 27) + flat + row).backward(grad)
+    return torch.equal(flat.grad, grad.sum(0)), torch.equal(row.grad, grad.sum(0, keepdim=True))
+
+
+def case_transformed_distributions(torch):
+    torch.manual_seed(0)
+    D, results = torch.distributions, []
+    loc = torch.tensor([0.1, -0.4], requires_grad=True)
+    for base, steps in [
+        (D.Uniform(torch.zeros(2), 1), [D.SigmoidTransform().inv, D.AffineTransform(loc, -2.0)]),
+        (D.Normal(loc, 1), D.TanhTransform(cache_size=1)),
+        (D.Normal(0.0, 1.0), D.ComposeTransform([D.AffineTransform(loc, loc.exp()), D.ExpTransform()])),
+        (D.Normal(loc, 1), [D.AffineTransform(1.0, 3.0, event_dim=1), D.SigmoidTransform()]),
+        (D.MultivariateNormal(loc, torch.eye(2)), [D.ExpTransform()]),
+    ]:
+        each = D.TransformedDistribution(base, steps)
+        density = each.log_prob(each.rsample((3,)))
+        results += [each.batch_shape, each.event_shape, density.detach(), torch.autograd.grad(density.sum(), loc)]
+        if not each.event_shape:
+            results += [each.cdf(each.sample()).detach(), each.icdf(torch.tensor([0.2, 0.7])).detach()]
+    return results

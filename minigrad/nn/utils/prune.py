@@ -2,97 +2,208 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from minigrad import ops
 from minigrad._tensor import Tensor
 from minigrad.missing import lazy_names
 from minigrad.nn.modules.module import Module
-from minigrad.nn.utils.reparametrize import AnyModule, ComputedWeight
+from minigrad.nn.utils.reparametrize import AnyModule
 
 
-class _Masked(ComputedWeight):
-    suffixes = ("_orig", "_mask")
+class BasePruningMethod:
+    """A way to choose a mask, and the hook that applies it before each call. A subclass gives `compute_mask`."""
 
-    def __init__(self, name: str) -> None:
-        self.name = self._tensor_name = name
+    PRUNING_TYPE: str  # what it chooses among: entries ("unstructured"), slices along `dim` ("structured") or "global"
+    _tensor_name: str
 
-    def compute_weight(self, module: Module) -> Tensor:
-        weight, mask = self.members(module)
-        return mask * weight
+    def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} does not implement compute_mask")
+
+    def apply_mask(self, module: Module) -> Tensor:
+        return getattr(module, f"{self._tensor_name}_mask") * getattr(module, f"{self._tensor_name}_orig")
+
+    def __call__(self, module: Module, inputs: Any) -> None:
+        setattr(module, self._tensor_name, self.apply_mask(module))
+
+    def prune(self, t: Tensor, default_mask: Tensor | None = None, importance_scores: Tensor | None = None) -> Tensor:
+        mask = ops.ones_like(t) if default_mask is None else default_mask
+        return t * self.compute_mask(_scores(t, importance_scores), mask)
+
+    @classmethod
+    def apply(cls, module: Module, name: str, *args: Any, importance_scores: Any = None, **kwargs: Any) -> Any:
+        method, key = cls(*args, **kwargs), _hook_key(module, name)
+        method._tensor_name = name
+        if key is not None:
+            earlier = module._forward_pre_hooks[key]
+            method = PruningContainer(*(earlier if isinstance(earlier, PruningContainer) else [earlier]), method)
+        mask = method.compute_mask(_scores(getattr(module, name), importance_scores), _mask(module, name))
+        if key is None:
+            module.register_parameter(f"{name}_orig", module._parameters.pop(name))
+        else:
+            del module._forward_pre_hooks[key]
+        module.register_buffer(f"{name}_mask", mask)
+        module.register_forward_pre_hook(method)
+        method(module, None)
+        return method
 
 
-def custom_from_mask(module: AnyModule, name: str, mask: Tensor) -> AnyModule:
-    hook, mask = _Masked(name), _mask(module, name) * mask
-    if f"{name}_mask" not in module._buffers:
-        module.register_parameter(f"{name}_orig", hook.take_weight(module))
-    module.register_buffer(f"{name}_mask", mask)
-    hook(module, None)
-    return module
+class PruningContainer(BasePruningMethod):
+    """The methods applied to one tensor so far. The newest chooses among what the others left."""
+
+    def __init__(self, *methods: BasePruningMethod) -> None:
+        self._pruning_methods, self._tensor_name = methods, methods[0]._tensor_name
+
+    def __len__(self) -> int:
+        return len(self._pruning_methods)
+
+    def __iter__(self) -> Iterator[BasePruningMethod]:
+        return iter(self._pruning_methods)
+
+    def __getitem__(self, index: int) -> BasePruningMethod:
+        return self._pruning_methods[index]
+
+    def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
+        return _narrow_down(self[-1], t, default_mask)
+
+
+def _narrow_down(method: Any, scores: Tensor, mask: Tensor) -> Tensor:
+    left: Any = ...
+    if method.PRUNING_TYPE == "unstructured":
+        left = mask == 1
+    elif method.PRUNING_TYPE == "structured":
+        left = (slice(None),) * (method.dim % mask.ndim) + (_slices(mask, method.dim).any(1).bool(),)
+    elif method.PRUNING_TYPE != "global":
+        raise ValueError(f"Unrecognized PRUNING_TYPE {method.PRUNING_TYPE}")
+    mask[left] = method.compute_mask(scores[left], mask[left]).to(mask.dtype)
+    return mask
+
+
+def _hook_key(module: Module, name: str) -> int | None:
+    hooks = module._forward_pre_hooks.items()
+    return next((key for key, hook in hooks if isinstance(hook, BasePruningMethod) and hook._tensor_name == name), None)
 
 
 def _mask(module: Module, name: str) -> Tensor:
-    return module._buffers.get(f"{name}_mask", ops.ones_like(getattr(module, name)))
+    return module._buffers.get(f"{name}_mask", ops.ones_like(getattr(module, name))).clone()
 
 
-def _cut(scores: Tensor, amount: float, largest: bool = False) -> Tensor:
-    """Ones for a vector of scores, and zeros for `amount` of them: a count if an int, else a share."""
-    if not 0 <= amount <= (len(scores) if isinstance(amount, int) else 1):
-        raise ValueError(f"amount={amount} should be a float in [0, 1], or an int of at most {len(scores)}")
-    count = amount if isinstance(amount, int) else round(amount * len(scores))
-    return ops.ones_like(scores).index_fill_(0, scores.topk(count, largest=largest).indices, 0)
+def _scores(weight: Tensor, importance: Tensor | None) -> Tensor:
+    if importance is not None and importance.shape != weight.shape:
+        raise AssertionError(f"importance_scores should have the shape {weight.shape}, but have {importance.shape}")
+    return (weight if importance is None else importance).detach()
 
 
-def L1Unstructured(weights: Tensor, amount: float) -> Tensor:
-    return _cut(weights.abs(), amount)
+def _slices(tensor: Tensor, dim: int) -> Tensor:
+    if tensor.ndim < 2:
+        raise ValueError(f"Structured pruning can only be applied to multidimensional tensors, not {tensor.shape}")
+    return tensor.movedim(dim, 0).flatten(1)
 
 
-def RandomUnstructured(weights: Tensor, amount: float) -> Tensor:
-    return _cut(ops.rand_like(weights), amount, largest=True)
+class _ByRank(BasePruningMethod):
+    PRUNING_TYPE = "unstructured"
+
+    def __init__(self, amount: float) -> None:
+        self.amount = amount
+
+    def _count(self, size: int) -> int:
+        """How many to cut: `amount` is a count if an int, else a share."""
+        if not 0 <= self.amount <= (size if isinstance(self.amount, int) else 1):
+            raise ValueError(f"amount={self.amount} should be a float in [0, 1], or an int of at most {size}")
+        return self.amount if isinstance(self.amount, int) else round(self.amount * size)
+
+    def _without_lowest(self, scores: Tensor, mask: Tensor, dim: int | None = None) -> Tensor:
+        lowest = scores.flatten().topk(self._count(scores.numel()), largest=False).indices
+        return mask.flatten().index_fill(0, lowest, 0).view_as(mask) if dim is None else mask.index_fill(dim, lowest, 0)
+
+
+class L1Unstructured(_ByRank):
+    def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
+        return self._without_lowest(t.abs(), default_mask)
+
+
+class RandomUnstructured(_ByRank):
+    def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
+        return self._without_lowest(-ops.rand_like(t), default_mask) if self._count(t.numel()) else default_mask
+
+
+class LnStructured(_ByRank):
+    PRUNING_TYPE = "structured"
+
+    def __init__(self, amount: float, n: float, dim: int = -1) -> None:
+        self.amount, self.n, self.dim = amount, n, dim
+
+    def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
+        return self._without_lowest(_slices(t, self.dim).norm(self.n, 1), default_mask, self.dim)
+
+
+class RandomStructured(_ByRank):
+    PRUNING_TYPE = "structured"
+
+    def __init__(self, amount: float, dim: int = -1) -> None:
+        self.amount, self.dim = amount, dim
+
+    def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
+        size = len(_slices(t, self.dim))
+        return self._without_lowest(ops.rand(size), default_mask, self.dim) if self._count(size) else default_mask
+
+
+class CustomFromMask(BasePruningMethod):
+    PRUNING_TYPE = "global"
+
+    def __init__(self, mask: Tensor | float = 1) -> None:
+        self.mask = mask
+
+    def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
+        return (default_mask * self.mask).to(default_mask.dtype)
+
+
+class Identity(CustomFromMask):
+    pass
+
+
+def _as_function(method: type[BasePruningMethod]) -> Any:
+    def prune(module: AnyModule, name: str, *args: Any, **kwargs: Any) -> AnyModule:
+        method.apply(module, name, *args, **kwargs)
+        return module
+
+    return prune
+
+
+l1_unstructured, random_unstructured, ln_structured, random_structured, custom_from_mask, identity = map(
+    _as_function, (L1Unstructured, RandomUnstructured, LnStructured, RandomStructured, CustomFromMask, Identity)
+)
 
 
 def global_unstructured(
-    parameters: Iterable[tuple[Module, str]], pruning_method: Callable[..., Tensor], **kwargs: Any
+    parameters: Iterable[tuple[Module, str]], pruning_method: Any, importance_scores: Any = None, **kwargs: Any
 ) -> None:
     """Choose among all the weights that are still there."""
-    places = list(parameters)
+    places, method = [(module, name) for module, name in parameters], pruning_method(**kwargs)
+    if method.PRUNING_TYPE != "unstructured":
+        raise TypeError(f'Only "unstructured" PRUNING_TYPE supported, but found {method.PRUNING_TYPE}')
     masks = [_mask(*place) for place in places]
-    weights = ops.cat([getattr(*place).detach().flatten() for place in places])
-    kept = ops.cat([mask.flatten() for mask in masks])
-    kept[kept == 1] = pruning_method(weights[kept == 1], **kwargs)
+    scores = ops.cat([_scores(getattr(*place), (importance_scores or {}).get(place)).flatten() for place in places])
+    kept = _narrow_down(method, scores, ops.cat([mask.flatten() for mask in masks]))
     for place, old, new in zip(places, masks, kept.split([mask.numel() for mask in masks])):
         custom_from_mask(*place, new.view_as(old))
 
 
-def l1_unstructured(module: AnyModule, name: str, amount: float) -> AnyModule:
-    global_unstructured([(module, name)], L1Unstructured, amount=amount)
-    return module
-
-
-def random_unstructured(module: AnyModule, name: str, amount: float) -> AnyModule:
-    global_unstructured([(module, name)], RandomUnstructured, amount=amount)
-    return module
-
-
-def ln_structured(module: AnyModule, name: str, amount: float, n: float, dim: int) -> AnyModule:
-    """Cut the whole slices along `dim` that have the smallest norm."""
-    weight = getattr(module, name).detach().movedim(dim, -1)
-    kept = _mask(module, name).movedim(dim, -1).flatten(0, -2).amax(0)
-    kept[kept == 1] = _cut(weight.flatten(0, -2).norm(n, 0)[kept == 1], amount)
-    return custom_from_mask(module, name, kept.expand_as(weight).movedim(-1, dim))
-
-
 def is_pruned(module: Module) -> bool:
-    return any(isinstance(hook, _Masked) for part in module.modules() for hook in part._forward_pre_hooks.values())
+    hooks = (hook for part in module.modules() for hook in part._forward_pre_hooks.values())
+    return any(isinstance(hook, BasePruningMethod) for hook in hooks)
 
 
 def remove(module: AnyModule, name: str) -> AnyModule:
     """Make the pruning final. The parameter stays the same object, which an optimizer may hold."""
-    original = module._parameters.get(f"{name}_orig")
-    _Masked.remove(module, name)
-    assert original is not None
-    original.data = getattr(module, name).data
+    key = _hook_key(module, name)
+    if key is None:
+        raise ValueError(f"Parameter '{name}' of module {module} has to be pruned before pruning can be removed")
+    weight = module._forward_pre_hooks.pop(key).apply_mask(module)
+    original = module._parameters.pop(f"{name}_orig")
+    original.data = weight.data
+    delattr(module, f"{name}_mask")
     setattr(module, name, original)
     return module
 

@@ -38,11 +38,14 @@ class SpectralNorm(ComputedWeight):
         metadata.setdefault("spectral_norm", {})[f"{self.name}.version"] = 1
 
 
+def output_dim(module: Module, dim: int | None) -> int:
+    return int(getattr(module, "transposed", False)) if dim is None else dim
+
+
 def spectral_norm(
     module: AnyModule, name: str = "weight", n_power_iterations: int = 1, eps: float = 1e-12, dim: int | None = None
 ) -> AnyModule:
-    outputs_dim = 1 if getattr(module, "transposed", False) else 0
-    hook = SpectralNorm(name, n_power_iterations, outputs_dim if dim is None else dim, eps)
+    hook = SpectralNorm(name, n_power_iterations, output_dim(module, dim), eps)
     weight = hook.take_weight(module)
     module.register_parameter(f"{name}_orig", weight)
     for suffix, size in zip(("_u", "_v"), hook.as_matrix(weight).shape):

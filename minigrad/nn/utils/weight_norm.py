@@ -22,7 +22,9 @@ class WeightNorm(ComputedWeight):
         return v.norm(2, others, keepdim=True) if others else v.abs()
 
     def compute_weight(self, module: Module) -> Tensor:
-        g, v = self.members(module)
+        return self.weight_of(*self.members(module))
+
+    def weight_of(self, g: Tensor, v: Tensor) -> Tensor:
         if v.ndim > 1 and self.dim in (0, v.ndim - 1):
             return _rescale(v, g, tuple(dim for dim in range(v.ndim) if dim != self.dim))
         return v * (g / self.norm(v))
