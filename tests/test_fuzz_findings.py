@@ -33,7 +33,15 @@ def second_derivative_of_elu_at_zero(torch):
     return [two_orders(torch, function(x).sum(), x) for function, x in zip(functions, inputs)]
 
 
+def a_constant_divisor_may_be_overwritten(torch):
+    x, divisor = leaf(torch, [-2.0, 1.5]), torch.tensor([0.75, -1.0])
+    loss = (x.remainder(divisor) + x.fmod(divisor)).sum()
+    divisor[0] = 5.0
+    return torch.autograd.grad(loss, x)
+
+
 FINDINGS = [
+    a_constant_divisor_may_be_overwritten,
     second_derivative_of_elu_at_zero,
     one_element_assigned_under_create_graph,
     second_derivative_where_the_pieces_of_a_loss_meet,

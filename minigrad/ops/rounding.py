@@ -125,6 +125,7 @@ class RemainderBackward0(CloneBackward0):
 
 
 class RemainderBackward1(Node):
+    read_by = {0: 1, 1: 1}
     rounding_mode = "floor"
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
