@@ -137,6 +137,7 @@ if TYPE_CHECKING:
         max_pool2d as max_pool2d,
         max_pool3d as max_pool3d,
         pairwise_distance as pairwise_distance,
+        pdist as pdist,
         pixel_shuffle as pixel_shuffle,
         pixel_unshuffle as pixel_unshuffle,
         rms_norm as rms_norm,
@@ -146,6 +147,7 @@ if TYPE_CHECKING:
         threshold as threshold,
         threshold_ as threshold_,
     )
+    from minigrad.nn.functional.positional import batch_norm as batch_norm, dropout as dropout, embedding as embedding
     from minigrad.printing import set_printoptions as set_printoptions
     from minigrad.serialization import load as load, save as save
 else:
@@ -160,9 +162,10 @@ else:
                 "adaptive_avg_pool1d avg_pool1d bilinear celu celu_ channel_shuffle conv1d conv2d conv3d "
                 "conv_transpose1d conv_transpose2d conv_transpose3d cosine_similarity group_norm layer_norm "
                 "max_pool1d max_pool2d max_pool3d pairwise_distance pixel_shuffle pixel_unshuffle rms_norm rrelu selu "
-                "selu_ threshold threshold_".split(),
+                "selu_ threshold threshold_ pdist".split(),
                 "minigrad.nn.functional",
             ),
+            **dict.fromkeys(["batch_norm", "dropout", "embedding"], "minigrad.nn.functional.positional"),
             **dict.fromkeys(["load", "save"], "minigrad.serialization"),
         },
     )

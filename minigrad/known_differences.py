@@ -88,6 +88,19 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "The node belongs to one of PyTorch's backends, and unlike it these operations have second derivatives.",
     },
     {
+        "nodes": ["GridSampler?DBackward0", "AffineGridGeneratorBackward0", "PdistBackward0"],
+        "pytorch": "`grid_sample`, `affine_grid` and `pdist` are one node each.",
+        "engine": "The graph shows the gathers, products and distances that they are made of.",
+        "why": "So they need no derivatives of their own, of any order.",
+    },
+    {
+        "entries": ["ops:gradient"],
+        "aspects": ["graph"],
+        "pytorch": "`torch.gradient` records other slices and products for even steps than for coordinates.",
+        "engine": "It records those of one formula for both. Values and gradients agree.",
+        "why": "Even steps are a special case of uneven ones.",
+    },
+    {
         "pytorch": "Where a `scale_factor` such as 1.1 or 2.3 rounds to the same or twice the size, the nearest and "
         "antialiased modes of `interpolate` may send the gradient to other pixels than they read.",
         "engine": "The gradient goes to the pixels that were read.",

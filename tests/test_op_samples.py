@@ -41,6 +41,7 @@ def test_known_difference_names_real_entries(listed):
 def backend_nodes(torch):
     heads = torch.ones(1, 2, 3, 4, requires_grad=True)
     outputs = torch.nn.LSTM(4, 2)(heads[0])[0], torch.nn.functional.scaled_dot_product_attention(heads, heads, heads)
+    outputs += (torch.nn.functional.grid_sample(heads, heads[..., :2], align_corners=True), torch.pdist(heads[0, 0]))
     return {node.name for output in outputs for node in read_graph(output)}
 
 

@@ -1,18 +1,20 @@
-"""Differences between neighbours, and integrals by the trapezoid rule. All are made of other ops."""
+"""Differences between neighbours, slopes from them, and integrals by the trapezoid rule. All are made of other ops."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from minigrad.ops.arithmetic import scale, shrink
 from minigrad.ops.joining import cat
 from minigrad.ops.slicing import slice_along
 from minigrad.ops.toolkit import (
+    Dims,
     Number,
     dtypes,
     number,
     op,
     wrap_dim,
+    wrap_dims,
 )
 
 if TYPE_CHECKING:
@@ -40,6 +42,35 @@ def diff(
 
 def _neighbours(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     return slice_along(input, dim, slice(-1)), slice_along(input, dim, slice(1, None))
+
+
+@op
+def gradient(input: Tensor, *, spacing: Any = None, dim: Dims = None, edge_order: int = 1) -> tuple[Tensor, ...]:
+    """Slopes along each dim from central differences. A spacing is a step, or a vector of coordinates."""
+    dims = range(input.ndim) if dim is None else wrap_dims(dim, input.ndim) or ()
+    steps = spacing if isinstance(spacing, list | tuple) else [1 if spacing is None else spacing] * len(dims)
+    if input.dtype is dtypes.uint8 or edge_order not in (1, 2):
+        raise RuntimeError("torch.gradient does not support uint8 input, and only supports edge_order 1 and 2")
+    if len(steps) != len(dims):
+        raise RuntimeError(f"torch.gradient expected one spacing for each of {len(dims)} dims, but got {len(steps)}")
+    if any(input.shape[each] <= edge_order for each in dims):
+        raise RuntimeError("torch.gradient expected each dimension size to be at least edge_order+1")
+    return tuple(_slopes(input, each, step, edge_order) for each, step in zip(dims, steps))
+
+
+def _slopes(y: Tensor, dim: int, step: Any, edge_order: int) -> Tensor:
+    """The slope of the parabola through each three points, from the slopes of its two chords."""
+    if getattr(step, "ndim", 0):
+        gaps = diff(step).view([-1 if each == dim else 1 for each in range(y.ndim)])
+    else:
+        gaps = y.new_ones([y.shape[dim] - 1 if each == dim else 1 for each in range(y.ndim)]) * step
+    chords = diff(y, dim=dim) / gaps
+    (before, after), (left, right) = _neighbours(chords, dim), _neighbours(gaps, dim)
+    bend = (after - before) / (left + right)
+    first, last = chords.narrow(dim, 0, 1), chords.narrow(dim, -1, 1)
+    if edge_order == 2:
+        first, last = first - (bend * left).narrow(dim, 0, 1), last + (bend * right).narrow(dim, -1, 1)
+    return cat([first, before + bend * left, last], dim)
 
 
 @op

@@ -259,3 +259,38 @@ def case_transformed_distributions(torch):
         if not each.event_shape:
             results += [each.cdf(each.sample()).detach(), each.icdf(torch.tensor([0.2, 0.7])).detach()]
     return results
+
+
+def case_sobol_points(torch):
+    torch.manual_seed(0)
+    Sobol = submodule(torch, "quasirandom").SobolEngine
+    engines = [Sobol(16), Sobol(3, scramble=True), Sobol(16, True, seed=5)]
+    return [(each.draw(130), each.fast_forward(5000).draw(3), each.reset().draw_base2(2)) for each in engines]
+
+
+def case_spatial_transformer(torch):
+    torch.manual_seed(0)
+    F, results = torch.nn.functional, []
+    for size, corners in [((2, 2, 4, 5), False), ((2, 1, 1, 3), True), ((2, 1, 2, 3, 4), True)]:
+        image, theta = torch.randn(size), torch.randn(2, len(size) - 2, len(size) - 1, requires_grad=True)
+        for padding in ("zeros", "border", "reflection"):
+            warped = F.grid_sample(image, F.affine_grid(theta, size, corners), "bilinear", padding, corners)
+            results += [warped.detach(), torch.autograd.grad(warped.sin().sum(), theta)]
+    return results
+
+
+def case_functions_with_the_weights_first(torch):
+    torch.manual_seed(0)
+    table, mean, variance = torch.randn(5, 3, requires_grad=True), torch.zeros(3), torch.ones(3)
+    rows = torch.dropout(torch.embedding(table, torch.tensor([0, 4, 4, 2])), 0.3, train=True)
+    return torch.batch_norm(rows, table[0], table[1], mean, variance, True, 0.2, 1e-3, False), mean, variance
+
+
+def case_adaptive_softmax(torch):
+    torch.manual_seed(0)
+    layer, x = torch.nn.AdaptiveLogSoftmaxWithLoss(16, 12, [3, 7], head_bias=True), torch.randn(5, 16)
+    output, loss = layer(x, torch.tensor([0, 11, 4, 2, 7]))
+    loss.backward()
+    single, wrong = layer(x[0], torch.tensor(1)), error_of(lambda: layer(x[0], torch.tensor(12)))
+    grads = [p.grad for p in layer.parameters()]
+    return repr(layer), str(output), str(loss), str(single), wrong, grads, layer.log_prob(x).detach(), layer.predict(x)

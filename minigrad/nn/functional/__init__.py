@@ -57,6 +57,7 @@ from minigrad.nn.functional.distances import (
     margin_ranking_loss as margin_ranking_loss,
     normalize as normalize,
     pairwise_distance as pairwise_distance,
+    pdist as pdist,
     triplet_margin_loss as triplet_margin_loss,
     triplet_margin_with_distance_loss as triplet_margin_with_distance_loss,
 )
@@ -128,6 +129,7 @@ from minigrad.nn.functional.resizing import (
     upsample_bilinear as upsample_bilinear,
     upsample_nearest as upsample_nearest,
 )
+from minigrad.nn.functional.warping import affine_grid as affine_grid, grid_sample as grid_sample
 from minigrad.ops import hardshrink as hardshrink, prelu as prelu, sigmoid as sigmoid, tanh as tanh
 
 __getattr__ = lazy_names(__name__)

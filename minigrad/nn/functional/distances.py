@@ -50,6 +50,14 @@ def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6,
     return distance
 
 
+@method
+def pdist(input: Tensor, p: float = 2.0) -> Tensor:
+    if input.ndim != 2:
+        raise RuntimeError(f"pdist only supports 2D tensors, got: {input.ndim}D")
+    pairs = input.new_ones(len(input), len(input)).triu(1).bool()
+    return ops.cdist(input, input, p, "donot_use_mm_for_euclid_dist")[pairs]
+
+
 class NormBackward1(LinalgVectorNormBackward0):
     pass
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from minigrad.nn.modules.activation import *
+from minigrad.nn.modules.adaptive import *
 from minigrad.nn.modules.batchnorm import *
 from minigrad.nn.modules.channelshuffle import *
 from minigrad.nn.modules.container import *
