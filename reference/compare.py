@@ -26,6 +26,7 @@ TOLERANCES = {
     "float": Tolerance(1e-4, 1e-5),
 }
 EXACT = Tolerance(0.0, 0.0)
+READERS = ("tolist", "numpy", "data", "item", "value")  # the methods and attributes that may give a tensor's numbers
 
 
 class ROUNDING:
@@ -44,7 +45,7 @@ class TensorData:
 
     values: np.ndarray
     dtype: str
-    requires_grad: bool
+    requires_grad: bool | None  # None, like an empty dtype, if the engine has no such thing
     graph: Graph | None = None
 
 
@@ -75,22 +76,31 @@ class Difference:
 
 
 def is_tensor(value: Any) -> bool:
-    return hasattr(value, "requires_grad") and hasattr(value, "backward") and not isinstance(value, type)
+    has_gradient = hasattr(value, "requires_grad") or hasattr(value, "grad")
+    return has_gradient and hasattr(value, "backward") and not isinstance(value, type)
+
+
+def dtype_of(tensor: Any) -> str:
+    return str(getattr(tensor, "dtype", "")).rpartition(".")[2].strip("'>")
+
+
+def reader_of(tensor: Any) -> str:
+    return next((name for name in READERS if hasattr(tensor, name)), "__float__")
 
 
 def tensor_values(tensor: Any) -> np.ndarray:
-    """A copy of a tensor's numbers. An engine with only scalars need offer no more than ``item()``."""
-    if hasattr(tensor, "numpy"):
+    """A copy of a tensor's numbers. A small engine need offer only one of the `READERS`."""
+    if hasattr(tensor, "numpy") and hasattr(tensor, "detach"):
         return np.array(tensor.detach().numpy())
-    return np.array(tensor.tolist() if hasattr(tensor, "tolist") else tensor.item())
+    found = getattr(tensor, reader_of(tensor))
+    return np.array(found() if callable(found) else found)
 
 
 def snapshot(value: Any, graphs: bool = False) -> Any:
     """Copy a result out of its engine: tensors become `TensorData`, containers become lists and dicts."""
     if is_tensor(value):
-        values = tensor_values(value)
-        dtype = str(getattr(value, "dtype", values.dtype)).rpartition(".")[2]
-        return TensorData(values, dtype, bool(value.requires_grad), read_graph(value) if graphs else None)
+        graph = read_graph(value) if graphs and hasattr(value, "grad_fn") else None
+        return TensorData(tensor_values(value), dtype_of(value), getattr(value, "requires_grad", None), graph)
     if isinstance(value, np.ndarray):
         return TensorData(value.copy(), f"{value.dtype}", False)
     if isinstance(value, np.generic):
@@ -135,10 +145,10 @@ def _compare_tensors(expected: TensorData, actual: TensorData, where: str) -> It
     if expected.values.shape != actual.values.shape:
         yield Difference(where, "shape", str(expected.values.shape), str(actual.values.shape))
         return
-    if expected.dtype != actual.dtype:
+    if actual.dtype not in ("", expected.dtype):
         yield Difference(where, "dtype", expected.dtype, actual.dtype)
     yield from _compare_values(expected.values, actual.values, expected.dtype, where)
-    if expected.requires_grad != actual.requires_grad:
+    if actual.requires_grad not in (None, expected.requires_grad):
         yield Difference(where, "requires_grad", str(expected.requires_grad), str(actual.requires_grad))
     elif expected.graph is not None and actual.graph is not None and expected.graph != actual.graph:
         yield Difference(where, "graph", outline(expected.graph), outline(actual.graph))

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from types import ModuleType
+from typing import Any
 
 TORCH_VERSION = "2.13.0"
 
@@ -43,20 +46,52 @@ class KnownDifference:
         return printed
 
 
+def _wrapped_package(engine: ModuleType) -> str | None:
+    """The package whose tensors a wrapper uses, if it is one."""
+    # The bases count too, since an engine's Tensor may give its module as "torch" to print as PyTorch's does.
+    for kind in reversed(getattr(getattr(engine, "Tensor", None), "__mro__", ())):
+        name = kind.__module__.partition(".")[0]
+        if hasattr(sys.modules.get(name), "Tensor"):
+            return None if sys.modules[name] is engine else name
+    return None
+
+
+def _complete(engine: ModuleType, wrapped: ModuleType) -> None:
+    """``from wrapped import *`` leaves out submodules and lazy names, such as ``optim``. Hand those on."""
+    starred = set(getattr(wrapped, "__all__", vars(wrapped)))
+
+    def left_out(name: str) -> Any:
+        own_submodule = "__path__" in vars(engine) and importlib.util.find_spec(f"{engine.__name__}.{name}")
+        is_module = isinstance(vars(wrapped).get(name), ModuleType)
+        if own_submodule or (name != "__version__" and (name[0] == "_" or (name in starred and not is_module))):
+            raise AttributeError(f"module {engine.__name__!r} has no attribute {name!r}")
+        return getattr(wrapped, name)
+
+    vars(engine).setdefault("__getattr__", left_out)
+
+
 def load(name: str) -> ModuleType:
     try:
-        return importlib.import_module(name)
+        engine = importlib.import_module(name)
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             raise CannotCompare(
                 f"there is no engine named {name!r}: give a module name that `import` finds from here, not a path"
             ) from error
         raise CannotCompare(f"importing the engine {name!r} failed: {type(error).__name__}: {error}") from error
+    if wrapped := _wrapped_package(engine):
+        _complete(engine, sys.modules[wrapped])
+    return engine
 
 
 def known_differences(engine: str | ModuleType) -> list[KnownDifference]:
-    """The list in the engine's optional submodule ``known_differences``."""
-    name = f"{engine if isinstance(engine, str) else engine.__name__}.known_differences"
+    """The list in the engine's optional submodule ``known_differences``, and that of an engine which it wraps."""
+    module = load(engine) if isinstance(engine, str) else engine
+    return [entry for owner in (module.__name__, _wrapped_package(module)) if owner for entry in _listed_by(owner)]
+
+
+def _listed_by(package: str) -> list[KnownDifference]:
+    name = f"{package}.known_differences"
     try:
         return [KnownDifference(**entry) for entry in importlib.import_module(name).DIFFERENCES]
     except Exception as error:

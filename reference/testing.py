@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import importlib
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from reference.compare import Raised, TensorData, differences, snapshot
-from reference.engines import known_differences
+from reference.engines import known_differences, load
 
 Program = Callable[[Any], Any]
 
@@ -47,9 +46,9 @@ def assert_same(
     With ``raises=True`` it must instead raise, and the same built-in exception type on both.
     """
     __tracebackhide__ = True
-    module = importlib.import_module(engine) if isinstance(engine, str) else engine
+    module = load(engine) if isinstance(engine, str) else engine
     name = getattr(program, "__name__", "the program")
-    expected = outcome(program, importlib.import_module("torch"), graphs)
+    expected = outcome(program, load("torch"), graphs)
     if isinstance(expected, Raised) and not raises:
         raise AssertionError(f"{name} fails under PyTorch itself: {expected.kind}: {expected.message}")
     if raises and not isinstance(expected, Raised):

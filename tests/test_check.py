@@ -14,6 +14,7 @@ import pytest
 
 from reference.__main__ import main
 from reference.check import check
+from reference.testing import assert_same
 
 ROOT = Path(__file__).parents[1]
 
@@ -49,6 +50,7 @@ def is_running(pid):
 UNRULY = '''
     """Does everything that makes two runs of a script differ, or that rewriting it could break."""
     import collections, dataclasses, datetime, glob, os, pathlib, pickle, random, shutil, sys, tempfile, time
+    import resource, timeit
     from time import perf_counter as clock
     import numpy as np
     import torch
@@ -61,6 +63,8 @@ UNRULY = '''
     x = torch.tensor([*chance, float(input())], requires_grad=True)
     print(sys.stdin.read(), id(x), x.exp().grad_fn, os.getpid(), datetime.datetime.now(), torch.__version__)
     print(torch.empty(40), torch.Tensor(2, 3), x.new_empty(3), f"{x.sum()=}")
+    print(x.data.new(50), x.data.new([1, 2]), torch.ones(2).resize_(60), hash(x), torch.get_num_threads())
+    print("time:", timeit.timeit(lambda: x * 2, number=3), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
     @dataclasses.dataclass
     class Counter:
@@ -221,6 +225,37 @@ def test_the_node_at_fault_is_found_below_a_known_difference(monkeypatch):
     report = check(write("s.py", script), engine="tests.faulty.tanh_gradient_off_by_one_percent")
     (found,) = report.divergences
     assert (found.variable, found.node, found.made_at.line, len(report.known)) == ("x.grad", "TanhBackward0", 3, 1)
+
+
+def test_an_engine_with_only_data_and_grad_can_be_checked():
+    engine = """
+        class Value:
+            def __init__(self, data, *operands):
+                self.data, self.grad, self.operands = data, 0.0, operands
+            def __add__(self, other):
+                return Value(self.data + other.data, self, other)
+            def backward(self):
+                for operand in self.operands:
+                    operand.grad = 1.0
+        def tensor(data, requires_grad=False):
+            return Value(data)
+    """
+    write("bare_engine.py", engine)
+    script = """
+        import torch
+        x, y = [torch.tensor(value, requires_grad=True) for value in (1.0, 2.0)]
+        (x + x).backward()
+    """
+    (found,) = check(write("s.py", script), engine="bare_engine").divergences
+    assert (found.place.line, found.variable, found.mismatch.aspect) == (3, "x.grad", "gradient")
+    assert_same(lambda torch: torch.tensor(1.0, requires_grad=True) + torch.tensor(2.0), "bare_engine")
+
+
+def test_a_star_import_is_a_whole_engine_less_what_it_deletes():
+    write("starred_engine.py", "from minigrad import *\ndel exp")
+    program = "from reference.engines import load; t = load('starred_engine'); t.optim.SGD, t.save, t.exp"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "has no attribute 'exp'" in done.stderr
 
 
 def test_a_scalar_engine_without_graphs_can_be_checked(monkeypatch):

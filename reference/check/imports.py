@@ -13,19 +13,8 @@ from types import CodeType, ModuleType
 from typing import Any
 
 
-def wrapped_package(engine: ModuleType) -> str | None:
-    """The package whose tensors a wrapper uses, if it is one."""
-    # The bases count too, since an engine's Tensor may give its module as "torch" to print as PyTorch's does.
-    for kind in reversed(getattr(getattr(engine, "Tensor", None), "__mro__", ())):
-        name = kind.__module__.partition(".")[0]
-        if hasattr(sys.modules.get(name), "Tensor"):
-            return None if sys.modules[name] is engine else name
-    return None
-
-
 def stand_in_for_torch(name: str, engine: ModuleType, files: Collection[str]) -> None:
     """The script's imports go by attribute, so an engine may be a single file, or be built on the real PyTorch."""
-    wrapped = wrapped_package(engine)
     if "torch" not in sys.modules:
         from minigrad import dropin  # here, so that PyTorch's process never loads minigrad
 
@@ -35,9 +24,6 @@ def stand_in_for_torch(name: str, engine: ModuleType, files: Collection[str]) ->
     def part(module: Any, attribute: str) -> Any:
         if hasattr(module, attribute):
             return getattr(module, attribute)
-        if module is engine and wrapped and not hasattr(engine, "__path__"):  # `import *` brings no submodules
-            setattr(engine, attribute, importlib.import_module(f"{wrapped}.{attribute}"))
-            return getattr(engine, attribute)
         return importlib.import_module(f"{module.__name__}.{attribute}")
 
     def redirected(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:

@@ -27,7 +27,9 @@ class Judge:
     ) -> Mismatch | None:
         ours = see(tensor)
         if ours is None or theirs is None:
-            return None if ours is theirs else Mismatch("values", _describe(ours), _describe(theirs))
+            # A small engine starts each .grad as a plain zero.
+            untouched = theirs is not None and not theirs.dtype and not np.any(theirs.values)
+            return None if ours is theirs or untouched else Mismatch("values", _describe(ours), _describe(theirs))
         if ours.values is not None and theirs.values is not None and ours.values.shape != theirs.values.shape:
             return Mismatch("shape", str(ours.values.shape), str(theirs.values.shape))
         if theirs.dtype and ours.dtype != theirs.dtype:
@@ -38,7 +40,7 @@ class Judge:
             self.report.note("Some tensors could not be read into NumPy; their values were not compared.")
         elif mismatch := self.values(tensor, ours.values, theirs.values, noise, before):
             return mismatch
-        if ours.requires_grad != theirs.requires_grad:
+        if theirs.requires_grad not in (None, ours.requires_grad):
             return Mismatch("requires_grad", str(ours.requires_grad), str(theirs.requires_grad))
         return None
 

@@ -128,7 +128,7 @@ class Observer(ABC):
             return function
         if kind == "tensor" and name == "backward":
             return partial(self._backward, site, lambda _, *args, **kwargs: function(*args, **kwargs), owner)
-        if kind == "tensor" and name not in repeatable.UNINITIALISED:
+        if kind == "tensor" and name not in repeatable.ADAPTERS:
             return partial(self._operation, site, owner, function)
         if kind == "optimizer" and name == "step":
             return partial(self._step, site, owner)
@@ -144,6 +144,8 @@ class Observer(ABC):
             return partial(self._module, site, function)
         if repeatable.is_outside_reading(function):
             return lambda *args, **kwargs: self.shared(partial(function, *args, **kwargs))
+        if repeatable.is_measurement(function, place.called):
+            return partial(self._measure, function)
         if place.called in repeatable.ADAPTERS:
             return partial(repeatable.ADAPTERS[place.called], function)
         if place.called in ("backward", "grad") and self._in_autograd(place.called) is function:
@@ -153,6 +155,10 @@ class Observer(ABC):
         if place.writes or str(getattr(function, "__module__", "")).startswith("torch"):
             return partial(self._operation, site, None, function)
         return function
+
+    def _measure(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        return self.shared(lambda: result)
 
     def _in_autograd(self, name: str) -> Any:
         return getattr(getattr(self.torch, "autograd", None), name, None)

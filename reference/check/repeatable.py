@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 
 from reference.check import files
-from reference.check.variables import kind_of
+from reference.check.variables import kind_of, size_of, state_of, tensors_in
 
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "thread_time")
 _OUTSIDE = {
     *[getattr(time, name + unit) for name in _CLOCKS for unit in ("", "_ns")],
     *[time.strftime, time.ctime, time.asctime, time.localtime, time.gmtime],
-    *[datetime.datetime.now, datetime.datetime.today, datetime.date.today],
-    *[os.getpid, os.urandom, uuid.uuid1, uuid.uuid4],
+    *[datetime.datetime.now, datetime.datetime.utcnow, datetime.datetime.today, datetime.date.today],
+    *[os.getpid, os.times, os.urandom, uuid.uuid1, uuid.uuid4],
 }
 _seeds = itertools.count(1)
 
@@ -37,6 +37,13 @@ def seed_everything(torch: ModuleType) -> None:
 
 def is_outside_reading(function: Any) -> bool:
     return type(function) in (BuiltinFunctionType, FunctionType) and function in _OUTSIDE
+
+
+def is_measurement(function: Any, name: str) -> bool:
+    """Whether a call tells of the machine, not the engine. It may run the script's code, so both processes make it."""
+    if name in ("timeit", "repeat"):
+        return _home(function) == "timeit"
+    return name in ("getrusage", "get_traced_memory", "get_num_threads", "get_num_interop_threads")
 
 
 def _home(function: Any) -> str:
@@ -59,8 +66,8 @@ def _zeroed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     result = function(*args, **kwargs)
     if isinstance(result, np.ndarray) and result.dtype.kind in "biuf":
         result.fill(0)
-    elif kind_of(result) == "tensor":
-        result.data.zero_()
+    for tensor in (state_of(result) if kind_of(result) == "module" else tensors_in(result, depth=0)).values():
+        tensor.data.zero_()
     return result
 
 
@@ -68,6 +75,20 @@ def _zeroed_if_sized(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """``Tensor(2, 3)`` is uninitialised, and ``Tensor([2, 3])`` is not."""
     sized = args and all(isinstance(arg, int) or type(arg).__name__ == "Size" for arg in args)
     return _zeroed(function, *args, **kwargs) if sized else function(*args, **kwargs)
+
+
+def _zeroed_if_new(method: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """``x.new(2, 3)`` is ``Tensor(2, 3)`` of the type of x."""
+    of_tensor = kind_of(getattr(method, "__self__", None)) == "tensor"
+    return _zeroed_if_sized(method, *args, **kwargs) if of_tensor else method(*args, **kwargs)
+
+
+def _zeroed_where_grown(method: Any, /, *args: Any, **kwargs: Any) -> Any:
+    size = size_of(getattr(method, "__self__", None))
+    result = method(*args, **kwargs)
+    if kind_of(result) == "tensor" and size_of(result) > size:
+        result.data.view(-1)[size:].zero_()
+    return result
 
 
 def _without_workers(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -89,13 +110,15 @@ def _exiting(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return (sys.exit if function is os._exit else function)(*args, **kwargs)
 
 
-UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty"}
+_UNINITIALISED = "empty empty_like empty_strided new_empty new_empty_strided to_empty skip_init".split()
 _LEGACY_TYPES = ("", "Float", "Double", "Half", "Long", "Int", "Short", "Char", "Byte", "Bool")
 
 # By the name under which the script calls a function: what to call in its place, with that function first.
 ADAPTERS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["seed", "default_rng", "RandomState", "SeedSequence", "PCG64", "MT19937", "Random"], _seeded),
-    **dict.fromkeys(UNINITIALISED, _zeroed),
+    **dict.fromkeys(_UNINITIALISED, _zeroed),
+    **dict.fromkeys(["resize_", "resize_as_"], _zeroed_where_grown),
+    "new": _zeroed_if_new,
     **dict.fromkeys([f"{name}Tensor" for name in _LEGACY_TYPES], _zeroed_if_sized),
     "DataLoader": _without_workers,
     "save": _saving,

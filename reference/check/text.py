@@ -13,7 +13,7 @@ from reference.compare import TOLERANCES
 
 _NUMBER = r"\d+(?:\.\d*)?(?:e[-+]?\d+)?"
 _INCIDENTAL = re.compile(
-    rf"""\b0x[0-9a-fA-F]{{6,}}\b | (?<![\d.])\d{{14,15}}(?![\d.])         # addresses, and id()
+    rf"""\b0x[0-9a-fA-F]{{6,}}\b | (?<![\d.])\d{{13,15}}(?![\d.])         # addresses, id() and hash()
     | (?:\d{{4}}-\d\d-\d\d[ T])? \b\d+:\d\d(?::\d\d(?:[.,]\d+)?|(?=[<,\]])) # clock times, and progress bars' times
     | [ ]*{_NUMBER}[ ]?(?:[nuµμm]?s|secs?|(?:milli|micro)?seconds?|min(?:ute)?s?|\w+/s(?:ec)?)\b  # durations and rates
     """,

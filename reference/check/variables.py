@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.compare import is_tensor, tensor_values
+from reference.compare import dtype_of, is_tensor, tensor_values
 
 Named = dict[str, Any]  # tensors by name; a gradient that is absent is None
 
@@ -25,7 +25,7 @@ class Seen(NamedTuple):
 
     values: np.ndarray | None
     dtype: str
-    requires_grad: bool
+    requires_grad: bool | None
 
 
 class _Kinds(dict[type, str]):
@@ -69,8 +69,7 @@ def see(tensor: Any) -> Seen | None:
         return None
     if isinstance(tensor, int | float | np.ndarray | np.generic):  # a small engine's .grad
         return Seen(np.array(tensor), "", False)
-    dtype = str(getattr(tensor, "dtype", "")).rpartition(".")[2]
-    return Seen(values_of(tensor), dtype, bool(tensor.requires_grad))
+    return Seen(values_of(tensor), dtype_of(tensor), getattr(tensor, "requires_grad", None))
 
 
 def _entries(container: Any) -> Iterator[tuple[str, Any]]:
@@ -115,7 +114,8 @@ def gradients_of(named: Named) -> Named:
     return {
         f"{name}.grad": tensor.grad
         for name, tensor in named.items()
-        if tensor.requires_grad and (getattr(tensor, "grad_fn", None) is None or getattr(tensor, "retains_grad", False))
+        if getattr(tensor, "requires_grad", True)
+        and (getattr(tensor, "grad_fn", None) is None or getattr(tensor, "retains_grad", False))
     }
 
 

@@ -42,9 +42,7 @@ def _lead(job: Job, pulse: Pulse) -> Observer:
     link = Sender(open(job.pipe, "wb"), pulse)  # noqa: SIM115
     try:
         engine = engines.load(job.engine)
-        # An engine that wraps another has that one's differences too.
-        owners = filter(None, [job.engine, imports.wrapped_package(engine)])
-        known = [entry for owner in owners for entry in engines.known_differences(owner)]
+        known = engines.known_differences(engine)
     except engines.CannotCompare as error:
         link.send("refused", NO_SITE, str(error))
         os._exit(0)

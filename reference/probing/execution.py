@@ -10,15 +10,13 @@ import re
 import warnings
 from collections.abc import Iterator
 from numbers import Real
-from types import CodeType, ModuleType
+from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.compare import Raised, TensorData
+from reference.compare import Raised, TensorData, dtype_of, reader_of
 
-# Ways to get the numbers out of a tensor, by the attribute that each needs.
-READERS = {"tolist": ".tolist()", "numpy": ".numpy()", "data": ".data", "item": ".item()", "value": ".value"}
 BACKWARD = re.compile(r"\bbackward\(|\.grad\(")
 
 
@@ -56,10 +54,6 @@ def execute(program: str, engine: ModuleType, **names: Any) -> Iterator[Step]:
         namespace.clear()  # freeing a deep graph is part of the program: it can overflow the stack
 
 
-def _dtype_name(dtype: Any) -> str:
-    return str(dtype).rpartition(".")[2].strip("'>")
-
-
 def _observe(value: Any) -> Step:
     """All numbers become `TensorData`, so that a float can stand for a tensor. An unknown dtype is left empty."""
     if value is None or isinstance(value, str):
@@ -69,12 +63,12 @@ def _observe(value: Any) -> Step:
     if isinstance(value, Real | np.ndarray | np.generic):
         numbers, reader, dtype = value, "", ""
     elif isinstance(value, type) or not (hasattr(value, "backward") or hasattr(value, "shape")):
-        return Step(_dtype_name(value))
+        return Step(dtype_of(SimpleNamespace(dtype=value)))
     else:
-        reader = next((suffix for name, suffix in READERS.items() if hasattr(value, name)), ".__float__()")
+        reader = f".{reader_of(value)}" + "()" * callable(getattr(value, reader_of(value)))
         if reader == ".numpy()" and hasattr(value, "detach"):
             reader = ".detach().numpy()"
-        numbers, dtype = eval(f"value{reader}"), _dtype_name(getattr(value, "dtype", ""))
+        numbers, dtype = eval(f"value{reader}"), dtype_of(value)
     values = np.array(numbers)
     if values.dtype.kind not in "biuf":
         return Step(repr(numbers), reader)
