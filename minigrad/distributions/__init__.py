@@ -8,6 +8,7 @@ from minigrad.distributions.dirichlet import Dirichlet as Dirichlet
 from minigrad.distributions.distribution import Distribution as Distribution
 from minigrad.distributions.exponential import Exponential as Exponential
 from minigrad.distributions.gamma import Gamma as Gamma
+from minigrad.distributions.gumbel import Gumbel as Gumbel
 from minigrad.distributions.independent import Independent as Independent
 from minigrad.distributions.kl import kl_divergence as kl_divergence, register_kl as register_kl
 from minigrad.distributions.laplace import Laplace as Laplace

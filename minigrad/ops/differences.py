@@ -11,6 +11,7 @@ from minigrad.ops.toolkit import (
     Dims,
     Number,
     dtypes,
+    integers,
     number,
     op,
     wrap_dim,
@@ -47,7 +48,8 @@ def _neighbours(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
 @op
 def gradient(input: Tensor, *, spacing: Any = None, dim: Dims = None, edge_order: int = 1) -> tuple[Tensor, ...]:
     """Slopes along each dim from central differences. A spacing is a step, or a vector of coordinates."""
-    dims = range(input.ndim) if dim is None else wrap_dims(dim, input.ndim) or ()
+    wrap_dims(dim, input.ndim)  # refuses a repeated dim, but sorts, and the results come in the order asked for
+    dims = range(input.ndim) if dim is None else [wrap_dim(each, input.ndim) for each in integers((dim,))]
     steps = spacing if isinstance(spacing, list | tuple) else [1 if spacing is None else spacing] * len(dims)
     if input.dtype is dtypes.uint8 or edge_order not in (1, 2):
         raise RuntimeError("torch.gradient does not support uint8 input, and only supports edge_order 1 and 2")

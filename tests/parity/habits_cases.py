@@ -160,6 +160,7 @@ def case_pruning_methods_as_classes(torch):
         error_of(lambda: prune.l1_unstructured(torch.nn.Linear(1, 2), "bias", 3)),
         error_of(lambda: prune.remove(net[4], "bias")),
     ]
+    errors.append(error_of(lambda: prune.custom_from_mask(net[0], "bias", torch.ones(2, 4))))
     return history, errors, dict(net.state_dict()), prune.L1Unstructured(0.5).prune(torch.randn(6))
 
 
@@ -259,6 +260,28 @@ def case_transformed_distributions(torch):
         if not each.event_shape:
             results += [each.cdf(each.sample()).detach(), each.icdf(torch.tensor([0.2, 0.7])).detach()]
     return results
+
+
+def case_gumbel(torch):
+    torch.manual_seed(0)
+    loc, scale = torch.randn(3, requires_grad=True), torch.rand(3, requires_grad=True)
+    noise = torch.distributions.Gumbel(loc, scale)
+    x = noise.sample((4,))
+    results = [noise.rsample((2,)), noise.log_prob(x), noise.cdf(x), noise.entropy(), noise.mean, noise.stddev]
+    return (
+        repr(noise),
+        [each.detach() for each in results],
+        torch.autograd.grad(sum(map(torch.sum, results)), (loc, scale)),
+    )
+
+
+def case_slopes_come_in_the_order_asked_for(torch):
+    return torch.gradient(torch.arange(12.0).view(3, 4) ** 2, dim=[1, 0], spacing=[2.0, 3.0])
+
+
+def case_sampling_outside_an_image_reads_no_pixel(torch):
+    image, grid = torch.full((1, 1, 2, 2), torch.inf), torch.full((1, 1, 1, 2), -5.0)
+    return torch.nn.functional.grid_sample(image, grid, align_corners=False)
 
 
 def case_sobol_points(torch):

@@ -41,13 +41,17 @@ def grid_sample(
     if not fits or 0 in sizes or (mode == "bicubic" and input.ndim == 5):
         raise RuntimeError(f"grid_sampler(): cannot {mode} sample input {input.shape} at grid {grid.shape}")
     same_dtype(input._data, grid._data)
+    if not input.is_floating_point():
+        raise NotImplementedError(f"grid_sample is not implemented for {input.dtype}")
     points = grid.flatten(1, -2).unsqueeze(1).unbind(-1)[::-1]  # a point gives the last dim first
-    pixels, total = input.flatten(2), 0
+    pixels, total = input.flatten(2), input.new_zeros(())
     for taps in itertools.product(*(_taps(*each, mode, padding_mode, corners) for each in zip(points, sizes))):
         index: Any = 0
+        outside: Any = False
         for (place, _), size in zip(taps, sizes):
-            index = index * size + place
-        values = pixels.gather(2, index.expand(-1, input.shape[1], -1))
+            index = index * size + place.long().clamp(0, size - 1)
+            outside = (place < 0) | (place >= size) | outside
+        values = pixels.gather(2, index.expand(-1, input.shape[1], -1)).masked_fill(outside, 0)
         total = total + math.prod([weight for _, weight in taps], start=values)
     return ops.reshape(total, (*input.shape[:2], *grid.shape[1:-1]))
 
@@ -59,16 +63,14 @@ def _taps(point: Tensor, size: int, mode: str, padding: str, corners: bool) -> l
         x = _folded(x, size, padding, corners)
     left = x.detach().floor()
     if mode == "nearest":
-        taps = [(x.detach().round(), 1 + 0 * x)]
-    elif mode == "bilinear":
-        taps = [(left, left + 1 - x), (left + 1, x - left)]
-    else:  # Keys' cubic with a = -3/4
-        t = x - left
-        inner = [(1.25 * d - 2.25) * d * d + 1 for d in (t, 1 - t)]
-        outer = [((-0.75 * d + 3.75) * d - 6) * d + 3 for d in (t + 1, 2 - t)]
-        weights = enumerate([outer[0], *inner, outer[1]], -1)
-        taps = [(_folded(left + step, size, padding, corners), weight) for step, weight in weights]
-    return [(at.long().clamp(0, size - 1), weight * ((at >= 0) & (at < size))) for at, weight in taps]
+        return [(x.detach().round(), 1 + 0 * x)]  # the grid gets a gradient, of zeros
+    if mode == "bilinear":
+        return [(left, left + 1 - x), (left + 1, x - left)]
+    t = x - left  # Keys' cubic with a = -3/4
+    inner = [(1.25 * d - 2.25) * d * d + 1 for d in (t, 1 - t)]
+    outer = [((-0.75 * d + 3.75) * d - 6) * d + 3 for d in (t + 1, 2 - t)]
+    weights = enumerate([outer[0], *inner, outer[1]], -1)
+    return [(_folded(left + step, size, padding, corners), weight) for step, weight in weights]
 
 
 def _folded(x: Tensor, size: int, padding: str, corners: bool) -> Tensor:

@@ -156,6 +156,8 @@ class CustomFromMask(BasePruningMethod):
         self.mask = mask
 
     def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
+        if isinstance(self.mask, Tensor) and self.mask.shape != t.shape:
+            raise AssertionError(f"The mask should have the shape {t.shape}, but has {self.mask.shape}")
         return (default_mask * self.mask).to(default_mask.dtype)
 
 
@@ -200,9 +202,9 @@ def remove(module: AnyModule, name: str) -> AnyModule:
     key = _hook_key(module, name)
     if key is None:
         raise ValueError(f"Parameter '{name}' of module {module} has to be pruned before pruning can be removed")
-    weight = module._forward_pre_hooks.pop(key).apply_mask(module)
+    module._forward_pre_hooks.pop(key)(module, None)
     original = module._parameters.pop(f"{name}_orig")
-    original.data = weight.data
+    original.data = getattr(module, name).data
     delattr(module, f"{name}_mask")
     setattr(module, name, original)
     return module
