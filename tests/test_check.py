@@ -227,6 +227,18 @@ def test_the_node_at_fault_is_found_below_a_known_difference(monkeypatch):
     assert (found.variable, found.node, found.made_at.line, len(report.known)) == ("x.grad", "TanhBackward0", 3, 1)
 
 
+def test_another_order_among_equal_values_is_known_but_a_wrong_index_is_not():
+    script = """
+        import torch
+        x = torch.tensor([[1.0, 1.0, 0.0, 1.0] * 9] * 2, requires_grad=True)
+        (x.topk(2).values.sum() + (torch.sort(x, descending=True).values * torch.arange(36)).sum()).backward()
+        print(x.grad, x.kthvalue(20).indices)
+        torch.argsort(x)
+    """
+    report = check(write("s.py", script), engine=altered("def argsort(x): return base.argsort(-x)"))
+    assert [found.place.line for found in report.divergences] == [5] and len(report.known) == 1
+
+
 def test_an_engine_with_only_data_and_grad_can_be_checked():
     engine = """
         class Value:

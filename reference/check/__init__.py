@@ -7,7 +7,7 @@ step of a training run as well as the first.
 
 instrument  rewrites the script so that each expression reports to an `observer`
 observer    decides what is worth comparing, in the same way in both processes
-leader      sends it; `follower` compares it, by way of `rounding`, `graphs`, `backward` and `text`
+leader      sends it; `follower` compares it, by way of `rounding`, `ties`, `graphs`, `backward` and `text`
 worker      is either process: `imports` and `files` give the script its surroundings
 supervisor  starts both, and deals with crashes and hangs
 command     is the command line; `report` and `page` say what was found

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from reference.check import rounding, text
+from reference.check import rounding, text, ties
 from reference.check.backward import BackwardPass, Fault
 from reference.check.graphs import mismatches
 from reference.check.instrument import Site
@@ -23,7 +23,7 @@ from reference.check.judge import Judge
 from reference.check.link import NO_SITE, Failure, Pulse, Receiver
 from reference.check.observer import GRAPH_NODES, OPAQUE, Call, Observer
 from reference.check.report import Divergence, Graphs, Mismatch, Place, Report
-from reference.check.variables import Named, live_tensors, script_frames, values_of
+from reference.check.variables import Named, Seen, live_tensors, script_frames, values_of
 from reference.compare import ROUNDING
 from reference.engines import KnownDifference
 from reference.graph import Graph, outline, read_graph
@@ -124,11 +124,26 @@ class Follower(Observer):
                     continue
                 noise = rounding.plain_noise if kind == "variables" else self.noise_of(call, position)
                 before = call.before.get(name) if call and call.before else None
-                if mismatch := self.judge.tensor(tensor, theirs[name], noise, before):
+                mismatch = self.judge.tensor(tensor, theirs[name], noise, before)
+                if mismatch and not (mismatch.aspect == "values" and self.excuse_tie(call, tensor, theirs[name])):
                     pictures = Graphs.of(read_graph(tensor, nodes), graphs[name]) if graphs.get(name) else None
                     self.diverge(site, mismatch, self.full_name(name, call.owners if call else None), graphs=pictures)
             for name, graph in graphs.items():
                 self.compare_graphs(site, name, read_graph(named[name], nodes), graph, fresh)
+
+    def excuse_tie(self, call: Call | None, indices: Any, theirs: Seen) -> bool:
+        """If the engine lists its order among equal values as known, go on with its indices."""
+        if call is None or call.function is None or theirs.values is None:
+            return False
+        site = self.sites[call.site]
+        known = [
+            entry for entry in self.known if "values" in entry.aspects and entry.covers_entry(f"ops:{site.called}")
+        ]
+        if not known or not ties.pick_equal_values(call, values_of(indices), theirs.values):
+            return False
+        self.report.know(known[0], site)
+        self.judge.adopt(indices, theirs.values)
+        return True
 
     def noise_of(self, call: Call | None, position: int) -> Callable[[np.ndarray], float]:
         return lambda expected: self.unobserved(rounding.operation_noise, self.torch, call, expected, position)
