@@ -160,8 +160,11 @@ def case_pruning_methods_as_classes(torch):
         error_of(lambda: prune.l1_unstructured(torch.nn.Linear(1, 2), "bias", 3)),
         error_of(lambda: prune.remove(net[4], "bias")),
     ]
-    errors.append(error_of(lambda: prune.custom_from_mask(torch.nn.Linear(1, 4), "bias", torch.ones(2, 4))))
     return history, errors, dict(net.state_dict()), prune.L1Unstructured(0.5).prune(torch.randn(6))
+
+
+def case_pruning_mask_of_another_shape_raises(torch):
+    submodule(torch, "nn.utils.prune").custom_from_mask(torch.nn.Linear(1, 4), "bias", torch.ones(2, 4))
 
 
 def case_parametrize(torch):
