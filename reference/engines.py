@@ -49,21 +49,25 @@ class KnownDifference:
 def _wrapped_package(engine: ModuleType) -> str | None:
     """The package whose tensors a wrapper uses, if it is one."""
     # The bases count too, since an engine's Tensor may give its module as "torch" to print as PyTorch's does.
-    for kind in reversed(getattr(getattr(engine, "Tensor", None), "__mro__", ())):
+    kinds = getattr(getattr(engine, "Tensor", None), "__mro__", ())
+    for kind in reversed(kinds):
         name = kind.__module__.partition(".")[0]
-        if hasattr(sys.modules.get(name), "Tensor"):
+        if getattr(sys.modules.get(name), "Tensor", None) in kinds:
             return None if sys.modules[name] is engine else name
     return None
 
 
 def _complete(engine: ModuleType, wrapped: ModuleType) -> None:
     """``from wrapped import *`` leaves out submodules and lazy names, such as ``optim``. Hand those on."""
-    starred = set(getattr(wrapped, "__all__", vars(wrapped)))
+    plain = (name for name, value in vars(wrapped).items() if not isinstance(value, ModuleType))
+    starred = set(getattr(wrapped, "__all__", plain))
+    if len(starred & vars(engine).keys()) < len(starred) / 2:  # it picked its names, and lacks the others
+        return
 
     def left_out(name: str) -> Any:
-        own_submodule = "__path__" in vars(engine) and importlib.util.find_spec(f"{engine.__name__}.{name}")
-        is_module = isinstance(vars(wrapped).get(name), ModuleType)
-        if own_submodule or (name != "__version__" and (name[0] == "_" or (name in starred and not is_module))):
+        if "__path__" in vars(engine) and importlib.util.find_spec(f"{engine.__name__}.{name}"):
+            return importlib.import_module(f"{engine.__name__}.{name}")
+        if name != "__version__" and (name.startswith("_") or name in starred):
             raise AttributeError(f"module {engine.__name__!r} has no attribute {name!r}")
         return getattr(wrapped, name)
 

@@ -14,6 +14,7 @@ import pytest
 
 from reference.__main__ import main
 from reference.check import check
+from reference.engines import load
 from reference.testing import assert_same
 
 ROOT = Path(__file__).parents[1]
@@ -264,10 +265,17 @@ def test_an_engine_with_only_data_and_grad_can_be_checked():
 
 
 def test_a_star_import_is_a_whole_engine_less_what_it_deletes():
-    write("starred_engine.py", "from minigrad import *\ndel exp")
-    program = "from reference.engines import load; t = load('starred_engine'); t.optim.SGD, t.save, t.exp"
+    Path("starred_engine").mkdir()
+    write("starred_engine/__init__.py", "from minigrad import *\ndel exp")
+    write("starred_engine/fft.py", "OWN = True")
+    program = "from reference.engines import load; t = load('starred_engine'); t.optim.SGD, t.save, t.fft.OWN, t.exp"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert "has no attribute 'exp'" in done.stderr
+    assert "AttributeError: module 'starred_engine' has no attribute 'exp'" in done.stderr
+
+
+def test_an_engine_that_picks_its_names_gets_no_others():
+    write("picky_engine.py", "from minigrad import Tensor, tensor")
+    assert not hasattr(load("picky_engine"), "optim")
 
 
 def test_a_scalar_engine_without_graphs_can_be_checked(monkeypatch):
