@@ -74,6 +74,12 @@ def _complete(engine: ModuleType, wrapped: ModuleType) -> None:
     vars(engine).setdefault("__getattr__", left_out)
 
 
+def own_names(engine: ModuleType) -> set[str] | None:
+    """Of a wrapper that `load` has completed, the names that a plain ``import`` gives too."""
+    completed = getattr(vars(engine).get("__getattr__"), "__module__", None) == __name__
+    return set(vars(engine)) if completed else None
+
+
 def load(name: str) -> ModuleType:
     try:
         engine = importlib.import_module(name)

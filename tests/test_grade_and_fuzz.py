@@ -198,3 +198,14 @@ def test_fuzz_finds_nothing_in_a_correct_engine(engine, programs):
 def test_only_an_answer_that_rounding_decides_is_excused(last, excused):
     program = f"t0 = torch.tensor(3.0)\nt1 = t0.log()\nt2 = t1.exp()\nt3 = {last}\nprint(t3)"
     assert is_rounding(Verdict(WRONG, program, "values")) == excused
+
+
+def test_the_reproduction_runs_for_a_submodule_that_a_star_import_leaves_out(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    source = "from minigrad import *\nimport minigrad\nminigrad.optim.SGD.step = lambda self: None"
+    (tmp_path / "idle_engine.py").write_text(source)
+    program = "x = torch.ones(1, requires_grad=True)\nx.sum().backward()\ntorch.optim.SGD([x], 1.0).step()\nprint(x)"
+    with contextlib.closing(Judge("idle_engine", 10)) as judge:
+        script = judge.verdict(program).reproduction("idle_engine")
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "[1.0]\n", done.stderr

@@ -56,6 +56,7 @@ class Verdict:
     reason: str = ""  # what is missing, or in which respect the engine is wrong
     difference: Difference | None = None
     reader: str = ""
+    importable: bool = True  # whether a plain import of the engine gives every name that the program uses
 
     def reproduction(self, engine: str) -> str:
         """A script that shows the fault, with both answers in comments."""
@@ -73,7 +74,8 @@ class Verdict:
         expected, actual = (label + textwrap.shorten(answer, 160, placeholder=" ...") for answer in answers)
         notes = [f"PyTorch: {expected}", f"engine:  {actual}"]
         comments = [f"# {note}" for note in (*notes, self.difference.detail) if note]
-        return "\n".join([f"import {engine} as torch", *lines, last, *comments])
+        loading = f"from reference.engines import load\ntorch = load({engine!r})"
+        return "\n".join([f"import {engine} as torch" if self.importable else loading, *lines, last, *comments])
 
 
 def add_timeout(parser: argparse.ArgumentParser) -> None:
@@ -152,5 +154,6 @@ class Judge(Sandbox):
             )
             if lack := next(lacks, got.missing):
                 return Verdict(MISSING, source, lack)
-            return Verdict(WRONG, source, difference.aspect, difference, got.reader)
+            importable = self.own_names is None or self.own_names.issuperset(re.findall(r"\btorch\.(\w+)", source))
+            return Verdict(WRONG, source, difference.aspect, difference, got.reader, importable)
         return Verdict(PASSED)

@@ -10,7 +10,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from reference.compare import Raised
-from reference.engines import CannotCompare, load
+from reference.engines import CannotCompare, load, own_names
 from reference.probing.execution import Step, execute, statements
 
 HANG, CRASH = "hang", "crash"  # the `Raised.kind` of a statement that never returned
@@ -31,6 +31,7 @@ def _serve(name: str, pipe: Connection) -> None:
     except CannotCompare as error:
         return pipe.send(str(error))
     pipe.send(None if hasattr(engine, "tensor") else f"{name!r} is not an engine: it has no function `tensor`")
+    pipe.send(own_names(engine))
     while True:
         for step in execute(pipe.recv(), engine):
             pipe.send(step)
@@ -42,6 +43,7 @@ class Sandbox:
 
     def __init__(self, engine: str, timeout: float) -> None:
         self.engine, self.timeout = engine, timeout
+        self.own_names: set[str] | None = None
         self._process: BaseProcess | None = None
 
     def run(self, program: str, grace: float = 0.0) -> list[Step]:
@@ -74,6 +76,7 @@ class Sandbox:
             if isinstance(problem, Raised):
                 problem = f"importing the engine {self.engine!r} failed: {problem.message}"
             raise CannotCompare(problem)
+        self.own_names = self._pipe.recv()
 
     def _receive(self, seconds: float) -> Any:
         assert self._process is not None
