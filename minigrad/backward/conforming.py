@@ -7,14 +7,13 @@ from minigrad.core.graph import Node, Ops, Value
 
 def conform(xp: Ops, grad: Value, node: Node) -> Value:
     """Give a gradient the shape and type of its tensor. Broadcasting copied values, so their gradients add up."""
-    shape = node.shape
-    if grad.shape != shape:
+    shape, given = node.shape, grad.shape
+    if given != shape:
         if not shape:
             grad = xp.sum(grad)
-        elif grad.shape[1:] == shape:  # a bias, added to each row of a batch
+        elif given[1:] == shape:  # a bias, added to each row of a batch
             grad = xp.sum(grad, 0)
         else:
-            given = grad.shape
             added = len(given) - len(shape)  # broadcasting adds dims in front, and stretches dims of size 1
             dims = [*range(added)]
             for dim, size in enumerate(shape, added):

@@ -148,11 +148,7 @@ def _saved_attribute(position: int) -> property:
 class AccumulateGrad(Node):
     """Where the graph ends: adds the gradient to a leaf's ``.grad``."""
 
-    def __init__(self, variable: Tensor) -> None:
-        self.variable = variable
-        self.shape, self.dtype = variable._data.shape, variable._data.dtype
-        self.hooks = variable._hooks
-        self.order = next_order()
+    variable: Tensor
 
     def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
         if self.variable._requires_grad:
@@ -185,7 +181,9 @@ def accumulator(leaf: Any) -> AccumulateGrad:
     """A leaf's one AccumulateGrad, which lives as long as some graph has an edge to it."""
     node = leaf._accumulator and leaf._accumulator()
     if node is None:
-        node = AccumulateGrad(leaf)
+        node = AccumulateGrad()
+        node.variable, node.hooks, node.order = leaf, leaf._hooks, next_order()
+        node.shape, node.dtype = leaf._data.shape, leaf._data.dtype
         leaf._accumulator = weakref.ref(node)
     return node
 

@@ -102,7 +102,7 @@ def expand(input: Array, size: Shape) -> Array:
 
 def mm(input: Array, mat2: Array) -> Array:
     # `dot` starts faster; `matmul` does not clear its result first.
-    return input.dot(mat2) if input.size + mat2.size < 4 * SMALL else input @ mat2
+    return input.dot(mat2) if input.size < SMALL else input @ mat2
 
 
 def bmm(input: Array, mat2: Array) -> Array:
@@ -142,7 +142,7 @@ def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = Fa
     if kind in "fd" and 16 <= input.size < SMALL:
         if dim is None and not keepdim:
             return input.ravel().dot(_ones(input.size, kind))
-        if input.ndim == 2 and dim in (0, (0,)):
+        if input.ndim == 2 and (dim == 0 or dim == (0,)):
             return _ones((1, len(input)) if keepdim else len(input), kind).dot(input)
         if input.ndim == 2 and dim == 1:
             return input.dot(_ones((input.shape[1], 1) if keepdim else input.shape[1], kind))
