@@ -118,7 +118,9 @@ class Generator:
     def _below(self, count: int, span: int, long: bool) -> Array:
         """Integers in [0, span), as int64; those from 2**63 wrap around."""
         words = self._long_words(count) if long else self._words(count)
-        if span < 2**64:
+        if span < 2**64 and count < SMALL // 4:
+            words %= span
+        elif span < 2**64:
             words -= words // span * span  # NumPy's division by a constant is several times faster than its remainder
         return words.view(np.int64)
 

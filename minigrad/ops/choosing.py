@@ -47,7 +47,9 @@ def randint(
     if not isinstance(size, tuple | list):
         raise TypeError(f"randint(): argument 'size' must be tuple of ints, not {type(size).__name__}")
     result = np.empty(new_shape((size,)), chosen_dtype(options, dtypes.INT64))
-    return finish(lay_out(result, _integers(result, low, high, generator)), options)
+    return finish(
+        _integers(result, low, high, generator).astype(result.dtype, copy=False).reshape(result.shape), options
+    )
 
 
 @op

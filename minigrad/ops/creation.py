@@ -183,7 +183,7 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
         raise ValueError("given numpy array has byte order different from the native byte order.")
     if ndarray.dtype not in dtypes.BY_NUMPY:
         _refuse_array(ndarray)
-    if any(stride < 0 and size > 1 for stride, size in zip(ndarray.strides, ndarray.shape)):
+    if not ndarray.flags.forc and any(step < 0 and size > 1 for step, size in zip(ndarray.strides, ndarray.shape)):
         raise ValueError(
             "At least one stride in the given numpy array is negative, and tensors with negative strides are not "
             "currently supported. Pass array.copy() instead."

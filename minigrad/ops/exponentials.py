@@ -77,7 +77,16 @@ class Exp2Backward0(Node):
 
 @op
 def log1p(input: Tensor) -> Tensor:
-    return record(Log1PBackward0, np.log1p(floating(input)), (input,), input)
+    return record(Log1PBackward0, _log1p(floating(input)), (input,), input)
+
+
+def _log1p(x: Array) -> Array:
+    if x.dtype.char != "f" or x.size < kernels.SMALL:
+        return np.log1p(x)
+    # NumPy vectorises log and not log1p. Take the log of u = 1 + x, and add what rounding u lost times the slope 1 / u.
+    u = 1 + x
+    correction = (x - (u - 1)) / u
+    return np.log(u) + kernels.keep(correction, np.isfinite(correction))
 
 
 class Log1PBackward0(Node):

@@ -167,13 +167,23 @@ def case_prod_with_zeros(torch):
 
 
 def case_large_inputs_take_other_routes(torch):
-    """Sorting, masked assignment, tan, relu and sums each change their method from a few thousand elements."""
+    """Sorting, masked assignment, tan, log1p, relu and sums each change their method from a few thousand elements."""
     x = (wave(torch, 130, 140) * 4).round()
     x[0, :4] = torch.tensor([NAN, -0.0, -INF, -NAN])
     filled = x.clone()
     filled[x > 1] = -0.5
     orders = [x.sort(dim=dim, descending=down, stable=True) for dim in (0, 1) for down in (False, True)]
-    return orders, x.median(1).values, filled, x.tan(), x.relu(), x[1:].sum(0), x[1:].view(3, -1).sum(1)
+    return (
+        orders,
+        x.median(1).values,
+        filled,
+        x.tan(),
+        x.log1p(),
+        (x * 1e-8).log1p() * 1e8,
+        x.relu(),
+        x[1:].sum(0),
+        x[1:].view(3, -1).sum(1),
+    )
 
 
 def case_result_lies_as_its_first_operand(torch):
