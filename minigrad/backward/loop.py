@@ -80,7 +80,11 @@ def _walk(
             saved = node.saved  # Python makes a call without a star much faster
             grads = node.backward(xp, grad, needs, *saved) if saved else node.backward(xp, grad, needs)
         else:
-            grads = node.backward(xp, grad, needs, *unpack(node))
+            saved = unpack(node)
+            if len(saved) == 2:
+                grads = node.backward(xp, grad, needs, saved[0], saved[1])
+            else:
+                grads = node.backward(xp, grad, needs, *saved)
             if not retain_graph:
                 node.saved, node.sources = None, ()
 

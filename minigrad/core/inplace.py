@@ -10,7 +10,7 @@ import numpy as np
 from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE, TensorBase, alias, count_write
 from minigrad.core.graph import Node, edge_to
-from minigrad.core.kernels import Array, clone, copy_
+from minigrad.core.kernels import SMALL, Array, clone, copy_
 from minigrad.core.memory import check_not_expanded, partly_overlap
 from minigrad.core.mode import mode, silence
 from minigrad.core.record import record
@@ -29,12 +29,15 @@ def inplace(op: Op, allow_overlap: bool = False) -> Op:
         check_writable(input, (*args, *kwargs.values()) if kwargs else args)
         if not allow_overlap:
             check_overlap(input, args)
-        # The op runs on a stand-in for the old values, which keeps the old history.
-        data, old = input._data, alias(input)
-        old._is_destination = True
-        if mode.recording:
-            old._node = edge_to(input)
-            old._requires_grad = old._node is not None
+        data, old = input._data, input
+        if mode.recording or allow_overlap or data.size >= SMALL:
+            # The op runs on a stand-in for the old values, which keeps the old history and lends the op the
+            # memory to write into. A small write outside the graph needs neither.
+            old = alias(input)
+            old._is_destination = True
+            if mode.recording:
+                old._node = edge_to(input)
+                old._requires_grad = old._node is not None
         result = op(old, *args, **kwargs)
         if result is old:
             return input

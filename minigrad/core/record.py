@@ -35,7 +35,7 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
                 tracked = True
             if operand._requires_grad:
                 tracked = True
-                edges.append(operand._node or accumulator(operand))
+                edges.append(operand._node or (operand._accumulator and operand._accumulator()) or accumulator(operand))
                 continue
         edges.append(None)
     if tracked:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,39 +45,61 @@ class ElementwiseOptimizer(Optimizer):
         names, update = self._update_rule(group)
         if group.get("weight_decay") or group["maximize"]:
             update = _with_decay_and_sign(update, group)
-        small: dict[tuple[Any, str], dict[int, list[Array]]] = {}
+        small: dict[tuple[Any, str], dict[int, list[Tensor]]] = {}
         for param in group["params"]:
             if param._grad is None:
                 continue
             data, step = param._data, None
-            arrays = [data, param._grad._data]
+            tensors = [param, param._grad]
             if names:
                 state = self.state[param]
                 step = self._advance_clock(state, group)
                 for name in names:
                     if state.get(name) is None:
                         state[name] = self._new_buffer(param, group)
-                    arrays.append(state[name]._data)
-            for array in arrays:
-                if array.shape != data.shape:
+                    tensors.append(state[name])
+            shape, arrays = data.shape, []
+            for tensor in tensors:
+                arrays.append(tensor._data)
+                if tensor._data.shape != shape:
                     raise RuntimeError(
-                        f"The size of a parameter {list(data.shape)} must match the size of its gradient and of the "
-                        f"optimizer's state for it, but one is {list(array.shape)}"
+                        f"The size of a parameter {list(shape)} must match the size of its gradient and of the "
+                        f"optimizer's state for it, but one is {list(tensor.shape)}"
                     )
             count_write(param)
             # A long formula costs more in calls than in arithmetic on small parameters, so they go through together.
             # Two that share memory cannot, as one's update would overwrite the other's.
             if len(names) > 1 and data.size <= SMALL:
                 batch = small.setdefault((step, data.dtype.char), {})
-                if batch.setdefault(id(data if data.base is None else data.base), arrays) is arrays:
+                if batch.setdefault(id(data if data.base is None else data.base), tensors) is tensors:
                     continue
-            if data.ndim and data.size <= BLOCK:
+            if shape and data.size <= BLOCK:
                 update(step, *arrays)
             else:
                 for block in _blocks(arrays):
                     update(step, *block)
         for (step, _), batch in small.items():
-            _update_together(update, step, batch.values())
+            params, grads, *buffers = zip(*batch.values())
+            joined = _joined(params)
+            packed = [self._side_by_side((params[0], name), each) for name, each in zip(names, buffers)]
+            update(step, joined, _joined(grads), *packed)
+            for param, values in zip(params, _parts(joined, params)):
+                param._data[...] = values
+
+    def _side_by_side(self, key: tuple[Tensor, str], buffers: Sequence[Tensor]) -> Array:
+        """One flat array that the buffers are parts of. They move there once, and are found there at later steps."""
+        flat, parts = self._packed.get(key, (None, []))
+        if [id(buffer._data) for buffer in buffers] != [*map(id, parts)]:
+            flat = _joined(buffers)
+            _, parts = self._packed[key] = flat, [*_parts(flat, buffers)]
+            for buffer, part in zip(buffers, parts):
+                buffer._data = part
+        return flat
+
+    @functools.cached_property
+    def _packed(self) -> dict[tuple[Tensor, str], tuple[Array, list[Array]]]:
+        """The flat arrays of `_side_by_side` and their parts, by a batch's first parameter and the buffer's name."""
+        return {}
 
     def _advance_clock(self, state: dict[str, Any], group: Group) -> Any:
         """Advance a parameter's clock, and return what the update should know of it."""
@@ -99,16 +122,15 @@ def scalar(value: float) -> Tensor:
     return wrap(np.array(value, np.promote_types(dtypes.default_float, np.float32)))
 
 
-def _update_together(update: Update, step: Any, batch: Collection[list[Array]]) -> None:
-    columns = [*zip(*batch)]  # all the parameters, all the gradients, and so on
-    joined = [np.concatenate(column, None) for column in columns]
-    update(step, *joined)
-    del columns[1], joined[1]  # the gradients are unchanged
-    for column, flat in zip(columns, joined):
-        end = 0
-        for array in column:
-            start, end = end, end + array.size
-            array[...] = flat[start:end] if array.ndim == 1 else flat[start:end].reshape(array.shape)
+def _joined(tensors: Sequence[Tensor]) -> Array:
+    return np.concatenate([tensor._data for tensor in tensors], None)
+
+
+def _parts(flat: Array, tensors: Sequence[Tensor]) -> Iterator[Array]:
+    end = 0
+    for tensor in tensors:
+        start, end = end, end + tensor._data.size
+        yield flat[start:end].reshape(tensor._data.shape)
 
 
 def _blocks(arrays: list[Array]) -> Iterator[list[Array]]:

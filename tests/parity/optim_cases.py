@@ -130,3 +130,22 @@ def case_small_parameters_that_share_memory_or_differ_in_type(torch):
         sum(((p - 3) ** 2).sum() for p in parameters[: 3 + step % 2]).backward()
         optimizer.step()
     return parameters
+
+
+def case_state_that_is_edited_or_replaced_between_steps(torch):
+    a, b = bowl(torch), bowl(torch)
+    optimizer = torch.optim.Adam([a, b], lr=0.1)
+    edits = [
+        lambda: optimizer.state[b]["exp_avg"].mul_(3),
+        lambda: optimizer.state[b].update(exp_avg=torch.ones_like(b)),
+        lambda: setattr(optimizer.state[a]["exp_avg_sq"], "data", torch.ones_like(a)),
+        lambda: optimizer.state.pop(a),
+        lambda: optimizer.load_state_dict(copy.deepcopy(optimizer.state_dict())),
+        lambda: None,
+    ]
+    for edit in edits:
+        optimizer.zero_grad()
+        (a * b.sin()).sum().backward()
+        optimizer.step()
+        edit()
+    return a, b, [optimizer.state[p]["exp_avg"] for p in (a, b)]

@@ -54,6 +54,8 @@ class ModuleCalling:
             raise AttributeError(f"{type(self).__name__} was called before Module.__init__() call") from None
         if hooked or _global_forward_hooks or _global_forward_pre_hooks:
             return self.__call_with_hooks(args, kwargs)
+        if len(args) == 1 and not kwargs:  # Python makes a call without a star much faster
+            return self.forward(args[0])
         return self.forward(*args, **kwargs)
 
     def __call_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
