@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 
 from reference.demo.programs import DERIVATIVES
@@ -17,8 +18,15 @@ ENGINE = {"linewidth": 1.5}
 
 
 def _both(axes: Any, x: Pair, y: Pair, color: str, label: str) -> None:
-    axes.plot(x[0], y[0], color=color, **PYTORCH)
-    axes.plot(x[1], y[1], color=color, label=label, **ENGINE)
+    axes.plot(_coarse(x[0]), _coarse(y[0]), color=color, **PYTORCH)
+    axes.plot(_coarse(x[1]), _coarse(y[1]), color=color, label=label, **ENGINE)
+
+
+def _coarse(values: Any) -> np.ndarray:
+    """About a hundred points of ten bits each: all that the eye sees, and a change in rounding seldom redraws them."""
+    last = len(values) - 1
+    fraction, exponent = np.frexp(np.asarray(values)[[*range(0, last, last // 100 or 1), last]])
+    return np.ldexp(np.round(fraction * 1024), exponent - 10)
 
 
 def _column(pair: Pair, name: str) -> Pair:
