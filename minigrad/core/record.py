@@ -35,7 +35,7 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
                 tracked = True
             if operand._requires_grad:
                 tracked = True
-                edges.append(operand._node or (operand._accumulator and operand._accumulator()) or accumulator(operand))
+                edges.append(operand._node or accumulator(operand))
                 continue
         edges.append(None)
     if tracked:
@@ -55,14 +55,13 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
 def save(node: Node, values: Sequence[Any], data: Array, result: Any) -> None:
     """Keep `values` for the backward pass, noting the version of each tensor, and of `result` if `data` is one."""
     node.saved = saved = [*values]
-    sources: Any = None
     position = -1  # counted by hand, which is quicker than `enumerate`
     for value in values:
         position += 1
         if isinstance(value, TensorBase):
+            sources, read_by = node.sources, node.read_by
             if sources is None:
                 sources = node.sources = []
-                read_by = node.read_by
             if position in read_by and node.edges[read_by[position]] is None:
                 saved[position] = None
                 continue
@@ -75,15 +74,14 @@ def save(node: Node, values: Sequence[Any], data: Array, result: Any) -> None:
             saved[position] = value._data
             sources.append((position, value, writes, writes[0]))
         elif value is data:
-            sources, read_by = _watch_result(node, position, 0, result), node.read_by
+            _watch_result(node, position, 0, result)
 
 
-def _watch_result(node: Node, position: int, index: int, result: Tensor) -> Any:
+def _watch_result(node: Node, position: int, index: int, result: Tensor) -> None:
     """A saved result is noted by its index, since holding the tensor would make a reference cycle."""
     node.saved[position] = result._data
-    node.sources = sources = node.sources or []
-    sources.append((position, index, result._writes, result._writes[0]))
-    return sources
+    node.sources = node.sources or []
+    node.sources.append((position, index, result._writes, result._writes[0]))
 
 
 def connect(kind: type[MultiNode], inputs: Sequence[Any]) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from minigrad.core import dtypes
 from minigrad.core.base import count_write, wrap
 from minigrad.core.kernels import SMALL, Array
 from minigrad.core.mode import silence
+from minigrad.numerics.blocks import in_blocks
 from minigrad.optim.optimizer import Group, Optimizer, ParamsT, check_settings
 
 # ``update(step, param, grad, *buffers)`` changes the parameter and the buffers in place, and leaves `grad` alone.
@@ -133,13 +134,11 @@ def _parts(flat: Array, tensors: Sequence[Tensor]) -> Iterator[Array]:
         yield flat[start:end].reshape(tensor._data.shape)
 
 
-def _blocks(arrays: list[Array]) -> Iterator[list[Array]]:
+def _blocks(arrays: list[Array]) -> Iterable[list[Array]]:
     if not all(array.flags.c_contiguous for array in arrays):
-        yield arrays
-        return
-    flat = [array.reshape(-1) for array in arrays]  # also turns 0-d arrays, whose arithmetic gives scalars, into 1-d
-    for start in range(0, flat[0].size, BLOCK):
-        yield [array[start : start + BLOCK] for array in flat]
+        return [arrays]
+    # Flattening also turns 0-d arrays, whose arithmetic gives scalars, into 1-d.
+    return in_blocks(*[array.reshape(-1) for array in arrays], step=BLOCK)
 
 
 def _with_decay_and_sign(update: Update, group: Group) -> Update:
