@@ -24,6 +24,7 @@ import numpy as np
 from minigrad._tensor import Tensor
 from minigrad.backward.loop import run_backward
 from minigrad.core.graph import AccumulateGrad, MultiNode, Node, edge_to
+from minigrad.core.saved import SavedTensor
 
 __all__ = ["Picture", "draw", "recording"]
 
@@ -151,7 +152,8 @@ def _history(root: Node) -> list[Node]:
             if source not in seen:
                 seen.add(source)
                 found.append(source)
-    return sorted(found, key=lambda node: -node.order)
+    ops = sorted((node for node in found if node.edges), key=lambda node: -node.order)
+    return list(dict.fromkeys([each for node in ops for each in (*_inputs(node), node)] or found))
 
 
 def _gather(nodes: list[Node], shown: list[Node], tensors: list[Tensor]) -> dict[Any, dict[str, str]]:
@@ -159,9 +161,9 @@ def _gather(nodes: list[Node], shown: list[Node], tensors: list[Tensor]) -> dict
     arrays: dict[Any, Any] = {}
     for node in nodes:
         op = node.origin()[0]
-        for position, source, writes, count in op.sources or ():
-            if writes[0] == count:
-                arrays[op.output(source) if type(source) is int else edge_to(source)] = op.saved[position]
+        for saved in op.saved or ():
+            if isinstance(saved, SavedTensor) and saved.tensor._writes[0] == saved.version:
+                arrays[edge_to(saved.with_history(op))] = saved.tensor._data
     tensors = tensors + [node.variable for node in shown if isinstance(node, AccumulateGrad)]
     arrays.update((edge_to(tensor), tensor._data) for tensor in tensors)
     notes = {node: {"value": _numbers(arrays[node])} if node in arrays else {} for node in shown}
@@ -186,7 +188,8 @@ def _add_gradients(notes: dict[Any, dict[str, str]], root: Node, nodes: list[Nod
         for hooks, tensor in retained.items():
             hooks.retained = tensor
     for node, grad in grads.items():
-        notes[node]["grad"] = _numbers(grad)
+        if grad is not None:
+            notes[node]["grad"] = _numbers(grad)
     return ["Gradients are those of the sum of the result."] if np.prod(root.shape) != 1 else []
 
 

@@ -45,7 +45,7 @@ class FunctionCtx:
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
         node = self._node and self._node()
-        return () if node is None else tuple(node.saved_with_history())
+        return () if node is None else tuple(node.unpack(with_history=True))
 
     saved_variables = saved_tensors
 
@@ -72,8 +72,12 @@ class FunctionBackward(MultiNode):
     ctx: FunctionCtx
     arguments: list[Any]  # for each argument of forward: its shape, or None if it is no tensor
 
+    def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        """The user's backward runs even if no gradient came, and reads its saved tensors only if it wants them."""
+        return self.backward(xp, grad or OutputGrads(), needs)
+
     def backward(self, xp: Ops, grad: Value, needs: Needs, *saved: Any) -> Grads:
-        arriving = grad if type(grad) is OutputGrads else {0: grad}
+        arriving = grad if type(grad) is OutputGrads else {0: xp.cast(grad, self.layouts[0][1])}  # inside CopySlices
         incoming = [
             xp.for_user(arriving[index]) if index in arriving else self._absent(layout)
             for index, layout in enumerate(self.layouts)
@@ -206,6 +210,9 @@ def _adopt(node: FunctionBackward, index: int, output: Any, inputs: Sequence[Any
         if output._view is not None and (len(node.layouts) > 1 or output is not inputs[0]):
             raise RuntimeError("A Function that modifies a view in place must take it first and return only it.")
         rebase(output, node if output._view is not None else node.output(index))
+        return output
+    if output._node is not None and output._node.origin()[0] is node:  # returned twice: it becomes the later result
+        output._node = node.output(index)
         return output
     shares_input = any(output._writes is tensor._writes for tensor in inputs)
     if _among(output, inputs) or (shares_input and output._view is not None):

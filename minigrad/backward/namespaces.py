@@ -37,6 +37,10 @@ class TensorOps:
 
     for_user = to_tensor
 
+    def widen(self, value: Value) -> Value:
+        narrow = isinstance(value, TensorBase) and value._data.dtype.char in kernels.NARROW
+        return ops.cast(value, kernels.WIDE) if narrow else value
+
     def from_tensor(self, tensor: Any) -> Value:
         return tensor
 
@@ -57,6 +61,9 @@ class ArrayOps:
         if isinstance(value, np.ndarray | np.generic):
             return wrap(value)
         return type(value)(map(self.to_tensor, value)) if type(value) in (list, tuple) else value
+
+    def widen(self, value: Value) -> Value:
+        return kernels.wide(value) if isinstance(value, np.ndarray | np.generic) else value
 
     def for_user(self, grad: Value) -> Any:
         """A gradient as a tensor that can be viewed and written to, which a read-only broadcast cannot."""

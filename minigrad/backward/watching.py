@@ -22,7 +22,7 @@ def run_tensor_hooks(xp: Ops, hooks: Hooks, grad: Value) -> Value:
         replacement = call_user(hook, given)
         grad = _checked_replacement(xp, grad, given if replacement is None else replacement)
     tensor = None if hooks.retained is None else hooks.retained()
-    if tensor is not None:
+    if tensor is not None and grad is not None:
         add_to_grad(xp, tensor, grad)
     return grad
 
@@ -56,7 +56,9 @@ def _run_node_hooks(xp: Ops, table: dict[int, Any], grads: Grads, *extra: Grads)
 def run_watched(xp: Ops, node: Node, grad: Value, needs: Needs) -> Grads:
     """A node's derivative, between the hooks that run before it and after it."""
     hooks = node.hooks or Hooks()
-    arriving = [grad.get(index) for index in range(len(node.layouts))] if isinstance(node, MultiNode) else [grad]
+    arriving = (
+        [(grad or {}).get(index) for index in range(len(node.layouts))] if isinstance(node, MultiNode) else [grad]
+    )
     arriving = list(_run_node_hooks(xp, hooks.before, arriving))
     try:
         grads = _apply(xp, node, arriving, needs)
@@ -67,7 +69,7 @@ def run_watched(xp: Ops, node: Node, grad: Value, needs: Needs) -> Grads:
             heading = f"Error detected in {node.name()}. Traceback of forward call that caused the error:\n"
             warnings.warn(heading + "".join(node.forward_stack), stacklevel=1)
         raise
-    for hook in list(hooks.accumulated.values()):
+    for hook in list(hooks.accumulated.values()) if arriving[0] is not None else ():
         call_user(hook, node.variable)  # type: ignore[attr-defined]
     return _run_node_hooks(xp, hooks.after, grads, arriving)
 
@@ -75,14 +77,11 @@ def run_watched(xp: Ops, node: Node, grad: Value, needs: Needs) -> Grads:
 def _apply(xp: Ops, node: Node, arriving: Grads, needs: Needs) -> Grads:
     """A node's derivative, with exactly one entry for each edge."""
     present = OutputGrads({index: grad for index, grad in enumerate(arriving) if grad is not None})
-    grads: list[Value] = [None] * len(needs)
-    if present:
-        saved = node.saved_with_history() if xp.records else node.saved_arrays()
-        results = node.backward(xp, present if isinstance(node, MultiNode) else present[0], needs, *saved)
-        for index, (edge, grad) in enumerate(zip(needs, results)):
-            if edge is not None and grad is not None:
-                grads[index] = grad if type(grad) is OutputGrads else conform(xp, grad, edge)
-    return grads
+    grad = (present or None) if isinstance(node, MultiNode) else present.get(0)
+    return [
+        None if edge is None or result is None else result if type(result) is OutputGrads else conform(xp, result, edge)
+        for edge, result in zip(needs, node.apply(xp, grad, needs))
+    ]
 
 
 def _check_for_nan(xp: Ops, node: Node, grads: Grads) -> None:

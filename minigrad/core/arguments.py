@@ -10,7 +10,7 @@ import numpy as np
 
 from minigrad.core import dtypes
 from minigrad.core.base import TensorBase
-from minigrad.core.kernels import Array, Shape
+from minigrad.core.kernels import Array, Shape, agreeing
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -29,8 +29,8 @@ def promote(input: Any, other: Any) -> tuple[Array, Array]:
                 return first if first.ndim else first[()], other  # a NumPy scalar is ten times quicker than a 0-d array
         elif isinstance(other, TensorBase) and other._data.dtype is first.dtype:
             second = other._data
-            if second.ndim > 1 and not first.flags.c_contiguous:
-                second = _laid_out_like(first, second)
+            if not (first.flags.c_contiguous and second.flags.c_contiguous):
+                first, second = agreeing(first, second)
             elif not (second.ndim or first.ndim):
                 return first[()], second[()]
             return first, second
@@ -38,20 +38,12 @@ def promote(input: Any, other: Any) -> tuple[Array, Array]:
     return first, second
 
 
-def _laid_out_like(first: Array, second: Array) -> Array:
-    """PyTorch's result lies in memory as its first operand does; NumPy's only if the second does not disagree."""
-    steps = first.strides
-    if steps == second.strides or 0 in steps or [*steps] == sorted(steps, reverse=True):
-        return second
-    if broadcast_shape(first.shape, second.shape) != first.shape:
-        return second
-    result = np.empty_like(first)
-    result[...] = second
-    return result
+def promote_all(*operands: Any, to_float: bool = False) -> Sequence[Array]:
+    """Any number of tensors and numbers, ready for an elementwise op."""
+    return agreeing(*of_common_type(*operands, to_float=to_float))
 
 
-def promote_all(*operands: Any, to_float: bool = False) -> list[Array]:
-    """Any number of tensors and numbers, as arrays of their common type."""
+def of_common_type(*operands: Any, to_float: bool = False) -> list[Array]:
     values = [operand._data if isinstance(operand, TensorBase) else number(operand) for operand in operands]
     kind = dtypes.of_operands(*values)
     if to_float and kind.kind != "f":
@@ -61,7 +53,9 @@ def promote_all(*operands: Any, to_float: bool = False) -> list[Array]:
 
 def tensor_pair(input: Tensor, other: Tensor) -> tuple[Array, Array]:
     """`promote`, for the ops that take no plain numbers."""
-    return (input._data, other._data) if input._data.dtype is other._data.dtype else promote(input, other)
+    a, b = input._data, other._data
+    first, second = agreeing(a, b) if a.dtype is b.dtype else promote_all(input, other)
+    return first, second
 
 
 def float_pair(name: str, input: Tensor, other: Tensor) -> tuple[Array, Array]:
@@ -100,11 +94,11 @@ def fitting(value: Any, kind: np.dtype) -> Any:
             return int(value) % 256 if kind.kind == "u" else int(value)
     elif kind.kind == "b" or not _LARGEST[kind.itemsize] < abs(value) < float("inf"):
         return value
-    raise RuntimeError(f"value cannot be converted to type {_C_NAMES.get(kind.name, kind.name)} without overflow")
+    raise RuntimeError(f"value cannot be converted to type {_C_NAMES.get(kind.name, f'{kind}_t')} without overflow")
 
 
 _LARGEST = {2: 65504.0, 4: 3.4028234663852886e38, 8: float("inf")}
-_C_NAMES = {"float16": "c10::Half", "float32": "float", "int32": "int", "int64": "int64_t", "uint8": "uint8_t"}
+_C_NAMES = {"float16": "c10::Half", "float32": "float", "int32": "int"}
 
 
 def wrap_dim(dim: Any, ndim: int) -> int:

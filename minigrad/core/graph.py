@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
+import math
+import threading
 import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core import dtypes
 from minigrad.core.base import TensorBase, count_write, wrap
 from minigrad.core.hooks import Hook, Hooks, RemovableHandle
+from minigrad.core.kernels import NARROW
 from minigrad.core.memory import check_not_expanded
+from minigrad.core.saved import SavedTensor
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -36,31 +40,38 @@ class Node:
     """
 
     edges: Sequence[Node | None] = ()  # for each input: where its gradient goes, or None for a constant
-    order: int  # from `next_order`
+    order: float  # from `next_order`
     shape: Any = None  # of the op's result, and so of the gradient that arrives here
     dtype: Any = None
-    saved: Any = ()  # the extra arguments of `backward`, tensors as their arrays; None once freed
-    # For each tensor in `saved`: its position, the tensor (for a result of this op, which result), its version
-    # counter and the count at the time. None if the op saves no tensor, and so has nothing to free.
-    sources: Any = None
-    # Maps a position in `saved` to the one input whose gradient reads it. If that input needs none, it is not kept.
-    read_by: dict[int, int] = {}
+    saved: Any = ()  # the extra arguments of `backward`, each tensor as a SavedTensor; None once freed
+    saved_names: Sequence[str] = ()  # as `backward` calls them
+    holds_tensors = False  # if not, there is nothing to free
+    read_by: dict[str, int] = {}  # a saved tensor that the gradient of one input alone reads is kept only for that
     hooks: Hooks | None = None
     forward_stack: list[str] | None = None  # under detect_anomaly
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         cls.__module__ = "builtins"  # prints as <MulBackward0 object at ...>
         cls.__name__ = cls.__qualname__ = name or cls.__name__
-        if "backward" in vars(cls):  # each parameter after (self, xp, grad, needs) can be read as `_saved_NAME`
-            code = cls.backward.__code__
-            for position, parameter in enumerate(code.co_varnames[4 : code.co_argcount]):
-                setattr(cls, f"_saved_{'self' if parameter == 'input' else parameter}", _saved_attribute(position))
+        if "backward" in vars(cls):
+            _self, _xp, _grad, _needs, *cls.saved_names = inspect.getargs(cls.backward.__code__).args
+            for saved in cls.saved_names:
+                setattr(cls, f"_saved_{'self' if saved == 'input' else saved}", _saved_attribute(saved))
 
     def backward(self, *args: Any, **kwargs: Any) -> Grads:
         raise NotImplementedError
 
-    def saved_arrays(self) -> Sequence[Any]:
-        """The saved values, unless they have been freed or written to since."""
+    def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        """The derivative at the saved values. No gradient in gives none out."""
+        saved = self.unpack(xp.records) if self.holds_tensors else self.saved
+        if grad is None:
+            return [None] * len(needs)
+        if self.dtype.char in NARROW:
+            grad, *saved = map(xp.widen, (grad, *saved))
+        return self.backward(xp, grad, needs, *saved)
+
+    def unpack(self, with_history: bool) -> Sequence[Any]:
+        """The saved values, with each tensor as an array or, `with_history`, as a tensor."""
         if self.saved is None:
             raise RuntimeError(
                 "Trying to backward through the graph a second time (or directly access saved tensors after they have "
@@ -68,21 +79,15 @@ class Node:
                 "autograd.grad(). Specify retain_graph=True if you need to backward through the graph a second time or "
                 "if you need to access saved tensors after calling backward."
             )
-        for position, source, writes, count in self.sources or ():
-            if writes[0] != count:
-                raise RuntimeError(self._describe_overwrite(self.saved[position], source, writes[0], count))
-        return self.saved
-
-    def saved_with_history(self) -> list[Any]:
-        """The saved values with tensors as tensors, so that a derivative computed from them has a graph of its own."""
-        values = list(self.saved_arrays())
-        for position, source, writes, _ in self.sources or ():
-            if type(source) is int:
-                # A node cannot hold its own result, which holds the node. Put that tensor together again.
-                node, source = self.output(source), wrap(values[position])
-                source._node, source._requires_grad, source._writes = node, True, writes
-            values[position] = source
+        values = []
+        for value in self.saved:
+            if isinstance(value, SavedTensor):
+                value = value.with_history(self) if with_history else value.array(self)
+            values.append(value)
         return values
+
+    def __lt__(self, other: Node) -> bool:
+        return False  # leaves tie in the backward pass's heap
 
     def output(self, index: int) -> Node:
         """The node at which the gradient for one of this op's results arrives."""
@@ -91,16 +96,6 @@ class Node:
     def origin(self) -> tuple[Node, int]:
         """The inverse of `output`: the op, and which of its results."""
         return self, 0
-
-    def _describe_overwrite(self, data: Any, source: Any, version: int, expected: int) -> str:
-        maker = self.output(source) if type(source) is int else source._node
-        made_by = f", which is output {maker.origin()[1]} of {maker.origin()[0].op_name()}," if maker else ""
-        return (
-            "one of the variables needed for gradient computation has been modified by an inplace operation: "
-            f"[torch.{dtypes.legacy_name(data.dtype)}Tensor {list(data.shape)}]{made_by} is at version {version}; "
-            f"expected version {expected} instead. Hint: enable anomaly detection to find the operation that failed "
-            "to compute its gradient, with torch.autograd.set_detect_anomaly(True, check_nan=False)."
-        )
 
     def op_name(self) -> str:
         return type(self).__name__.removesuffix("Backward0")
@@ -134,24 +129,26 @@ class Node:
         return grads[0]._pass_through(self, grads)
 
 
-def _saved_attribute(position: int) -> property:
+def _saved_attribute(name: str) -> property:
     def read(node: Any) -> Any:
         # An op may leave out a trailing value that is the default of its `backward`.
-        values, code = node.saved_with_history(), node.backward.__code__
-        return (
-            values[position] if position < len(values) else node.backward.__defaults__[position + 4 - code.co_argcount]
-        )
+        given = dict(zip(node.saved_names, node.unpack(with_history=True)))
+        return given.get(name, inspect.signature(node.backward).parameters[name].default)
 
     return property(read)
+
+
+_leaves = threading.RLock()  # threads may share a leaf
 
 
 class AccumulateGrad(Node):
     """Where the graph ends: adds the gradient to a leaf's ``.grad``."""
 
     variable: Tensor
+    order = -math.inf  # ahead of every op, so that a leaf gets its gradient as soon as that is complete
 
-    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
-        if self.variable._requires_grad:
+    def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        if grad is not None and self.variable._requires_grad:
             add_to_grad(xp, self.variable, grad)
         return ()
 
@@ -161,31 +158,29 @@ class AccumulateGrad(Node):
 
 def add_to_grad(xp: Ops, tensor: Tensor, grad: Value) -> None:
     """The first gradient is copied, since other nodes, or the caller, may hold the same array."""
-    held = tensor._grad
-    if xp.records:
-        tensor._grad = xp.copy_(xp.empty_like(tensor), grad) if held is None else held + grad
-    elif held is None:
-        data = tensor._data
-        tensor._grad = wrap(
-            np.array(grad, order="C") if data.flags.c_contiguous else xp.copy_(xp.empty_like(data), grad)
-        )
-    else:
-        data = held._data
-        if 0 in data.strides:
-            check_not_expanded(data)
-        data += grad
-        count_write(held)
+    with _leaves:
+        held, data = tensor._grad, tensor._data
+        if xp.records:
+            tensor._grad = xp.copy_(xp.empty_like(tensor), grad) if held is None else held + grad
+        elif held is None:
+            first = np.array(grad, order="C") if data.flags.c_contiguous else xp.copy_(xp.empty_like(data), grad)
+            tensor._grad = wrap(first)
+        else:
+            check_not_expanded(held._data)
+            held._data += grad
+            count_write(held)
 
 
 def accumulator(leaf: Any) -> AccumulateGrad:
     """A leaf's one AccumulateGrad, which lives as long as some graph has an edge to it."""
-    node = leaf._accumulator and leaf._accumulator()
-    if node is None:
-        node = AccumulateGrad()
-        node.variable, node.hooks, node.order = leaf, leaf._hooks, next_order()
-        node.shape, node.dtype = leaf._data.shape, leaf._data.dtype
-        leaf._accumulator = weakref.ref(node)
-    return node
+    with _leaves:
+        node = leaf._accumulator and leaf._accumulator()
+        if node is None:
+            node = AccumulateGrad()
+            node.variable, node.hooks = leaf, leaf._hooks
+            node.shape, node.dtype = leaf._data.shape, leaf._data.dtype
+            leaf._accumulator = weakref.ref(node)
+        return node
 
 
 def edge_to(tensor: TensorBase) -> Node | None:
@@ -221,6 +216,14 @@ class MultiNode(Node):
             self.outputs[index] = weakref.ref(node)
         return node
 
+    def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        saved = self.unpack(xp.records)
+        if grad is None:
+            return [None] * len(needs)
+        if self.layouts[0][1].char in NARROW:
+            grad, saved = OutputGrads(zip(grad, map(xp.widen, grad.values()))), [*map(xp.widen, saved)]
+        return self.backward(xp, grad, needs, *saved)
+
     def filled(self, xp: Ops, grad: OutputGrads) -> list[Value]:
         """Every result's gradient, with zeros for those that were not used."""
         some = next(iter(grad.values()))
@@ -234,10 +237,10 @@ class Output(Node):
         self.edges: tuple[Node] = (node,)
         self.index = index
         self.shape, self.dtype = node.layouts[index]
-        self.order = next_order()
+        self.order = node.order - 1 / (index + 2)  # just ahead of the op, in the order of its results
 
-    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
-        return (OutputGrads({self.index: grad}),)
+    def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return (None if grad is None else OutputGrads({self.index: grad}),)
 
     def origin(self) -> tuple[Node, int]:
         return self.edges[0], self.index

@@ -14,6 +14,7 @@ from minigrad.core.kernels import SMALL, Array, clone, copy_
 from minigrad.core.memory import check_not_expanded, partly_overlap
 from minigrad.core.mode import mode, silence
 from minigrad.core.record import record
+from minigrad.core.saved import SavedResult, SavedTensor
 from minigrad.core.views import CopyBackwards, rebase, replace_node
 
 if TYPE_CHECKING:
@@ -96,14 +97,11 @@ def _adopt(target: Tensor, old: Tensor, result: Tensor) -> Node:
     if node.edges[0] is not old._node:  # the op is made of several nodes
         return cast(Node, record(CopyBackwards, target._data, (old, result))._node)
     node.dtype = target._data.dtype
-    for slot, (position, source, writes, count) in enumerate(node.sources or ()):
-        assert node.sources is not None
-        if source is old:
-            node.saved[position] = old._data = np.array(old._data)
-            old._writes = writes = [count]
-        elif type(source) is int:  # the saved result now lives in the target
-            node.saved[position], writes, count = target._data, target._writes, target._writes[0] + 1
-        node.sources[slot] = (position, source, writes, count)
+    for saved in node.saved:
+        if isinstance(saved, SavedResult):  # which now lives in the target
+            saved.tensor, saved.version = alias(target), target._writes[0] + 1
+        elif isinstance(saved, SavedTensor) and saved.tensor is old:
+            old._data, old._writes = np.array(old._data), [saved.version]
     return node
 
 
@@ -138,8 +136,7 @@ def check_fits(result: Array, target: Array) -> None:
 
 def check_overlap(target: Tensor, operands: Iterable[Any]) -> None:
     data = target._data
-    if 0 in data.strides:
-        check_not_expanded(data)
+    check_not_expanded(data)
     for operand in operands:
         if (
             isinstance(operand, TensorBase)

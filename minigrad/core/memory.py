@@ -12,7 +12,7 @@ np.empty(32 * 2**20 - 2**16, np.uint8)
 
 
 def check_not_expanded(data: Array) -> None:
-    if data.size and repeats_memory(data):
+    if 0 in data.strides and data.size and repeats_memory(data):
         raise RuntimeError(
             "unsupported operation: more than one element of the written-to tensor refers to a single memory location. "
             "Please clone() the tensor before performing the operation."

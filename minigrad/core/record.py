@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core.base import INFERENCE, TensorBase, wrap
+from minigrad.core.base import TensorBase, wrap
 from minigrad.core.graph import MultiNode, Node, accumulator, next_order
 from minigrad.core.kernels import Array
 from minigrad.core.mode import anomaly, mode
+from minigrad.core.saved import SavedResult, SavedTensor
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -53,35 +54,17 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
 
 
 def save(node: Node, values: Sequence[Any], data: Array, result: Any) -> None:
-    """Keep `values` for the backward pass, noting the version of each tensor, and of `result` if `data` is one."""
-    node.saved = saved = [*values]
-    position = -1  # counted by hand, which is quicker than `enumerate`
+    """Keep `values` for the backward pass. Among them, `data` stands for `result`."""
+    node.saved = saved = []
     for value in values:
-        position += 1
         if isinstance(value, TensorBase):
-            sources, read_by = node.sources, node.read_by
-            if sources is None:
-                sources = node.sources = []
-            if position in read_by and node.edges[read_by[position]] is None:
-                saved[position] = None
-                continue
-            writes = value._writes
-            if writes[0] == INFERENCE:
-                raise RuntimeError(
-                    "Inference tensors cannot be saved for backward. Use a clone made outside inference mode, "
-                    "or make the tensor under no_grad instead."
-                )
-            saved[position] = value._data
-            sources.append((position, value, writes, writes[0]))
+            node.holds_tensors = True
+            reader = node.read_by.get(node.saved_names[len(saved)]) if node.read_by else None
+            value = SavedTensor(value) if reader is None or node.edges[reader] else None
         elif value is data:
-            _watch_result(node, position, 0, result)
-
-
-def _watch_result(node: Node, position: int, index: int, result: Tensor) -> None:
-    """A saved result is noted by its index, since holding the tensor would make a reference cycle."""
-    node.saved[position] = result._data
-    node.sources = node.sources or []
-    node.sources.append((position, index, result._writes, result._writes[0]))
+            node.holds_tensors = True
+            value = SavedResult(result)
+        saved.append(value)
 
 
 def connect(kind: type[MultiNode], inputs: Sequence[Any]) -> Any:
@@ -112,7 +95,7 @@ def save_many(node: Node, values: Sequence[Any], arrays: Sequence[Array], result
     for position, value in enumerate(values):
         for index, array in enumerate(arrays):
             if value is array:
-                _watch_result(node, position, index, results[index])
+                node.saved[position], node.holds_tensors = SavedResult(results[index], index), True
 
 
 def fused(kind: type[Node]) -> Callable[[Callable[..., Array]], Callable[..., Any]]:
@@ -122,8 +105,7 @@ def fused(kind: type[Node]) -> Callable[[Callable[..., Array]], Callable[..., An
     """
 
     def decorate(kernel: Callable[..., Array]) -> Callable[..., Any]:
-        wanted = kind.backward.__code__
-        positions = [kernel.__code__.co_varnames.index(name) for name in wanted.co_varnames[4 : wanted.co_argcount]]
+        positions = [kernel.__code__.co_varnames.index(name) for name in kind.saved_names]
 
         @functools.wraps(kernel)
         def call(*args: Any) -> Any:

@@ -106,9 +106,9 @@ def rebase(tensor: TensorBase, node: Node) -> None:
     base = tensor._view.base
     copy = CopySlices()
     copy.write, copy.positions = node, positions_in(base._data, tensor._data)
-    copy.saved, copy.sources, copy.forward_stack = node.saved, node.sources, node.forward_stack
+    copy.saved, copy.holds_tensors, copy.forward_stack = node.saved, node.holds_tensors, node.forward_stack
     attach(base, copy, [edge_to(base), *node.edges[1:]])
-    node.saved, node.sources = (), None
+    node.saved, node.holds_tensors = (), False
 
 
 class AsStridedBackward0(Node):

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from minigrad.core import kernels
-from minigrad.core.kernels import Array, Shape
+from minigrad.core.kernels import Array
 
 BLOCK = 2**15  # elements: a few arrays of this size fit in a core's own cache
 
@@ -35,21 +33,4 @@ def copy_rows(target: Array, source: Array) -> None:
     target[...] = source
 
 
-def widened(data: Array) -> Array:
-    """float16 is computed in float32 and rounded once, at the end."""
-    return data.astype(np.float32) if data.dtype.char == "e" else data
-
-
-def sum_of_products(input: Array, other: Array, dims: Shape) -> Array:
-    """``sum(input * other, dims, keepdim=True)``, without storing the products where BLAS can do it."""
-    if (
-        input.ndim == 2
-        and len(dims) == 1
-        and other.shape[1 - dims[0]] == 1
-        and other.shape[dims[0]] == input.shape[dims[0]]
-    ):
-        return input @ other.T if dims[0] else other.T @ input
-    if dims and dims[-1] == input.ndim - 1 and input.shape[-1] == other.shape[-1] >= 16:
-        rows = np.vecdot(input, other)[..., None]
-        return kernels.sum(rows, dims[:-1], True) if dims[:-1] else rows
-    return kernels.sum(input * other, dims, True)
+widened, sum_of_products = kernels.wide, kernels.sum_of_products

@@ -21,8 +21,10 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
+    fitting,
     floating,
     inplace,
+    kernels,
     method,
     number,
     op,
@@ -32,6 +34,7 @@ from minigrad.ops.toolkit import (
     record,
     require_float,
     require_tensor,
+    widened,
     wrap,
 )
 
@@ -52,13 +55,14 @@ class NegBackward0(Node):
 
 
 @op
+@widened
 def mul(input: Operand, other: Operand) -> Tensor:
     a, b = promote(input, other)
     return record(MulBackward0, a * b, (input, other), input, other)
 
 
 class MulBackward0(Node):
-    read_by = {0: 1, 1: 0}  # each factor is needed only for the gradient of the other
+    read_by = {"input": 1, "other": 0}  # each factor is needed only for the gradient of the other
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
         for_other = needs[1] and grad * input  # first, as in PyTorch, so that a second derivative adds up in its order
@@ -129,7 +133,7 @@ def _scaled(values: Array, alpha: Number, like: Array) -> Array:
         raise RuntimeError("For integral input tensors, argument alpha must not be a floating point number.")
     if isinstance(alpha, bool) and like.dtype.kind != "b":
         raise RuntimeError("Boolean alpha only supported for Boolean results.")
-    return values * np.asarray(alpha).astype(like.dtype)
+    return values * np.asarray(fitting(alpha, like.dtype), like.dtype)
 
 
 def _no_bool(what: str) -> RuntimeError:
@@ -140,6 +144,7 @@ def _no_bool(what: str) -> RuntimeError:
 
 
 @op
+@widened
 def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     a, b = promote(input, other)
     if rounding_mode is not None:
@@ -150,7 +155,7 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
 
 
 class DivBackward0(Node):
-    read_by = {0: 1}
+    read_by = {"input": 1}
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
         # Dividing twice avoids the overflow of other².
@@ -208,6 +213,7 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
             return record(PowBackward0, _power(a, exponent), (input,), input, exponent)
         if exponent < 0:
             raise RuntimeError("Integers to negative integer powers are not allowed.")
+        fitting(exponent, a.dtype)
     if a.dtype.kind == "b" and isinstance(exponent, TensorBase):
         require_float(a, "pow")
     if a.dtype.kind != "f":
@@ -220,6 +226,8 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
 
 
 def _power(base: Array, exponent: float) -> Array:
+    if base.dtype.char in kernels.NARROW:
+        return np.power(base, exponent)
     # NumPy has short cuts for 0.5 and -1; its general power is a hundred times slower than multiplying.
     if exponent == 2:
         return base * base
@@ -270,6 +278,7 @@ def square(input: Tensor) -> Tensor:
 
 
 @method
+@widened
 def scale(input: Tensor, factor: float) -> Tensor:
     """The product with a constant inside a derivative, which PyTorch gives a node of its own."""
     return record(MulBackward1, np.multiply(*promote(input, factor)), (input,), factor)
@@ -292,6 +301,7 @@ class AddBackward1(Node):
 
 
 @method
+@widened
 def shrink(input: Tensor, divisor: float) -> Tensor:
     """And the quotient by one."""
     return record(DivBackward1, floating(input) / divisor, (input,), divisor)

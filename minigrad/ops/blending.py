@@ -18,6 +18,7 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
+    agreeing,
     fitting,
     inplace,
     number,
@@ -34,22 +35,22 @@ if TYPE_CHECKING:
 
 
 @op
+@widened
 def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
-    start = input._data
-    same_dtype(start, end._data)
-    require_float(start, "lerp")
-    gap = end._data - widened(start)
+    same_dtype(input._data, end._data)
+    require_float(input._data, "lerp")
     # Measuring from the nearer end makes the weights 0 and 1 give the ends exactly.
     if not isinstance(weight, TensorBase):
-        weight = number(weight)
-        result = start + weight * gap if abs(weight) < 0.5 else end._data - gap * (1 - weight)
-        return record(LerpBackward0, result.astype(start.dtype, copy=False), (input, end), weight)
+        (start, stop), weight = agreeing(input._data, end._data), number(weight)
+        result = start + weight * (stop - start) if abs(weight) < 0.5 else stop - (stop - start) * (1 - weight)
+        return record(LerpBackward0, result, (input, end), weight)
     if weight._data.ndim == 0:
-        weight = cast(weight, start.dtype)
-    share = weight._data
-    same_dtype(start, share)
-    result = np.where(np.abs(share) < 0.5, start + share * gap, end._data - gap * (1 - share))
-    return record(LerpBackward1, result.astype(start.dtype, copy=False), (input, end, weight), input, end, weight)
+        weight = cast(weight, input._data.dtype)
+    same_dtype(input._data, weight._data)
+    start, stop, share = agreeing(input._data, end._data, weight._data)
+    gap = stop - start
+    result = np.where(np.abs(share) < 0.5, start + share * gap, stop - gap * (1 - share))
+    return record(LerpBackward1, result, (input, end, weight), input, end, weight)
 
 
 class LerpBackward0(Node):
@@ -58,37 +59,39 @@ class LerpBackward0(Node):
 
 
 class LerpBackward1(Node):
-    read_by = {0: 2, 1: 2}
+    read_by = {"input": 2, "end": 2}
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, end: Value, weight: Value) -> Grads:
         return needs[0] and grad * (1 - weight), needs[1] and grad * weight, needs[2] and grad * (end - input)
 
 
 @op
+@widened
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, last: Any = None, *, value: Number = 1) -> Tensor:
     if last is not None:  # the old order, with the value first
         return addcmul(input, tensor2, last, value=number(tensor1))
     a, b, c = _common_type(input, tensor1, tensor2)
     if a.dtype.kind == "b":
         require_float(a, "addcmul")
-    value = fitting(value, widened(a).dtype)
-    result = (a + value * widened(b) * c).astype(a.dtype, copy=False)
+    value = fitting(value, a.dtype)
+    result = a + value * b * c
     return record(AddcmulBackward0, result, (input, tensor1, tensor2), tensor1, tensor2, value)
 
 
 def _common_type(input: Tensor, tensor1: Tensor, tensor2: Tensor) -> Sequence[Array]:
     a, b, c = input._data, tensor1._data, tensor2._data
-    return (a, b, c) if a.dtype is b.dtype is c.dtype else promote_all(input, tensor1, tensor2)
+    return agreeing(a, b, c) if a.dtype is b.dtype is c.dtype else promote_all(input, tensor1, tensor2)
 
 
 class AddcmulBackward0(Node):
-    read_by = {0: 2, 1: 1}
+    read_by = {"tensor1": 2, "tensor2": 1}
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, tensor1: Value, tensor2: Value, value: float) -> Grads:
         return grad, needs[1] and grad * xp.scale(tensor2, value), needs[2] and grad * xp.scale(tensor1, value)
 
 
 @op
+@widened
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, last: Any = None, *, value: Number = 1) -> Tensor:
     if last is not None:  # the old order, with the value first
         return addcdiv(input, tensor2, last, value=number(tensor1))
@@ -96,12 +99,12 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, last: Any = None, *
     if "f" not in (tensor1._data.dtype.kind, tensor2._data.dtype.kind):
         raise RuntimeError("Integer division with addcdiv is no longer supported. Convert tensor1 to a float type.")
     value = number(value)
-    result = (a + value * widened(b) / c).astype(a.dtype, copy=False)
+    result = a + value * b / c
     return record(AddcdivBackward0, result, (input, tensor1, tensor2), tensor1, tensor2, value)
 
 
 class AddcdivBackward0(Node):
-    read_by = {0: 2}
+    read_by = {"tensor1": 2}
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, tensor1: Value, tensor2: Value, value: float) -> Grads:
         slope = value / tensor2

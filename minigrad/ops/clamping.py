@@ -18,6 +18,7 @@ from minigrad.ops.toolkit import (
     Value,
     fitting,
     inplace,
+    kernels,
     number,
     op,
     promote_all,
@@ -85,13 +86,15 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
         raise RuntimeError("torch.clamp: At least one of 'min' or 'max' must not be None")
     if isinstance(min, TensorBase | None) and isinstance(max, TensorBase | None):
         return record(ClampBackward0, _between_tensors(input, min, max), (input, min, max), input, min, max)
-    min, max = _constant(min), _constant(max)
+    min, max = _constant(min, input), _constant(max, input)
     return record(ClampBackward1, _between_numbers(input, min, max), (input,), input, min, max)
 
 
-def _constant(bound: Any) -> Any:
+def _constant(bound: Any, input: Tensor) -> Any:
     if isinstance(bound, TensorBase) and (bound._data.ndim or bound._requires_grad):
         raise TypeError("clamp() received an invalid combination of arguments: give two tensors or two numbers")
+    if bound is not None and input._data.dtype.char in kernels.NARROW:  # the derivative must see the rounded bound
+        return input._data.dtype.type(fitting(bound, input._data.dtype)).item()
     return bound if bound is None or type(bound) is float else number(bound)
 
 
@@ -133,7 +136,7 @@ class ClampBackward0(ClampBackward1):
 def clamp_min(input: Tensor, min: Operand) -> Tensor:
     if isinstance(min, TensorBase):
         return record(ClampMinBackward1, _between_tensors(input, min, None), (input, min), input, min)
-    min = number(min)
+    min = _constant(number(min), input)
     return record(ClampMinBackward0, _between_numbers(input, min, None), (input,), input, min)
 
 
@@ -151,7 +154,7 @@ class ClampMinBackward1(Node):
 def clamp_max(input: Tensor, max: Operand) -> Tensor:
     if isinstance(max, TensorBase):
         return record(ClampMaxBackward1, _between_tensors(input, None, max), (input, max), input, max)
-    max = number(max)
+    max = _constant(number(max), input)
     return record(ClampMaxBackward0, _between_numbers(input, None, max), (input,), input, max)
 
 

@@ -15,13 +15,17 @@ from minigrad.ops.toolkit import (
     Node,
     Operand,
     Ops,
+    TensorBase,
     Value,
+    agreeing,
     dtypes,
+    fitting,
     inplace,
+    kernels,
+    of_common_type,
     op,
     operator,
     promote,
-    promote_all,
     record,
     require_tensor,
     wrap,
@@ -51,7 +55,7 @@ ge = greater_equal = _comparison("ge", np.greater_equal)
 
 def _logical(name: str, combine: np.ufunc) -> Callable[[Tensor, Tensor], Tensor]:
     def function(input: Tensor, other: Tensor) -> Tensor:
-        return wrap(combine(input._data, other._data))
+        return wrap(combine(*agreeing(input._data, other._data)))
 
     function.__name__ = function.__qualname__ = name
     return op(function)
@@ -109,7 +113,11 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
     if condition._data.dtype.kind not in "bu":
         kind = dtypes.legacy_name(condition._data.dtype)
         raise RuntimeError(f"where expected condition to be a boolean tensor, but got a tensor with dtype {kind}")
-    return record(WhereBackward0, np.where(condition._data, *promote_all(input, other)), (input, other), condition)
+    choices = of_common_type(input, other)
+    for choice in input, other:
+        if not isinstance(choice, TensorBase) and choices[0].dtype.char not in kernels.NARROW:
+            fitting(choice, choices[0].dtype)
+    return record(WhereBackward0, np.where(*agreeing(condition._data, *choices)), (input, other), condition)
 
 
 class WhereBackward0(Node):

@@ -23,13 +23,13 @@ from minigrad.ops.toolkit import (
     TensorBase,
     Value,
     dtypes,
+    kernels,
     number,
+    of_common_type,
     op,
-    promote_all,
     record_many,
     require_float,
     same_dtype,
-    widened,
     wrap,
     wrong_dtype,
 )
@@ -105,7 +105,7 @@ def searchsorted(
 ) -> Tensor:
     if side not in (None, "left", "right") or (right and side == "left"):
         raise RuntimeError(f"searchsorted(): side can only be 'left' or 'right', and must agree with right={right}")
-    sequence, values = promote_all(wrap(sorted_sequence._data), input)
+    sequence, values = of_common_type(wrap(sorted_sequence._data), input)
     if not sequence.ndim or (sequence.ndim > 1 and (not values.ndim or sequence.shape[:-1] != values.shape[:-1])):
         raise RuntimeError(
             "searchsorted(): boundaries tensor should be 1 dimension or the first N-1 dimensions of boundaries tensor "
@@ -162,7 +162,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
 def histc(input: Tensor, bins: int = 100, min: Number = 0, max: Number = 0) -> Tensor:
     data = input._data.reshape(-1)
     low, high = _bin_range(data, bins, None if min == max else (min, max), margin=1)
-    inside = widened(data[(data >= low) & (data <= high)])
+    inside = kernels.wide(data[(data >= low) & (data <= high)])
     positions = ((inside - low) * bins / (high - low)).astype(np.intp)
     return wrap(np.bincount(np.minimum(positions, bins - 1), None, bins).astype(data.dtype))
 

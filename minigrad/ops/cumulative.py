@@ -20,10 +20,10 @@ from minigrad.ops.toolkit import (
     Value,
     dtypes,
     inplace,
+    kernels,
     op,
     record,
     require_float,
-    widened,
     wrap_dim,
     wrap_dims,
 )
@@ -70,6 +70,8 @@ class CumprodBackward0(Node):
             return (grad,)
         if not (input == 0).any():
             return (_from_the_end(xp, xp.cumsum, grad * result, dim) / input,)
+        if not xp.records:
+            return (_through_first_zero(xp, grad, input, dim, result),)
         # Without dividing: the product before each xᵢ, times sᵢ = gᵢ + xᵢ₊₁ sᵢ₊₁. Each round of the loop doubles
         # the number of terms of that recurrence that `total` holds.
         total, factor, reach = grad, _shifted(xp, input, dim, -1, 0), 1
@@ -77,6 +79,16 @@ class CumprodBackward0(Node):
             total = total + factor * _shifted(xp, total, dim, -reach, 0)
             factor, reach = factor * _shifted(xp, factor, dim, -reach, 0), 2 * reach
         return (_shifted(xp, result, dim, 1, 1) * total,)
+
+
+def _through_first_zero(xp: Ops, grad: Array, input: Array, dim: int, result: Array) -> Array:
+    """Entries before the first zero can be divided out. Those after it have no slope, whatever they hold."""
+    zeros = np.cumsum(input == 0, dim)
+    before, first = zeros == 0, (zeros == 1) & (input == 0)
+    early = _from_the_end(xp, xp.cumsum, np.where(before, grad * result, 0), dim) / input
+    onward = np.where(zeros == 1, grad, 0) * xp.cumprod(np.where((zeros == 1) & ~first, input, 1), dim)
+    at_zero = _shifted(xp, result, dim, 1, 1) * xp.sum(onward, dim, True)
+    return np.where(before, early, np.where(first, at_zero, 0))
 
 
 def _shifted(xp: Ops, value: Value, dim: int, places: int, fill: float) -> Value:
@@ -91,7 +103,7 @@ def _shifted(xp: Ops, value: Value, dim: int, places: int, fill: float) -> Value
 def prod(input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
     data = accumulating(input, dtype)
     dims = wrap_dims(None if dim is None else wrap_dim(dim, data.ndim), data.ndim)
-    result = np.asarray(widened(data).prod(dims, keepdims=keepdim), data.dtype, order="C")
+    result = np.asarray(kernels.wide(data).prod(dims, keepdims=keepdim), data.dtype, order="C")
     return record_if_float(ProdBackward0 if dim is None else ProdBackward1, result, input, input, dims, result)
 
 
@@ -102,6 +114,8 @@ class ProdBackward0(Node):
         grad = unreduce(grad, input.shape, dim)
         if not (input == 0).any():
             return (grad * (unreduce(result, input.shape, dim) / input),)
+        if type(self) is ProdBackward0 and not xp.records and (input == 0).sum() > 1:
+            return (xp.new_zeros(grad, input.shape),)  # each slope has a factor 0, which PyTorch lets beat inf and NaN
         # A zero cannot be divided out, so multiply what comes before each entry by what comes after it.
         factors, along = (input, dim[0]) if len(dim) == 1 else (input.reshape(-1), 0)
         before = xp.cumprod(_shifted(xp, factors, along, 1, 1), along)

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 
 
 @op
+@widened
 def rsqrt(input: Tensor) -> Tensor:
     result = 1 / np.sqrt(floating(input))
     return record(RsqrtBackward0, result, (input,), result)
@@ -115,17 +116,18 @@ class Log10Backward0(Node):
 
 
 @op
+@widened
 def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) -> Tensor:
     data = floating(input)
-    values, dims = widened(data), wrap_dims(dim, data.ndim)
+    dims = wrap_dims(dim, data.ndim)
     shift: Array = 0
     if data.size:
         # Taking out the largest keeps exp from overflowing, unless that is infinite itself.
-        largest = reduce_by(np.maximum, values, dims, True)
+        largest = reduce_by(np.maximum, data, dims, True)
         shift = kernels.keep(largest, np.isfinite(largest))
-    terms = np.asarray(values - shift)
+    terms = np.asarray(data - shift)
     total = np.log(kernels.sum(np.exp(terms, terms), dims, True)) + shift
-    result = np.asarray(total if keepdim else total.squeeze(dims), data.dtype, order="C")
+    result = np.asarray(total if keepdim else total.squeeze(dims), order="C")
     return record(LogsumexpBackward0, result, (input,), input, dims, result)
 
 
@@ -160,12 +162,12 @@ class Logaddexp2Backward0(Node):
 
 
 @op
+@widened
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
-    data = floating(input)
-    p, margin = widened(data), -1 if eps is None else number(eps)
+    p, margin = floating(input), -1 if eps is None else number(eps)
     if margin >= 0:
         p = np.where(p < margin, margin, np.minimum(p, 1 - margin))
-    return record(LogitBackward0, np.log(p / (1 - p)).astype(data.dtype, copy=False), (input,), input, margin)
+    return record(LogitBackward0, np.log(p / (1 - p)), (input,), input, margin)
 
 
 class LogitBackward0(Node):
@@ -175,12 +177,14 @@ class LogitBackward0(Node):
 
 
 @op
+@widened
 def xlogy(input: Operand, other: Operand) -> Tensor:
     """x log(y), and 0 where x is 0."""
     return _times_log((XlogyBackward0, XlogyBackward1, XlogyBackward2), np.log, input, other)
 
 
 @method
+@widened
 def xlog1py(input: Operand, other: Operand) -> Tensor:
     kinds = SpecialXlog1PyBackward0, SpecialXlog1PyBackward1, SpecialXlog1PyBackward2
     return _times_log(kinds, np.log1p, input, other)
@@ -248,6 +252,7 @@ def _float_power_in_place(input: Tensor, exponent: Operand) -> Tensor:
 
 
 @op
+@widened
 def ldexp(input: Tensor, other: Tensor) -> Tensor:
     a, b = promote_all(wrap(input._data), wrap(other._data), to_float=True)
     result = (

@@ -208,9 +208,31 @@ class LinalgSlogdetBackward0(MultiNode):
     def backward(self, xp: Ops, grad: Value, needs: Needs, A: Value, sign: Value) -> Grads:
         if 1 not in grad:
             return (None,)
-        # Dividing by |sign| changes nothing but the singular matrices, where there is no finite slope.
-        scale = grad[1] / xp.type_as(sign != 0, A)
-        return (scale[..., None, None] * _inverse_except(xp, A, sign == 0).mT,)
+        singular = sign == 0
+        slopes = _inverse_except(xp, A, singular).mT
+        if singular.any():
+            slopes = xp.where(singular[..., None, None], xp.from_tensor(_eliminated(xp.to_tensor(A))), slopes)
+        return (grad[1][..., None, None] * slopes,)
+
+
+def _eliminated(A: Tensor) -> Tensor:
+    """A⁻ᵀ by Gaussian elimination that goes on past a zero pivot, giving the signed infinities that PyTorch gives."""
+    results = np.empty_like(A._data)
+    for index in np.ndindex(A.shape[:-2]):
+        rows = np.array(A._data[index].T)
+        solution = np.eye(len(rows), dtype=rows.dtype)
+        for column in range(len(rows)):
+            swap = [column, column + np.abs(rows[column:, column]).argmax()]
+            rows[swap], solution[swap] = rows[swap[::-1]], solution[swap[::-1]]
+            if rows[column, column]:
+                factors = rows[column + 1 :, column, None] * (1 / rows[column, column])
+                rows[column + 1 :] -= factors * rows[column]
+                solution[column + 1 :] -= factors * solution[column]
+        for row in reversed(range(len(rows))):
+            solution[row] /= rows[row, row]
+            solution[:row] -= rows[:row, row, None] * solution[row]
+        results[index] = solution
+    return wrap(results)
 
 
 @op

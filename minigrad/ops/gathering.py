@@ -304,7 +304,7 @@ def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
 
 
 class PutBackward0(Node):
-    read_by = {1: 1}
+    read_by = {"source": 1}
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, index: Value, source: Value, accumulate: bool) -> Grads:
         rest = grad if accumulate else needs[0] and xp.put(grad, index, xp.new_zeros(grad, index.shape))

@@ -75,7 +75,7 @@ def setitem(input: Tensor, key: Any, value: Operand) -> None:
             return
     if key is False:
         return
-    part, indices = _apply_views(input, key)
+    part, indices = _apply_views(input, None if key is True else key)
     if shape and shape != part._data.shape:  # leading dims of size 1 do not count
         ones = next((dim for dim, size in enumerate(shape) if size != 1), len(shape))
         if ones or not indices:
@@ -167,7 +167,8 @@ def _read_index(item: Any) -> Any:
                 "only integers, slices (`:`), ellipsis (`...`), None and long or byte Variables are valid indices "
                 f"(got {type(item).__name__})"
             )
-        item = tensor(item)
+        shared = type(item) is np.ndarray and item.dtype is dtypes.INT64  # a later write reaches the derivative
+        item = wrap(item) if shared else tensor(item)
         if item._data.dtype.kind not in "bu":
             item = wrap(item._data.astype(np.int64, copy=False))
     data = item._data

@@ -52,13 +52,15 @@ def vector_norm(
             )
         data = accumulating(input, dtype)
     ord, dims = number(ord), wrap_dims(dim, data.ndim)
-    result = _p_norm(data, ord, dims, keepdim)
+    result = p_norm(data, ord, dims, keepdim)
     return record(LinalgVectorNormBackward0, result, (input,), input, ord, dims, result)
 
 
-def _p_norm(data: Array, p: float, dims: Shape, keepdim: bool) -> Array:
-    values = widened(data)
-    if p == 2 and len(dims) == data.ndim and not keepdim and data.size < 2**16:  # a longer dot product loses digits
+def p_norm(data: Array, p: float, dims: Shape, keepdim: bool) -> Array:
+    values = kernels.wide(data)
+    if (
+        p == 2 and len(dims) == data.ndim and not keepdim and data.size < kernels.SMALL
+    ):  # a longer dot product loses digits
         result = np.sqrt(np.vdot(values, values))
     elif p == 2:
         result = np.sqrt(kernels.sum(values * values, dims, keepdim))
@@ -124,6 +126,7 @@ def norm(
 
 
 @op
+@widened
 def dist(input: Tensor, other: Tensor, p: Number = 2) -> Tensor:
     result = vector_norm(wrap(input._data) - wrap(other._data), p)._data
     return record(DistBackward0, result, (input, other), input, other, number(p), result)
@@ -142,6 +145,7 @@ _GUARD = 1e-7  # added to the norm that renorm divides by
 
 
 @op
+@widened
 def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
     """Shrink each slice along `dim` whose norm is above `maxnorm`."""
     data, p, maxnorm = input._data, number(p), number(maxnorm)
@@ -150,7 +154,7 @@ def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
     if data.ndim < 2:
         raise RuntimeError(f"renorm: input needs at least 2 dimensions, got {data.ndim} dimensions")
     others = tuple(each for each in range(data.ndim) if each != wrap_dim(dim, data.ndim))
-    norms = vector_norm(wrap(widened(data)), p, others, True)._data
+    norms = vector_norm(wrap(data), p, others, True)._data
     result = (data * np.where(norms > maxnorm, maxnorm / (norms + _GUARD), 1)).astype(data.dtype, "C", copy=False)
     return record(RenormBackward0, result, (input,), input, p, others, maxnorm)
 

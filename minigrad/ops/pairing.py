@@ -10,6 +10,7 @@ import numpy as np
 
 from minigrad.ops.arithmetic import mul
 from minigrad.ops.copying import contiguous
+from minigrad.ops.norms import p_norm
 from minigrad.ops.products import dot, mm
 from minigrad.ops.reducing import sum
 from minigrad.ops.shapes import expand, flatten, permute, reshape, squeeze, unsafe_view, view
@@ -26,6 +27,7 @@ from minigrad.ops.toolkit import (
     op,
     record,
     same_dtype,
+    widened,
     wrap_dim,
 )
 
@@ -102,6 +104,7 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
 
 
 @op
+@widened
 def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     a, b = input._data, other._data
     same_dtype(a, b)
@@ -122,7 +125,7 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
 
 
 class LinalgCrossBackward0(Node):
-    read_by = {0: 1, 1: 0}
+    read_by = {"input": 1, "other": 0}
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value, dim: int) -> Grads:
         return needs[0] and xp.cross(other, grad, dim), needs[1] and xp.cross(grad, input, dim)
@@ -154,7 +157,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
     result = np.zeros(shape, a.dtype)
     if a.shape[-1]:
         for rows in _row_blocks(shape, a.shape[-1]):
-            result[..., rows, :] = np.linalg.norm(a[..., rows, None, :] - b[..., None, :, :], p, -1)
+            result[..., rows, :] = p_norm(a[..., rows, None, :] - b[..., None, :, :], p, (len(shape),), False)
     return record(CdistBackward0, result, (x1, x2), x1, x2, p, result)
 
 

@@ -21,6 +21,7 @@ from minigrad.ops.toolkit import (
     op,
     record,
     require_float,
+    widened,
 )
 
 if TYPE_CHECKING:
@@ -126,6 +127,7 @@ def tanh_backward(grad_output: Array, output: Array) -> Array:
 
 
 @op
+@widened
 def sigmoid(input: Tensor) -> Tensor:
     result = kernels.sigmoid(floating(input))
     return record(SigmoidBackward0, result, (input,), result)

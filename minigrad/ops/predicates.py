@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.ops.toolkit import Operand, dtypes, floating, number, op, promote, promote_all, wrap
+from minigrad.ops.toolkit import (
+    Operand,
+    agreeing,
+    dtypes,
+    floating,
+    number,
+    of_common_type,
+    op,
+    promote,
+    wrap,
+)
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -60,6 +70,8 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
     for name, tolerance in (("rtol", rtol), ("atol", atol)):
         if tolerance < 0:
             raise RuntimeError(f"{name} must be greater than or equal to zero, but got {tolerance}")
+    a, b = agreeing(a, b)
+    input, other = wrap(a), wrap(b)
     error = np.abs(floating(input) - floating(other))
     close = (a == b) | (np.isfinite(error) & (error <= number(atol) + np.abs(number(rtol) * floating(other))))
     return wrap(close | (np.isnan(a) & np.isnan(b)) if equal_nan else close)
@@ -74,7 +86,7 @@ def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-
 def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
     if any(getattr(each, "dtype", None) is dtypes.bool for each in (elements, test_elements)):
         raise RuntimeError("Unsupported input type encountered for isin(): Bool")
-    values, candidates = promote_all(elements, test_elements)
+    values, candidates = of_common_type(elements, test_elements)
     return wrap(np.isin(values, candidates, invert=invert))
 
 

@@ -33,11 +33,12 @@ from minigrad.ops.toolkit import (
     inplace,
     kernels,
     number,
+    of_common_type,
     op,
     operator,
-    promote_all,
     record,
     require_float,
+    widened,
 )
 
 if TYPE_CHECKING:
@@ -45,10 +46,12 @@ if TYPE_CHECKING:
 
 
 @op
+@widened
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     return record(MmBackward0, _matrix_product(input._data, mat2._data), (input, mat2), input, mat2)
 
 
+_mm = mm.bare  # type: ignore[attr-defined]
 spmm = mm  # with no sparse tensors here, only the dense case is left
 
 # PyTorch words a mismatch of dtypes anew for each product, and for `mm` it gives the names of C++.
@@ -82,7 +85,7 @@ def _check_dtypes(a: Array, b: Array, mismatch: str) -> None:
 
 
 class MmBackward0(Node):
-    read_by = {0: 1, 1: 0}
+    read_by = {"input": 1, "mat2": 0}
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, mat2: Value) -> Grads:
         return needs[0] and xp.mm(grad, xp.t(mat2)), needs[1] and _right_grad(xp, grad, input, needs[1])
@@ -96,6 +99,7 @@ def _right_grad(xp: Ops, grad: Value, left: Value, right: Node) -> Value:
 
 
 @op
+@widened
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     result = add_to_product(input._data, _matrix_product(mat1._data, mat2._data, _ADDMM_DTYPES), beta, alpha)
     if beta == alpha == 1:
@@ -117,7 +121,7 @@ def add_to_product(addend: Array, product: Array, beta: Number, alpha: Number) -
 
 
 class AddmmBackward0(Node):
-    read_by = {0: 2, 1: 1}
+    read_by = {"mat1": 2, "mat2": 1}
 
     def backward(
         self, xp: Ops, grad: Value, needs: Needs, mat1: Value, mat2: Value, beta: float = 1, alpha: float = 1
@@ -135,6 +139,7 @@ def _times(xp: Ops, grad: Value, factor: float) -> Value:
 
 
 @op
+@widened
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     return record(MvBackward0, _vector_product(input._data, vec._data), (input, vec), input, vec)
 
@@ -149,20 +154,21 @@ def _vector_product(a: Array, b: Array) -> Array:
 
 
 class MvBackward0(Node):
-    read_by = {0: 1, 1: 0}
+    read_by = {"input": 1, "vec": 0}
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, vec: Value) -> Grads:
         return needs[0] and grad.reshape(grad.shape[0], 1) * vec, needs[1] and xp.t(input) @ grad
 
 
 @op
+@widened
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     result = add_to_product(input._data, _vector_product(mat._data, vec._data), beta, alpha)
     return record(AddmvBackward0, result, (input, mat, vec), mat, vec, beta, alpha)
 
 
 class AddmvBackward0(Node):
-    read_by = {0: 2, 1: 1}
+    read_by = {"mat": 2, "vec": 1}
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, mat: Value, vec: Value, beta: float, alpha: float) -> Grads:
         scaled = _times(xp, grad, alpha)
@@ -176,15 +182,16 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
 
 
 @op
+@widened
 def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
-    addend, a, b = promote_all(input, vec1, vec2)
+    addend, a, b = of_common_type(input, vec1, vec2)
     _check_vectors(a, b)
     result = add_to_product(addend, a[:, None] * b, beta, alpha)
     return record(AddrBackward0, result, (input, vec1, vec2), vec1, vec2, beta, alpha)
 
 
 class AddrBackward0(Node):
-    read_by = {0: 2, 1: 1}
+    read_by = {"vec1": 2, "vec2": 1}
 
     def backward(
         self, xp: Ops, grad: Value, needs: Needs, vec1: Value, vec2: Value, beta: float, alpha: float
@@ -198,6 +205,7 @@ class AddrBackward0(Node):
 
 
 @op
+@widened
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     return record(DotBackward0, _dot_product(input._data, tensor._data), (input, tensor), input, tensor)
 
@@ -223,6 +231,7 @@ class DotBackward0(MulBackward0):
 
 
 @op
+@widened
 def vdot(input: Tensor, other: Tensor) -> Tensor:
     return record(VdotBackward0, _dot_product(input._data, other._data), (input, other), input, other)
 
@@ -232,6 +241,7 @@ class VdotBackward0(MulBackward0):
 
 
 @op
+@widened
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     return record(BmmBackward0, batch_product(input._data, mat2._data), (input, mat2), input, mat2)
 
@@ -249,20 +259,21 @@ def batch_product(a: Array, b: Array) -> Array:
 
 
 class BmmBackward0(Node):
-    read_by = {0: 1, 1: 0}
+    read_by = {"input": 1, "mat2": 0}
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, mat2: Value) -> Grads:
         return needs[0] and xp.bmm(grad, mat2.mT), needs[1] and xp.bmm(input.mT, grad)
 
 
 @op
+@widened
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     result = add_to_product(input._data, batch_product(batch1._data, batch2._data), beta, alpha)
     return record(BaddbmmBackward0, result, (input, batch1, batch2), batch1, batch2, beta, alpha)
 
 
 class BaddbmmBackward0(Node):
-    read_by = {0: 2, 1: 1}
+    read_by = {"batch1": 2, "batch2": 1}
 
     def backward(
         self, xp: Ops, grad: Value, needs: Needs, batch1: Value, batch2: Value, beta: float, alpha: float
@@ -272,6 +283,7 @@ class BaddbmmBackward0(Node):
 
 
 @op
+@widened
 def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     result = add_to_product(input._data, kernels.sum(batch_product(batch1._data, batch2._data), 0), beta, alpha)
     return record(AddbmmBackward0, result, (input, batch1, batch2), batch1, batch2, beta, alpha)
@@ -285,7 +297,7 @@ class AddbmmBackward0(BaddbmmBackward0):
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     ranks = input._data.ndim, other._data.ndim
     if ranks == (2, 2):
-        return record(MmBackward0, _matrix_product(input._data, other._data), (input, other), input, other)
+        return _mm(input, other)
     if 0 in ranks:
         raise RuntimeError("both arguments to matmul need to be at least 1D, but they are {}D and {}D".format(*ranks))
     if ranks == (1, 1):

@@ -19,6 +19,7 @@ from minigrad.ops.toolkit import (
     record,
     require_float,
     same_dtype,
+    widened,
 )
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def leak(values: Value, input: Value, slope: Value) -> Value:
 
 
 @op
+@widened
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     data, slopes = input._data, weight._data
     channels = data.shape[1] if data.ndim > 1 else 1

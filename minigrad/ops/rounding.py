@@ -70,16 +70,16 @@ class TruncBackward0(FlatBackward):
 
 
 @op
+@widened
 def round(input: Tensor, *, decimals: int | None = None) -> Tensor:
     """Halves go to the even neighbour."""
     data = input._data
     if not decimals:
         return record(RoundBackward0 if decimals is None else RoundBackward1, _whole(np.rint, data), (input,))
     require_float(data, "round")
-    values, unit = widened(data), np.float64(10) ** abs(decimals.__index__())
-    unit = unit.astype(values.dtype)
-    result = np.rint(values * unit) / unit if decimals > 0 else np.rint(values / unit) * unit
-    return record(RoundBackward1, result.astype(data.dtype, copy=False), (input,))
+    unit = (np.float64(10) ** abs(decimals.__index__())).astype(data.dtype)
+    result = np.rint(data * unit) / unit if decimals > 0 else np.rint(data / unit) * unit
+    return record(RoundBackward1, result, (input,))
 
 
 class RoundBackward0(FlatBackward):
@@ -101,6 +101,7 @@ class FracBackward0(CloneBackward0):
 
 
 @op
+@widened
 def floor_divide(input: Operand, other: Operand) -> Tensor:
     a, b = promote(input, other)
     check_divisor(a, b)
@@ -125,7 +126,7 @@ class RemainderBackward0(CloneBackward0):
 
 
 class RemainderBackward1(Node):
-    read_by = {0: 1, 1: 1}
+    read_by = {"input": 1, "other": 1}
     rounding_mode = "floor"
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:

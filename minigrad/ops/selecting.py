@@ -92,7 +92,7 @@ def _slices(data: Array, dim: int, index: Array, source: Array, name: str) -> Ar
 
 
 class IndexAddBackward0(Node):
-    read_by = {2: 1}
+    read_by = {"source": 1}
 
     def backward(
         self, xp: Ops, grad: Value, needs: Needs, dim: int, index: Value, source: Value, alpha: float
@@ -118,7 +118,7 @@ def _overwrite(data: Array, dim: int, index: Array, values: Array) -> Array:
 
 
 class IndexCopyBackward0(Node):
-    read_by = {2: 1}
+    read_by = {"source": 1}
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, dim: int, index: Value, source: Value) -> Grads:
         return needs[0] and xp.index_fill(grad, dim, index, 0), needs[1] and _read_slices(xp, grad, dim, index, source)

@@ -15,6 +15,7 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
+    agreeing,
     float_pair,
     floating,
     inplace,
@@ -61,9 +62,9 @@ class CopysignBackward0(CopysignBackward1):
 
 @op
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
-    data = input._data
-    same_dtype(data, values._data)
-    return without_derivative("heaviside", np.where(data == 0, values._data, data > 0), input, values)
+    data, at_zero = agreeing(input._data, values._data)
+    same_dtype(data, at_zero)
+    return without_derivative("heaviside", np.where(data == 0, at_zero, data > 0), input, values)
 
 
 @op

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.numerics.blocks import sum_of_products
 from minigrad.ops.copying import cast
 from minigrad.ops.toolkit import (
     Array,
@@ -62,7 +61,7 @@ class SoftmaxBackwardDataBackward0(Node):
 
 @fused(SoftmaxBackwardDataBackward0)
 def softmax_backward(grad_output: Array, output: Array, dim: int) -> Array:
-    result = grad_output - sum_of_products(grad_output, output, (dim,))
+    result = grad_output - kernels.sum_of_products(grad_output, output, (dim,))
     result *= output
     return result
 
@@ -102,17 +101,18 @@ class SafeSoftmaxBackward0(SoftmaxBackward0):
 def _along(
     kind: type[Node], kernel: Callable[[Array, int], Array], input: Tensor, dim: int, dtype: dtypes.dtype | None
 ) -> Tensor:
-    if dtype is not None:
-        input = cast(input, dtypes.to_numpy(dtype))
+    return _apply(input if dtype is None else cast(input, dtypes.to_numpy(dtype)), kind, kernel, dim)
+
+
+@widened
+def _apply(input: Tensor, kind: type[Node], kernel: Callable[[Array, int], Array], dim: int) -> Tensor:
     data = input._data
     dim = wrap_dim(dim, data.ndim)
     if not data.size:
         result = data.copy()
-    elif data.dtype.char in "fd" and data.ndim:
-        result = kernel(np.ascontiguousarray(data), dim)
     else:
         require_float(data, "softmax_lastdim_kernel_impl")
-        result = kernel(np.ascontiguousarray(widened(data)), dim).astype(data.dtype).reshape(data.shape)
+        result = kernel(np.ascontiguousarray(data), dim).reshape(data.shape)
     return record(kind, result, (input,), result, dim)
 
 

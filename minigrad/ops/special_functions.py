@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad.numerics import error_function, gamma_function
-from minigrad.ops.toolkit import Grads, Needs, Node, Ops, Value, floating, inplace, op, record
+from minigrad.ops.toolkit import Grads, Needs, Node, Ops, Value, floating, inplace, op, record, widened
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -83,6 +83,7 @@ def _polygamma_method(input: Tensor, n: int) -> Tensor:
 
 
 @op
+@widened
 def mvlgamma(input: Tensor, p: int) -> Tensor:
     """The logarithm of the gamma function of `p` dimensions."""
     if p < 1:

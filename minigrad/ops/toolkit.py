@@ -11,6 +11,7 @@ from minigrad.core.arguments import (
     floating,
     integers,
     number,
+    of_common_type,
     promote,
     promote_all,
     require_float,
@@ -25,7 +26,7 @@ from minigrad.core.base import Size, TensorBase, wrap
 from minigrad.core.calls import method, op, operator
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, Value
 from minigrad.core.inplace import destination, inplace, inplace_layout
-from minigrad.core.kernels import Array, Shape
+from minigrad.core.kernels import Array, Shape, agreeing
+from minigrad.core.precision import widened
 from minigrad.core.record import fused, record, record_many
 from minigrad.core.views import record_view, record_views
-from minigrad.numerics.blocks import widened

@@ -148,10 +148,10 @@ class AtanhBackward0(Node):
 
 
 @op
+@widened
 def sinc(input: Tensor) -> Tensor:
-    data = floating(input)
-    angle = widened(data) * math.pi
-    result = np.where(angle == 0, 1, np.sin(angle) / angle).astype(data.dtype, copy=False)
+    angle = floating(input) * math.pi
+    result = np.where(angle == 0, 1, np.sin(angle) / angle)
     return record(SincBackward0, result, (input,), input)
 
 
@@ -163,6 +163,7 @@ class SincBackward0(Node):
 
 
 @op
+@widened
 def deg2rad(input: Tensor) -> Tensor:
     return record(Deg2RadBackward0, floating(input) * (math.pi / 180), (input,))
 
@@ -173,6 +174,7 @@ class Deg2RadBackward0(Node):
 
 
 @op
+@widened
 def rad2deg(input: Tensor) -> Tensor:
     return record(Rad2DegBackward0, floating(input) * (180 / math.pi), (input,))
 

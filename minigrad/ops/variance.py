@@ -27,7 +27,6 @@ from minigrad.ops.toolkit import (
     op,
     record,
     record_many,
-    widened,
     wrap,
     wrap_dims,
 )
@@ -58,14 +57,13 @@ def _moments(name: str, kind: Any, root: bool = False, with_mean: bool = False) 
         count = math.prod([data.shape[each] for each in dims])
         freedom = count - ((unbiased is not False) if correction is None else number(correction))
         if freedom <= 0:
-            freedom = 0
             warnings.warn(
                 f"{name}(): degrees of freedom is <= 0: the correction leaves nothing to divide by.", stacklevel=3
             )
-        squares = np.asarray(_deviations(widened(data), dims))
-        variance = kernels.sum(np.square(squares, squares), dims, keepdim) / freedom
+        variance = _sum_of_squares(kernels.wide(data), dims, keepdim) / max(freedom, 0)
         result = np.asarray(np.sqrt(variance) if root else variance, data.dtype, order="C")
-        saved = (input, dims, freedom, result) if root else (input, dims, freedom)
+        over = None if dim is None or not data.ndim else dims
+        saved = (input, over, freedom, result) if root else (input, over, freedom)
         if with_mean:
             return tuple(record_many(kind, (result, mean(wrap(data), dims, keepdim)._data), (input,), *saved))
         return record(kind, result, (input,), *saved)
@@ -74,11 +72,14 @@ def _moments(name: str, kind: Any, root: bool = False, with_mean: bool = False) 
     return op(function)
 
 
-def _deviations(data: Array, dims: Shape) -> Array:
-    """The distances from the mean. Measuring from the first entry makes them exactly 0 where all are equal."""
-    shifted = data - data[tuple([slice(1) if dim in dims else slice(None) for dim in range(data.ndim)])]
+def _sum_of_squares(data: Array, dims: Shape, keepdim: bool) -> Array:
+    """Of the distances from the mean. Measuring from the first entry makes them exactly 0 where all are equal."""
+    shifted = np.asarray(data - data[tuple([slice(1) if dim in dims else slice(None) for dim in range(data.ndim)])])
     shifted -= kernels.mean(shifted, dims, True)
-    return shifted
+    total = kernels.sum(np.square(shifted, shifted), dims, keepdim)
+    if data.dtype == np.float32 and not ((total > 1e-25) & (total < np.inf)).all():  # the squares left float32's range
+        return _sum_of_squares(data.astype(np.float64), dims, keepdim)
+    return total
 
 
 class VarBackward0(Node):
@@ -86,7 +87,9 @@ class VarBackward0(Node):
         return (_through_variance(xp, grad, input, dim, freedom),)
 
 
-def _through_variance(xp: Ops, grad: Value, input: Value, dims: Shape, freedom: float) -> Value:
+def _through_variance(xp: Ops, grad: Value, input: Value, dims: Shape | None, freedom: float) -> Value:
+    if dims is None and freedom <= 0:  # the variance is inf or NaN, and PyTorch's slopes have no sign
+        return grad * xp.type_as(xp.where(input == xp.mean(input), math.nan, math.inf), input)
     # The deviations add up to 0, so the mean's own dependence on the input drops out.
     factor = xp.scale(unreduce(grad, input.shape, dims), 2 / freedom if freedom else math.inf)
     return factor * (input - xp.mean(input, dims, True))
@@ -112,7 +115,7 @@ class VarMeanBackward0(MultiNode):
             of_variance = grad[0] if result0 is None else _through_root(xp, grad[0], result0)
             parts.append(_through_variance(xp, of_variance, input, dim, freedom))
         if 1 in grad:
-            count = math.prod(input.shape[each] for each in dim)
+            count = math.prod(input.shape if dim is None else [input.shape[each] for each in dim])
             parts.append(xp.expand(unreduce(grad[1] / count, input.shape, dim), input.shape))
         return (sum(parts[1:], parts[0]),)
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.numerics.blocks import widened
 from minigrad.ops.rectifiers import HardshrinkBackward0, keep, leak
 from minigrad.ops.slicing import cut
 from minigrad.ops.toolkit import (
@@ -21,6 +20,7 @@ from minigrad.ops.toolkit import (
     Ops,
     Value,
     dtypes,
+    fitting,
     floating,
     inplace,
     kernels,
@@ -28,6 +28,7 @@ from minigrad.ops.toolkit import (
     number,
     record,
     require_float,
+    widened,
     wrap,
     wrap_dim,
 )
@@ -49,11 +50,12 @@ def _activate(kind: type[Node], kernel: Callable[..., Array], input: Tensor, inp
     return (_apply_in_place if inplace else _apply)(input, kind, kernel, constants)
 
 
+@widened
 def _apply(input: Tensor, kind: type[Node], kernel: Callable[..., Array], constants: tuple[Any, ...]) -> Tensor:
     data = input._data
     if kernel not in (np.clip, _threshold) or data.dtype.kind == "b":
         require_float(data, kind.__name__.partition("Backward")[0])
-    result = kernel(widened(data), *constants).astype(data.dtype, copy=False)
+    result = kernel(data, *constants).astype(data.dtype, copy=False)
     return record(kind, result, (input,), input, *constants)
 
 
@@ -106,9 +108,8 @@ class RreluWithNoiseBackward1(RreluWithNoiseBackward0):
 
 @method
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
-    return _activate(
-        ThresholdBackward1 if inplace else ThresholdBackward0, _threshold, input, inplace, threshold, value
-    )
+    kind, value = ThresholdBackward1 if inplace else ThresholdBackward0, fitting(value, input._data.dtype)
+    return _activate(kind, _threshold, input, inplace, threshold, value)
 
 
 def _threshold(x: Array, limit: float, value: float) -> Array:
@@ -132,7 +133,8 @@ def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace
         raise RuntimeError("Bool inputs not supported for hardtanh")
     if input._data.dtype.kind == "u" and min_val <= -1:
         raise RuntimeError("cannot do hardtanh on an unsigned type with negative limits")
-    return _activate(HardtanhBackward0, np.clip, input, inplace, min_val, max_val)
+    bounds = [input._data.dtype.type(fitting(bound, input._data.dtype)) for bound in (min_val, max_val)]
+    return _activate(HardtanhBackward0, np.clip, input, inplace, *bounds)
 
 
 class HardtanhBackward0(Node):
@@ -296,6 +298,7 @@ def tanhshrink(input: Tensor) -> Tensor:
 
 
 @method
+@widened
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     data = input._data
     if not data.ndim:

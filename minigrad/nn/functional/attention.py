@@ -14,6 +14,7 @@ from minigrad.ops.copying import CloneBackward0
 from minigrad.ops.softmaxes import safe_softmax
 from minigrad.ops.toolkit import (
     dtypes,
+    kernels,
     method,
     record,
     require_float,
@@ -38,7 +39,7 @@ def scaled_dot_product_attention(
     _check(query, key, value, attn_mask)
     given, kind = query._data, query._data.dtype
     flash = given.ndim == 4 and dropout_p == 0  # where PyTorch uses its fused kernel
-    if kind.char == "e":
+    if kind.char in kernels.NARROW:
         query, key, value = query.float(), key.float(), value.float()
     if enable_gqa:
         key, value = _repeat_heads(key, query), _repeat_heads(value, query)

@@ -25,6 +25,7 @@ from minigrad.ops.toolkit import (
     record,
     require_float,
     same_dtype,
+    widened,
     wrap,
 )
 
@@ -52,9 +53,9 @@ def _nll_loss(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index
     if len(shape) != 2 or labels.shape != shape[:1] or labels.dtype is not dtypes.INT64:
         _check_target(shape, labels)
     if len(shape) <= 2:
-        return _picked_loss(NllLossBackward0, input, target, weight, ignore_index, reduction)
+        return _picked_loss(input, target, NllLossBackward0, weight, ignore_index, reduction)
     if len(shape) == 4:
-        return _picked_loss(NllLoss2DBackward0, input, target, weight, ignore_index, reduction)
+        return _picked_loss(input, target, NllLoss2DBackward0, weight, ignore_index, reduction)
     image = input.contiguous().view(*shape[:2], 1, math.prod(shape[2:]))
     result = _nll_loss(image, target.reshape(shape[0], *image.shape[2:]), weight, ignore_index, reduction)
     return result.view(labels.shape) if reduction == "none" else result
@@ -76,23 +77,17 @@ def _check_target(shape: Shape, labels: Array) -> None:
         raise RuntimeError(f"expected target dtype to be Long or Byte, but got {dtypes.legacy_name(labels.dtype)}")
 
 
+@widened
 def _picked_loss(
-    kind: type[Node], input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+    input: Tensor, target: Tensor, kind: type[Node], weight: Tensor | None, ignore_index: int, reduction: str
 ) -> Tensor:
-    data, labels = input._data, target._data.ravel()
+    data = input._data
     require_float(data, "nll_loss_out_frame")
-    classes, pixels = data.shape[data.ndim > 1], math.prod(data.shape[2:])
-    positions, counted = _first_class_positions(len(labels), classes, pixels), None
-    if 0 <= ignore_index < classes or _stray_label(labels, classes) is not None:
-        counted = labels != ignore_index
-        labels, positions = labels[counted], positions[counted]
-        if (stray := _stray_label(labels, classes)) is not None:
-            raise IndexError(f"Target {stray} is out of bounds.")
-    positions = positions + (labels if pixels == 1 else labels.astype(np.int64) * pixels)
-    scores, weights = data.take(positions), None
+    labels, positions, counted = _picks(data.shape, target._data, ignore_index)
+    scores = data.take(positions)
     count: float = len(labels)
     if weight is not None:
-        _check_class_weight(data, weight, classes)
+        _check_class_weight(data, weight, data.shape[data.ndim > 1])
         refuse_gradient("nll_loss_forward", weight=weight)
         weights = weight._data.ravel()[labels]
         scores, count = scores * weights, float(kernels.sum(weights))
@@ -102,7 +97,19 @@ def _picked_loss(
         result = -scores.reshape(shape) if counted is None else place(-scores, counted, shape, False)
     else:
         result = (0 - kernels.sum(scores)) / divisor  # a perfect score is 0, where negating would give -0
-    return record(kind, result, (input,), input, target, positions, counted, weights, divisor)
+    return record(kind, result, (input,), input, target, weight, ignore_index, divisor)
+
+
+def _picks(shape: Shape, target: Array, ignore_index: int) -> tuple[Array, Array, Array]:
+    """The labels that count, where their scores lie in the flattened input, and their mask unless all count."""
+    labels, classes, pixels = target.ravel(), shape[len(shape) > 1], math.prod(shape[2:])
+    positions, counted = _first_class_positions(len(labels), classes, pixels), None
+    if 0 <= ignore_index < classes or _stray_label(labels, classes) is not None:
+        counted = labels != ignore_index
+        labels, positions = labels[counted], positions[counted]
+        if (stray := _stray_label(labels, classes)) is not None:
+            raise IndexError(f"Target {stray} is out of bounds.")
+    return labels, positions + (labels if pixels == 1 else labels.astype(np.int64) * pixels), counted
 
 
 @functools.lru_cache(maxsize=16)
@@ -136,16 +143,16 @@ class NllLossBackward0(Node):
         needs: Needs,
         input: Value,
         target: Value,
-        positions: Array,
-        counted: Array,
-        weights: Array,
+        weight: Value,
+        ignore_index: int,
         total_weight: float,
     ) -> Grads:
+        labels, positions, counted = _picks(input.shape, target._data if xp.records else target, ignore_index)
         if grad.ndim:
             grad = grad.reshape(-1) if counted is None else grad.reshape(-1)[counted]
         share = grad / -total_weight
-        if weights is not None:
-            share = share * xp.from_tensor(wrap(weights))
+        if weight is not None:
+            share = share * weight.reshape(-1)[labels.astype(np.int64)]
         return (place(share, positions, input.shape, False),)
 
 
@@ -214,6 +221,7 @@ def _weighted(scores: Tensor, weight: Tensor | None, dim: int) -> Tensor:
 
 
 @method
+@widened
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -278,6 +286,7 @@ class MultiMarginLossBackward0(Node):
 
 
 @method
+@widened
 def multilabel_margin_loss(
     input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
 ) -> Tensor:
@@ -294,7 +303,7 @@ def multilabel_margin_loss(
     losses, slopes, rows = np.zeros(len(scores), scores.dtype), np.zeros_like(scores), np.arange(len(scores))
     for right, present in zip(labels.T, listed.T[listed.any(0)]):
         excess = np.maximum(1 - scores[rows, right][:, None] + scores, 0) * (others & present[:, None])
-        losses += excess.sum(1)
+        losses += kernels.sum(excess, 1)
         slopes += excess > 0
         slopes[rows, right] -= (excess > 0).sum(1)
     losses, slopes = losses.reshape(input.shape[:-1]) / classes, slopes.reshape(input.shape) / classes

@@ -184,7 +184,7 @@ def _bag_sizes(input: Tensor, offsets: Tensor | None, include_last_offset: bool)
 
 
 class EmbeddingBagBackward0(Node):
-    read_by = {0: 1}
+    read_by = {"weight": 1}
 
     def backward(
         self,

@@ -1,7 +1,4 @@
-"""GELU: x Φ(x), where Φ is the normal distribution function.
-
-Its slope, Φ(x) + x Φ'(x), shares the costly exponential, so the forward pass computes that too.
-"""
+"""GELU: x Φ(x), where Φ is the normal distribution function. Its slope is Φ(x) + x Φ'(x)."""
 
 from __future__ import annotations
 
@@ -11,8 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad import ops
-from minigrad.core.mode import mode
-from minigrad.numerics.blocks import in_blocks, widened
+from minigrad.numerics.blocks import in_blocks
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -20,9 +16,11 @@ from minigrad.ops.toolkit import (
     Node,
     Ops,
     Value,
+    fused,
     method,
     record,
     require_float,
+    widened,
     wrap,
 )
 
@@ -40,21 +38,22 @@ _CUBIC = 0.044715 * _LINEAR
 
 
 @method
+@widened
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     if approximate not in ("none", "tanh"):
         raise RuntimeError("approximate argument must be either none or tanh.")
-    data = input._data
-    require_float(data, "GeluKernelImpl")
-    flat, distribution = widened(data).ravel(), _normal if approximate == "none" else _logistic
-    result, slope, recorded = np.empty_like(flat), np.empty_like(flat), mode.recording and input.requires_grad
-    for x, values, slopes in in_blocks(flat, result, slope):
+    require_float(input._data, "GeluKernelImpl")
+    return record(GeluBackward0, _evaluate(input._data, approximate, slope=False), (input,), input, approximate)
+
+
+def _evaluate(input: Array, approximate: str, slope: bool) -> Array:
+    result, distribution = np.array(input), _normal if approximate == "none" else _logistic
+    for (x,) in in_blocks(result.ravel("K")):
         cdf, density = distribution(x)
-        np.multiply(x, cdf, values)
-        if recorded:
-            density *= x
-            np.add(cdf, density, slopes)
-    result = result.astype(data.dtype, copy=False).reshape(data.shape)
-    return record(GeluBackward0, result, (input,), input, slope.reshape(data.shape), approximate)
+        x *= density if slope else cdf
+        if slope:
+            x += cdf
+    return result
 
 
 def _normal(x: Array) -> tuple[Array, Array]:
@@ -95,8 +94,8 @@ def _logistic(x: Array) -> tuple[Array, Array]:
 
 
 class GeluBackward0(Node):
-    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, slope: Array, approximate: str) -> Grads:
-        return (grad * (record(GeluSlopeBackward0, slope, (input,), input, approximate) if xp.records else slope),)
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, approximate: str) -> Grads:
+        return (grad * _slope(input, approximate),)
 
 
 class GeluSlopeBackward0(Node):
@@ -106,3 +105,8 @@ class GeluSlopeBackward0(Node):
             return (grad * _PEAK * xp.exp(square * -0.5) * (2 - square),)
         cdf, rate = xp.sigmoid(input * (_LINEAR + _CUBIC * square)), _LINEAR + 3 * _CUBIC * square
         return (grad * cdf * (1 - cdf) * (2 * rate + input * (1 - 2 * cdf) * rate * rate + 6 * _CUBIC * square),)
+
+
+@fused(GeluSlopeBackward0)
+def _slope(input: Array, approximate: str) -> Array:
+    return _evaluate(input, approximate, slope=True)

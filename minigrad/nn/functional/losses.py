@@ -24,6 +24,7 @@ from minigrad.ops.toolkit import (
     number,
     promote,
     require_float,
+    widened,
 )
 
 if TYPE_CHECKING:
@@ -44,6 +45,11 @@ def mse_loss(
         input, target = _broadcast_with_warning(input, target)
     if weight is not None:
         return _weighted_average((input - target) ** 2, weight, reduction)
+    return _squared_error(input, target, reduction)
+
+
+@widened
+def _squared_error(input: Tensor, target: Tensor, reduction: str) -> Tensor:
     errors = _errors(input, target, "mse_cpu")
     errors *= errors
     return record_loss(MseLossBackward0, errors, reduction, (input, target), input, target)
@@ -107,8 +113,8 @@ def huber_loss(
         raise RuntimeError("huber_loss does not support non-positive values for delta.")
     input, target = _broadcast_with_warning(input, target)
     if weight is None:
-        return _huber(HuberLossBackward0, input, target, reduction, delta, 1)
-    return reduced(_times_weight(_huber(HuberLossBackward0, input, target, "none", delta, 1), weight), reduction)
+        return _huber(input, target, HuberLossBackward0, reduction, delta, 1)
+    return reduced(_times_weight(_huber(input, target, HuberLossBackward0, "none", delta, 1), weight), reduction)
 
 
 @method
@@ -126,10 +132,11 @@ def smooth_l1_loss(
     input, target = _broadcast_with_warning(input, target)
     if beta == 0:
         return l1_loss(input, target, reduction=reduction)
-    return _huber(SmoothL1LossBackward0, input, target, reduction, beta, beta)
+    return _huber(input, target, SmoothL1LossBackward0, reduction, beta, beta)
 
 
-def _huber(kind: type[Node], input: Tensor, target: Tensor, reduction: str, delta: float, divisor: float) -> Tensor:
+@widened
+def _huber(input: Tensor, target: Tensor, kind: type[Node], reduction: str, delta: float, divisor: float) -> Tensor:
     """A parabola within `delta` of zero, continued by straight lines."""
     delta, divisor = number(delta), number(divisor)
     distance = np.abs(_errors(input, target, "huber_cpu"))
@@ -154,6 +161,7 @@ class SmoothL1LossBackward0(HuberLossBackward0):
 
 
 @method
+@widened
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -194,6 +202,7 @@ class BinaryCrossEntropyBackward0(Node):
 
 
 @method
+@widened
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -244,6 +253,7 @@ class BinaryCrossEntropyWithLogitsBackward0(Node):
 
 
 @method
+@widened
 def soft_margin_loss(
     input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
 ) -> Tensor:

@@ -11,7 +11,8 @@ import numpy as np
 
 from minigrad._tensor import Tensor
 from minigrad.core.base import count_write
-from minigrad.ops.toolkit import Array, dtypes, method, wrap
+from minigrad.ops.norms import p_norm
+from minigrad.ops.toolkit import Array, dtypes, kernels, method, wrap
 
 Tensors = Tensor | Iterable[Tensor]
 
@@ -25,8 +26,7 @@ def _grads(parameters: Tensors) -> list[Tensor]:
 
 
 def _norm(data: Array, order: float) -> Array:
-    flat = data.ravel("K")
-    return np.sqrt(flat.dot(flat)) if order == 2 else np.linalg.norm(flat, order)
+    return p_norm(data.ravel("K"), order, (0,), False)
 
 
 @method
@@ -49,7 +49,7 @@ def get_total_norm(
 def clip_grads_with_norm_(
     parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
-    factor = 1 / (total_norm._data + 1e-6) * float(max_norm)
+    factor = kernels.wide(1 / (total_norm._data + 1e-6)) * float(max_norm)
     for grad in _grads(parameters):
         if not factor >= 1:  # a NaN norm spoils every gradient, as in PyTorch
             grad._data *= factor

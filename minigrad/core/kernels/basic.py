@@ -1,12 +1,7 @@
-"""Plain array versions of the ops that derivatives use most.
-
-A derivative is written against a namespace `xp`. In an ordinary backward pass ``xp.sum`` is the function below; under
-``create_graph=True`` it is the recorded op of the same name. So a name that an op also has takes that op's arguments.
-"""
+"""Plain array versions of the ops that derivatives use most."""
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -22,7 +17,6 @@ cat, stack, where = np.concatenate, np.stack, np.where
 empty_like, zeros_like = np.empty_like, np.zeros_like
 scale, shift = operator.mul, operator.add  # by a plain number
 t = operator.attrgetter("T")
-_add_up: Any = np.add.reduce
 
 # Below this many elements the cost of a NumPy call outweighs the cost of its loop.
 SMALL = 2048
@@ -30,6 +24,12 @@ SMALL = 2048
 # Converting a Python number costs NumPy as much as a small op does. So here are two ready-made, by `dtype.char`:
 # "e" is float16, "f" float32 and "d" float64.
 ZERO, ONE = ({kind: np.array(value, kind) for kind in "efd"} for value in (0, 1))
+
+NARROW, WIDE = "e", np.dtype(np.float32)  # the floats that only store numbers, and the one that they compute in
+
+
+def wide(input: Array) -> Array:
+    return input.astype(WIDE) if input.dtype.char in NARROW else input
 
 
 def sign(input: Array) -> Array:
@@ -128,66 +128,3 @@ def masked_fill(input: Array, mask: Array, value: float) -> Array:
     if fill.view(bits):
         result |= mask * fill.view(bits)
     return result.view(input.dtype)
-
-
-@functools.lru_cache(256)
-def _ones(shape: int | Shape, kind: str) -> Array:
-    return np.ones(shape, kind)
-
-
-def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
-    kind = input.dtype.char
-    # A product with ones starts three times faster than a reduction. But on a few numbers,
-    # the reduction rounds just as PyTorch does.
-    if kind in "fd" and 16 <= input.size < SMALL:
-        if dim is None and not keepdim:
-            return input.ravel().dot(_ones(input.size, kind))
-        if input.ndim == 2 and (dim == 0 or dim == (0,)):
-            return _ones((1, len(input)) if keepdim else len(input), kind).dot(input)
-        if input.ndim == 2 and dim == 1:
-            return input.dot(_ones((input.shape[1], 1) if keepdim else input.shape[1], kind))
-    if kind == "e":  # float16 adds up in float32
-        return sum(input.astype(np.float32), dim, keepdim).astype(np.float16)
-    if dim is None or not input.ndim:
-        return _add_up(input, None, input.dtype, None, keepdim)
-    dims = (dim,) if isinstance(dim, int) else tuple(dim)
-    if input.size < SMALL or input.dtype.kind != "f" or not input.flags.c_contiguous:
-        return _add_up(input, dims, input.dtype, None, keepdim)
-    dims = tuple(sorted(d % input.ndim for d in dims))
-    result = _sum_by_products(input, dims)
-    return result if keepdim else result.squeeze(dims)
-
-
-def _sum_by_products(input: Array, dims: tuple[int, ...]) -> Array:
-    """Sum each run of adjacent dims as a product with ones: NumPy's own loop is slow unless it runs along long rows."""
-    while dims:
-        first = last = dims[-1]
-        while first - 1 in dims:
-            first -= 1
-        shape = input.shape
-        block = input.reshape(math.prod(shape[:first]), -1, math.prod(shape[last + 1 :]))
-        input = _sum_middle(block).reshape(shape[:first] + (1,) * (last + 1 - first) + shape[last + 1 :])
-        dims = dims[: dims.index(first)]
-    return input
-
-
-def _sum_middle(block: Array) -> Array:
-    before, count, after = block.shape
-    if count == 1:
-        return block[:, 0].copy()
-    if after == 1:
-        rows = block.reshape(before, count)
-        return _add_up(rows, 1) if count > 4096 else rows @ _ones(count, block.dtype.char)
-    if count <= 1024:
-        return _ones(count, block.dtype.char) @ block
-    # A long running sum loses digits, so add up in groups and then add the groups.
-    whole = count - count % 256
-    groups = _ones(256, block.dtype.char) @ block[:, :whole].reshape(before, -1, 256, after)
-    return _sum_middle(groups) + _sum_middle(block[:, whole:])
-
-
-def mean(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
-    if input.dtype.char == "e":
-        return mean(input.astype(np.float32), dim, keepdim).astype(np.float16)
-    total = sum(input, dim, keepdim)
-    return total / (input.size // (total.size or 1))
