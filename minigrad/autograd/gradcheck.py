@@ -14,15 +14,17 @@ from minigrad import ops
 from minigrad._tensor import Tensor
 from minigrad.autograd.gradients import as_tuple, grad
 from minigrad.core.base import wrap
+from minigrad.core.graph import Grads, Needs, Node, Ops, Value
 from minigrad.core.mode import silence
+from minigrad.core.record import record
 
 
 class GradcheckError(RuntimeError):
     pass
 
 
-# These choose how PyTorch goes about the same check, or add checks of its own internals.
-_WITHOUT_EFFECT = {"nondet_tol", "check_undefined_grad", "check_grad_dtypes", "fast_mode"}
+# One chooses how PyTorch goes about the same check. The other cannot fail, as every gradient gets its tensor's type.
+_WITHOUT_EFFECT = {"check_grad_dtypes", "fast_mode"}
 
 
 def gradcheck(
@@ -33,6 +35,8 @@ def gradcheck(
     atol: float = 1e-5,
     rtol: float = 1e-3,
     raise_exception: bool = True,
+    nondet_tol: float = 0.0,
+    check_undefined_grad: bool = True,
     **options: Any,
 ) -> bool:
     for name, value in options.items():
@@ -46,20 +50,61 @@ def gradcheck(
         if variable._data.dtype != np.float64:
             warnings.warn(f"Input #{position} is not double precision, so this check will likely fail.", stacklevel=2)
 
+    try:
+        _compare_jacobians(func, args, variables, eps, atol, rtol, nondet_tol)
+        if check_undefined_grad:
+            _check_missing_gradients(func, args, variables)
+    except GradcheckError:
+        if raise_exception:
+            raise
+        return False
+    return True
+
+
+def _compare_jacobians(
+    func: Callable[..., Any],
+    args: Sequence[Any],
+    variables: Sequence[Tensor],
+    eps: float,
+    atol: float,
+    rtol: float,
+    nondet_tol: float,
+) -> None:
     outputs = _float_outputs(func, args)
     numerical = [_by_differences(func, args, variable, outputs, eps) for variable in variables]
     checked = [index for index, output in enumerate(outputs) if output.requires_grad] or range(len(outputs))
     for index in checked:
-        for position, analytical in enumerate(_by_backward(outputs[index], variables)):
+        first, second = (_by_backward(outputs[index], variables) for _ in range(2))
+        for position, (analytical, again) in enumerate(zip(first, second)):
+            if silence().run(lambda a=analytical, b=again: (np.abs(a - b) > nondet_tol).any()):
+                raise GradcheckError(
+                    "Backward is not reentrant, i.e., running backward twice with the same input and grad_output "
+                    f"gives different values. The tolerance for nondeterminism was {nondet_tol}."
+                )
             estimate = numerical[position][index]
             if not silence().run(np.allclose, analytical, estimate, rtol, atol):
-                if not raise_exception:
-                    return False
                 raise GradcheckError(
                     f"Jacobian mismatch for output {index} with respect to input {position},\n"
                     f"numerical:{wrap(estimate)}\nanalytical:{wrap(analytical)}\n"
                 )
-    return True
+
+
+class _NoGradient(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return [None] * len(needs)
+
+
+def _check_missing_gradients(func: Callable[..., Any], args: Sequence[Any], variables: Sequence[Tensor]) -> None:
+    """A backward that gets no gradient must take it for zeros."""
+    outputs = _variables(_float_outputs(func, args))
+    if not outputs:
+        return
+    try:
+        results = grad(record(_NoGradient, np.zeros(()), outputs), variables, allow_unused=True)
+    except RuntimeError as error:
+        raise GradcheckError("Expected backward function to handle undefined output grads.") from error
+    if any(result is not None and result.any() for result in results):
+        raise GradcheckError("Expected all input grads to be undefined or zero when all output grads are undefined.")
 
 
 def _variables(values: Sequence[Any]) -> list[Tensor]:

@@ -30,9 +30,9 @@ from minigrad.ops.toolkit import (
     Value,
     broadcast_shape,
     dtypes,
+    fitting,
     inplace,
     kernels,
-    number,
     of_common_type,
     op,
     operator,
@@ -112,11 +112,11 @@ def add_to_product(addend: Array, product: Array, beta: Number, alpha: Number) -
     if addend.dtype is not product.dtype:
         _check_dtypes(addend, product, "self and mat2 must have the same dtype, but got {} and {}")
     if alpha != 1:
-        product *= product.dtype.type(number(alpha))
+        product *= product.dtype.type(fitting(alpha, product.dtype))
     if beta == 0:
         np.broadcast_to(addend, product.shape)  # the shapes must fit all the same
     else:
-        product += addend if beta == 1 else addend * product.dtype.type(number(beta))
+        product += addend if beta == 1 else addend * product.dtype.type(fitting(beta, product.dtype))
     return product
 
 

@@ -23,8 +23,8 @@ from minigrad.ops.toolkit import (
     Value,
     destination,
     dtypes,
+    fitting,
     inplace,
-    number,
     op,
     record,
     same_dtype,
@@ -69,7 +69,7 @@ def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: 
     dim = wrap_dim(dim, input._data.ndim)
     values = _slices(input._data, dim, index._data, source._data, "index_add")
     if alpha != 1:
-        values = values * values.dtype.type(number(alpha))
+        values = values * values.dtype.type(fitting(alpha, values.dtype))
     result = index_kernels.index_add_(contiguous_destination(input), dim, index._data, values)
     return record(IndexAddBackward0, result, (input, source), dim, index, source, alpha)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from minigrad._tensor import Tensor
 from minigrad.core.kernels import Array
-from minigrad.optim.elementwise import ElementwiseOptimizer, Rule, average_square, descend
+from minigrad.optim.elementwise import ElementwiseOptimizer, Rule
 from minigrad.optim.optimizer import Group, ParamsT
 
 
@@ -30,9 +30,9 @@ class Adadelta(ElementwiseOptimizer):
         lr, rho, eps = float(group["lr"]), float(group["rho"]), float(group["eps"])
 
         def update(step: float, param: Array, grad: Array, grad_square: Array, delta_square: Array) -> None:
-            spare = average_square(grad_square, grad, rho)
+            grad_square[...] = rho * grad_square + (1 - rho) * grad * grad
             delta = np.sqrt((delta_square + eps) / (grad_square + eps)) * grad
-            average_square(delta_square, delta, rho, spare)
-            descend(param, delta, lr)
+            delta_square[...] = rho * delta_square + (1 - rho) * delta * delta
+            param -= lr * delta
 
         return ("square_avg", "acc_delta"), update

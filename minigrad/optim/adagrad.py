@@ -7,7 +7,7 @@ import numpy as np
 from minigrad._tensor import Tensor
 from minigrad.core.base import wrap
 from minigrad.core.kernels import Array
-from minigrad.optim.elementwise import ElementwiseOptimizer, Rule, descend, over_root, scalar
+from minigrad.optim.elementwise import ElementwiseOptimizer, Rule, scalar
 from minigrad.optim.optimizer import Group, ParamsT
 
 
@@ -36,9 +36,8 @@ class Adagrad(ElementwiseOptimizer):
         lr, lr_decay, eps = float(group["lr"]), float(group["lr_decay"]), float(group["eps"])
 
         def update(step: float, param: Array, grad: Array, total: Array) -> None:
-            square = grad * grad
-            total += square
-            descend(param, over_root(grad, total, eps, square), lr / (1 + (step - 1) * lr_decay))
+            total += grad * grad
+            param -= lr / (1 + (step - 1) * lr_decay) * grad / (np.sqrt(total) + eps)
 
         return ("sum",), update
 

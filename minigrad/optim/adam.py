@@ -8,7 +8,7 @@ import numpy as np
 
 from minigrad._tensor import Tensor
 from minigrad.core.kernels import Array
-from minigrad.optim.elementwise import ElementwiseOptimizer, Rule, average, average_square, descend, over_root
+from minigrad.optim.elementwise import ElementwiseOptimizer, Rule
 from minigrad.optim.optimizer import Group, ParamsT
 
 
@@ -41,14 +41,13 @@ class Adam(ElementwiseOptimizer):
         lr, eps = float(group["lr"]), float(group["eps"])
         beta1, beta2 = map(float, group["betas"])
 
-        def update(step: float, param: Array, grad: Array, mean: Array, square: Array, peak: Array = None) -> None:
-            spare = average(mean, grad, beta1)
-            average_square(square, grad, beta2, spare)
-            if peak is not None:
-                square = np.maximum(peak, square, out=peak)
-            # Both averages start at zero, so each is too small by a factor 1 - beta**step. As in the paper's
-            # section 2, the corrections are applied to the scalars and not to the arrays.
-            bias1, root_bias2 = 1 - beta1**step, (1 - beta2**step) ** 0.5
-            descend(param, over_root(mean, square, eps * root_bias2, spare), lr * root_bias2 / bias1)
+        def update(t: float, param: Array, grad: Array, m: Array, v: Array, v_max: Array = None) -> None:
+            m += (1 - beta1) * (grad - m)  # running means of the gradient and of its square
+            v[...] = beta2 * v + (1 - beta2) * grad * grad
+            if v_max is not None:
+                v = np.maximum(v_max, v, out=v_max)
+            m_hat = m / (1 - beta1**t)  # both start at zero, which makes them too small by these factors
+            v_hat = v / (1 - beta2**t)
+            param -= lr * m_hat / (np.sqrt(v_hat) + eps)
 
         return ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 3 if group["amsgrad"] else 2], update

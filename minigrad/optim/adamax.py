@@ -6,7 +6,7 @@ import numpy as np
 
 from minigrad._tensor import Tensor
 from minigrad.core.kernels import Array
-from minigrad.optim.elementwise import ElementwiseOptimizer, Rule, average, descend
+from minigrad.optim.elementwise import ElementwiseOptimizer, Rule
 from minigrad.optim.optimizer import Group, ParamsT
 
 
@@ -31,8 +31,8 @@ class Adamax(ElementwiseOptimizer):
         beta1, beta2 = map(float, group["betas"])
 
         def update(step: float, param: Array, grad: Array, mean: Array, peak: Array) -> None:
-            average(mean, grad, beta1)
+            mean += (1 - beta1) * (grad - mean)
             np.maximum(beta2 * peak, abs(grad) + eps, out=peak)
-            descend(param, mean / peak, lr / (1 - beta1**step))
+            param -= lr / (1 - beta1**step) * mean / peak
 
         return ("exp_avg", "exp_inf"), update

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import enable_grad
 from minigrad.core import dtypes
 from minigrad.core.base import count_write, wrap
-from minigrad.core.kernels import SMALL, Array
+from minigrad.core.kernels import NARROW, SMALL, Array, wide
 from minigrad.core.mode import silence
 from minigrad.numerics.blocks import in_blocks
 from minigrad.optim.optimizer import Group, Optimizer, ParamsT, check_settings
@@ -46,7 +45,7 @@ class ElementwiseOptimizer(Optimizer):
         names, update = self._update_rule(group)
         if group.get("weight_decay") or group["maximize"]:
             update = _with_decay_and_sign(update, group)
-        small: dict[tuple[Any, str], dict[int, list[Tensor]]] = {}
+        small: dict[tuple[Any, str], dict[int, list[Array]]] = {}
         for param in group["params"]:
             if param._grad is None:
                 continue
@@ -72,35 +71,17 @@ class ElementwiseOptimizer(Optimizer):
             # Two that share memory cannot, as one's update would overwrite the other's.
             if len(names) > 1 and data.size <= SMALL:
                 batch = small.setdefault((step, data.dtype.char), {})
-                if batch.setdefault(id(data if data.base is None else data.base), tensors) is tensors:
+                if batch.setdefault(id(data if data.base is None else data.base), arrays) is arrays:
                     continue
-            if shape and data.size <= BLOCK:
+            if data.dtype.char in NARROW or not shape:
+                _update_copies(update, step, [arrays])
+            elif data.size <= BLOCK or not all(array.flags.c_contiguous for array in arrays):
                 update(step, *arrays)
             else:
-                for block in _blocks(arrays):
+                for block in in_blocks(*[array.reshape(-1) for array in arrays], step=BLOCK):
                     update(step, *block)
         for (step, _), batch in small.items():
-            params, grads, *buffers = zip(*batch.values())
-            joined = _joined(params)
-            packed = [self._side_by_side((params[0], name), each) for name, each in zip(names, buffers)]
-            update(step, joined, _joined(grads), *packed)
-            for param, values in zip(params, _parts(joined, params)):
-                param._data[...] = values
-
-    def _side_by_side(self, key: tuple[Tensor, str], buffers: Sequence[Tensor]) -> Array:
-        """One flat array that the buffers are parts of. They move there once, and are found there at later steps."""
-        flat, parts = self._packed.get(key, (None, []))
-        if [id(buffer._data) for buffer in buffers] != [*map(id, parts)]:
-            flat = _joined(buffers)
-            _, parts = self._packed[key] = flat, [*_parts(flat, buffers)]
-            for buffer, part in zip(buffers, parts):
-                buffer._data = part
-        return flat
-
-    @functools.cached_property
-    def _packed(self) -> dict[tuple[Tensor, str], tuple[Array, list[Array]]]:
-        """The flat arrays of `_side_by_side` and their parts, by a batch's first parameter and the buffer's name."""
-        return {}
+            _update_copies(update, step, list(batch.values()))
 
     def _advance_clock(self, state: dict[str, Any], group: Group) -> Any:
         """Advance a parameter's clock, and return what the update should know of it."""
@@ -123,22 +104,16 @@ def scalar(value: float) -> Tensor:
     return wrap(np.array(value, np.promote_types(dtypes.default_float, np.float32)))
 
 
-def _joined(tensors: Sequence[Tensor]) -> Array:
-    return np.concatenate([tensor._data for tensor in tensors], None)
-
-
-def _parts(flat: Array, tensors: Sequence[Tensor]) -> Iterator[Array]:
-    end = 0
-    for tensor in tensors:
-        start, end = end, end + tensor._data.size
-        yield flat[start:end].reshape(tensor._data.shape)
-
-
-def _blocks(arrays: list[Array]) -> Iterable[list[Array]]:
-    if not all(array.flags.c_contiguous for array in arrays):
-        return [arrays]
-    # Flattening also turns 0-d arrays, whose arithmetic gives scalars, into 1-d.
-    return in_blocks(*[array.reshape(-1) for array in arrays], step=BLOCK)
+def _update_copies(update: Update, step: Any, batch: Sequence[Sequence[Array]]) -> None:
+    """Update flat, wide copies of several parameters and their buffers at once, and write the results back."""
+    params, grads, *buffers = zip(*batch)
+    param, grad, *state = [wide(np.concatenate(arrays, None)) for arrays in (params, grads, *buffers)]
+    update(step, param, grad, *state)
+    for flat, arrays in zip((param, *state), (params, *buffers)):
+        end = 0
+        for array in arrays:
+            start, end = end, end + array.size
+            array[...] = flat[start:end].reshape(array.shape)
 
 
 def _with_decay_and_sign(update: Update, group: Group) -> Update:
@@ -151,41 +126,7 @@ def _with_decay_and_sign(update: Update, group: Group) -> Update:
         if decay and decoupled:
             param *= 1 - lr * decay
         elif decay:  # the gradient of a penalty, decay * param**2 / 2
-            penalty = param * decay
-            grad = np.add(grad, penalty, penalty)
+            grad = grad + decay * param
         update(step, param, grad, *buffers)
 
     return adjusted
-
-
-# The pieces that the formulas share. Each returns its one temporary, for the caller to use again.
-
-
-def average(mean: Array, value: Array, decay: float) -> Array:
-    """mean = decay * mean + (1 - decay) * value"""
-    change = value - mean
-    change *= 1 - decay
-    mean += change
-    return change
-
-
-def average_square(mean: Array, value: Array, decay: float, spare: Array = None) -> Array:
-    """mean = decay * mean + (1 - decay) * value**2"""
-    share = np.multiply(value, 1 - decay, spare)
-    share *= value
-    mean *= decay
-    mean += share
-    return share
-
-
-def over_root(value: Array, square: Array, eps: float, spare: Array) -> Array:
-    """value / (sqrt(square) + eps)"""
-    root = np.sqrt(square, spare)
-    root += eps
-    return np.divide(value, root, root)
-
-
-def descend(param: Array, direction: Array, size: float) -> None:
-    """param -= size * direction, which must be a temporary."""
-    direction *= size
-    param -= direction

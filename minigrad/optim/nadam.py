@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from minigrad._tensor import Tensor
 from minigrad.core.kernels import Array
-from minigrad.optim.elementwise import ElementwiseOptimizer, Rule, average, average_square, descend, over_root, scalar
+from minigrad.optim.elementwise import ElementwiseOptimizer, Rule, scalar
 from minigrad.optim.optimizer import Group, ParamsT
 
 
@@ -46,8 +48,8 @@ class NAdam(ElementwiseOptimizer):
 
         def update(clock: tuple[float, float, float], param: Array, grad: Array, mean: Array, square: Array) -> None:
             step, of_grad, of_mean = clock
-            spare = average(mean, grad, beta1)
-            average_square(square, grad, beta2, spare)
-            descend(param, over_root(of_grad * grad + of_mean * mean, square / (1 - beta2**step), eps, spare), lr)
+            mean += (1 - beta1) * (grad - mean)
+            square[...] = beta2 * square + (1 - beta2) * grad * grad
+            param -= lr * (of_grad * grad + of_mean * mean) / (np.sqrt(square / (1 - beta2**step)) + eps)
 
         return ("exp_avg", "exp_avg_sq"), update

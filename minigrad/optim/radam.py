@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from minigrad._tensor import Tensor
 from minigrad.core.kernels import Array
-from minigrad.optim.elementwise import ElementwiseOptimizer, Rule, average, average_square, descend, over_root
+from minigrad.optim.elementwise import ElementwiseOptimizer, Rule
 from minigrad.optim.optimizer import Group, ParamsT
 
 
@@ -32,14 +34,14 @@ class RAdam(ElementwiseOptimizer):
         longest = 2 / (1 - beta2) - 1
 
         def update(step: float, param: Array, grad: Array, mean: Array, square: Array) -> None:
-            spare = average(mean, grad, beta1)
-            average_square(square, grad, beta2, spare)
+            mean += (1 - beta1) * (grad - mean)
+            square[...] = beta2 * square + (1 - beta2) * grad * grad
             size, bias2 = lr / (1 - beta1**step), 1 - beta2**step
             length = longest - 2 * step * beta2**step / bias2  # of the plain average that is as noisy
             if length <= 5:
                 param -= size * mean
                 return
             trust = (length - 4) * (length - 2) * longest / ((longest - 4) * (longest - 2) * length)
-            descend(param, over_root(mean, square, eps, spare), size * (trust * bias2) ** 0.5)
+            param -= size * (trust * bias2) ** 0.5 * mean / (np.sqrt(square) + eps)
 
         return ("exp_avg", "exp_avg_sq"), update

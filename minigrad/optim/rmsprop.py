@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from minigrad._tensor import Tensor
 from minigrad.core.kernels import Array
-from minigrad.optim.elementwise import ElementwiseOptimizer, Rule, average, average_square, descend, over_root
+from minigrad.optim.elementwise import ElementwiseOptimizer, Rule
 from minigrad.optim.optimizer import Group, ParamsT
 
 
@@ -31,17 +33,17 @@ class RMSprop(ElementwiseOptimizer):
         centered = bool(group["centered"])
 
         def update(step: float, param: Array, grad: Array, square: Array, *optional: Array) -> None:
-            spare = average_square(square, grad, alpha)
+            square[...] = alpha * square + (1 - alpha) * grad * grad
             if centered:
                 mean = optional[-1]
-                average(mean, grad, alpha)
+                mean += (1 - alpha) * (grad - mean)
                 square = square - mean * mean  # the variance
-            direction = over_root(grad, square, eps, spare)
+            direction = grad / (np.sqrt(square) + eps)
             if momentum > 0:
                 velocity = optional[0]
                 velocity *= momentum
                 velocity += direction
-                direction[...] = velocity
-            descend(param, direction, lr)
+                direction = velocity
+            param -= lr * direction
 
         return ["square_avg"] + ["momentum_buffer"] * (momentum > 0) + ["grad_avg"] * centered, update

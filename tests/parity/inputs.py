@@ -70,3 +70,11 @@ def descend(torch, optimizer, p, steps):
         optimizer.step()
         path.append(p.detach().clone())
     return path
+
+
+def noise(torch, *shape, low=0.0, high=1.0):
+    return torch.from_numpy(np.random.default_rng(5).uniform(low, high, shape).astype("f"))
+
+
+def ones(torch, *shape):
+    return torch.ones(shape, requires_grad=True)
