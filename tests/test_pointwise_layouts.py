@@ -22,7 +22,8 @@ F.binary_cross_entropy_with_logits(a, a * b, reduction='none') if a.shape == (a 
 def operand(engine, chance):
     """Permuted, and along each dim perhaps sliced, expanded or left to broadcast."""
     order = chance.sample(range(4), 4) if chance.random() < 0.7 else range(4)
-    kinds = chance.choices(["whole", "sliced", "expanded", "single"], [8, 1, 1, 1], k=4)
+    # Not both: beside an expanded dim PyTorch consults the stride of a dim of size 1, which NumPy does not keep.
+    kinds = chance.choices(["whole", "sliced", chance.choice(["expanded", "single"])], [8, 1, 2], k=4)
     sizes = [{"whole": size, "sliced": 2 * size}.get(kind, 1) for size, kind in zip(SHAPE, kinds)]
     stored = engine.ones([sizes[dim] for dim in order]).permute([list(order).index(dim) for dim in range(4)])
     sliced = stored[tuple(slice(None, None, 2 if kind == "sliced" else 1) for kind in kinds)]

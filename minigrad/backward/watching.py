@@ -69,7 +69,7 @@ def run_watched(xp: Ops, node: Node, grad: Value, needs: Needs) -> Grads:
             heading = f"Error detected in {node.name()}. Traceback of forward call that caused the error:\n"
             warnings.warn(heading + "".join(node.forward_stack), stacklevel=1)
         raise
-    for hook in list(hooks.accumulated.values()) if arriving[0] is not None else ():
+    for hook in list(hooks.accumulated.values()):
         call_user(hook, node.variable)  # type: ignore[attr-defined]
     return _run_node_hooks(xp, hooks.after, grads, arriving)
 

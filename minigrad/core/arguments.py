@@ -10,7 +10,7 @@ import numpy as np
 
 from minigrad.core import dtypes
 from minigrad.core.base import TensorBase
-from minigrad.core.kernels import Array, Shape, agreeing
+from minigrad.core.kernels import Array, Shape
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -29,21 +29,15 @@ def promote(input: Any, other: Any) -> tuple[Array, Array]:
                 return first if first.ndim else first[()], other  # a NumPy scalar is ten times quicker than a 0-d array
         elif isinstance(other, TensorBase) and other._data.dtype is first.dtype:
             second = other._data
-            if not (first.flags.c_contiguous and second.flags.c_contiguous):
-                first, second = agreeing(first, second)
-            elif not (second.ndim or first.ndim):
+            if not (second.ndim or first.ndim):
                 return first[()], second[()]
             return first, second
     first, second = promote_all(input, other)
     return first, second
 
 
-def promote_all(*operands: Any, to_float: bool = False) -> Sequence[Array]:
-    """Any number of tensors and numbers, ready for an elementwise op."""
-    return agreeing(*of_common_type(*operands, to_float=to_float))
-
-
-def of_common_type(*operands: Any, to_float: bool = False) -> list[Array]:
+def promote_all(*operands: Any, to_float: bool = False) -> list[Array]:
+    """Any number of tensors and numbers, as arrays of their common type."""
     values = [operand._data if isinstance(operand, TensorBase) else number(operand) for operand in operands]
     kind = dtypes.of_operands(*values)
     if to_float and kind.kind != "f":
@@ -53,9 +47,7 @@ def of_common_type(*operands: Any, to_float: bool = False) -> list[Array]:
 
 def tensor_pair(input: Tensor, other: Tensor) -> tuple[Array, Array]:
     """`promote`, for the ops that take no plain numbers."""
-    a, b = input._data, other._data
-    first, second = agreeing(a, b) if a.dtype is b.dtype else promote_all(input, other)
-    return first, second
+    return (input._data, other._data) if input._data.dtype is other._data.dtype else promote(input, other)
 
 
 def float_pair(name: str, input: Tensor, other: Tensor) -> tuple[Array, Array]:

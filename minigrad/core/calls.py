@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from minigrad.core.arguments import broadcast_shape
 from minigrad.core.base import TensorBase, count_write
 from minigrad.core.inplace import Op, check_fits, check_overlap, check_writable
+from minigrad.core.kernels import laid_out
 from minigrad.core.mode import silence
+from minigrad.core.saved import SavedResult
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -26,21 +29,31 @@ def op(function: Op) -> Op:
     return call
 
 
+def elementwise(function: Op) -> Op:
+    """The same for an op on each element by itself, whose result lies in memory as its operands do."""
+    function.is_elementwise = True  # type: ignore[attr-defined]
+    return op(function)
+
+
 def method(function: Op) -> Op:
     """The same for an op that PyTorch has only as a method of Tensor, or in another namespace."""
-    code = function.__code__
+    code, is_elementwise = inspect.unwrap(function).__code__, hasattr(function, "is_elementwise")
     parameters = frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
             if not kwargs:
-                return silence().run(function, *args)
-            if parameters.issuperset(kwargs):
-                return silence().run(function, *args, **kwargs)
-            return silence().run(_call_with_extras, function, parameters, args, kwargs)
+                result = silence().run(function, *args)
+            elif parameters.issuperset(kwargs):
+                result = silence().run(function, *args, **kwargs)
+            else:
+                result = silence().run(_call_with_extras, function, parameters, args, kwargs)
         except _FROM_NUMPY as error:
             raise _translate(error, function.__name__, (*args, *kwargs.values())) from None
+        if is_elementwise and type(result) is not tuple and result._data.ndim > 1:
+            _follow_layout(result, (*args, *kwargs.values()) if kwargs else args)
+        return result
 
     call.bare = function  # type: ignore[attr-defined]
     return cast(Op, call)
@@ -48,18 +61,35 @@ def method(function: Op) -> Op:
 
 def operator(public: Callable[..., Tensor], reflected: bool = False) -> Callable[[Any, Any], Tensor]:
     """An op as a binary operator, which leaves operands that it does not know to their own class."""
-    function = getattr(public, "bare", public)
+    function, is_elementwise = getattr(public, "bare", public), hasattr(public, "is_elementwise")
 
     def call(self: Any, other: Any) -> Tensor:
         try:
-            return silence().run(function, other, self) if reflected else silence().run(function, self, other)
+            result = silence().run(function, other, self) if reflected else silence().run(function, self, other)
         except (TypeError, *_FROM_NUMPY) as error:
             problem = _translate(error, function.__name__, (self, other))
             if isinstance(problem, TypeError):
                 return NotImplemented
             raise problem from None
+        if is_elementwise and result._data.ndim > 1:
+            _follow_layout(result, (other, self) if reflected else (self, other))
+        return result
 
     return call
+
+
+def _follow_layout(result: Tensor, args: Sequence[Any]) -> None:
+    for arg in args:
+        if isinstance(arg, TensorBase) and not arg._data.flags.c_contiguous:
+            break
+    else:
+        return
+    if not any(result is arg for arg in args):
+        old = result._data
+        result._data = laid_out(old, [arg._data for arg in args if isinstance(arg, TensorBase)])
+        for saved in result._node.saved if result._node else ():
+            if isinstance(saved, SavedResult) and saved.tensor._data is old:
+                saved.tensor._data = result._data
 
 
 def _call_with_extras(function: Any, parameters: frozenset[str], args: Sequence[Any], given: dict[str, Any]) -> Any:

@@ -21,6 +21,7 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
+    elementwise,
     fitting,
     floating,
     inplace,
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
-@op
+@elementwise
 def neg(input: Tensor) -> Tensor:
     if input._data.dtype.kind == "b":
         raise _no_bool("Negation, the `-` operator,")
@@ -54,7 +55,7 @@ class NegBackward0(Node):
         return (-grad,)
 
 
-@op
+@elementwise
 @widened
 def mul(input: Operand, other: Operand) -> Tensor:
     a, b = promote(input, other)
@@ -69,7 +70,7 @@ class MulBackward0(Node):
         return needs[0] and grad * other, for_other
 
 
-@op
+@elementwise
 def add(input: Operand, other: Operand, last: Any = None, *, alpha: Number = 1) -> Tensor:
     if last is not None:  # the old order, add(input, alpha, other)
         alpha, other = number(other), last
@@ -84,7 +85,7 @@ class AddBackward0(Node):
         return grad, grad if alpha == 1 else needs[1] and xp.scale(grad, alpha)
 
 
-@op
+@elementwise
 def sub(input: Operand, other: Operand, last: Any = None, *, alpha: Number = 1) -> Tensor:
     if last is not None:
         alpha, other = number(other), last
@@ -102,6 +103,11 @@ class SubBackward0(Node):
 @op
 def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
     require_tensor(input)
+    return _subtract_from(other, input, alpha)
+
+
+@elementwise
+def _subtract_from(other: Operand, input: Tensor, alpha: Number) -> Tensor:
     b, a = _operands_to_subtract(input, other)
     data = a - (b if alpha == 1 else _scaled(b, alpha, b))
     if isinstance(other, TensorBase):
@@ -143,7 +149,7 @@ def _no_bool(what: str) -> RuntimeError:
     )
 
 
-@op
+@elementwise
 @widened
 def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     a, b = promote(input, other)
@@ -186,7 +192,7 @@ def check_divisor(a: Array, b: Array) -> None:
         raise RuntimeError("ZeroDivisionError")
 
 
-@op
+@elementwise
 def reciprocal(input: Tensor) -> Tensor:
     result = 1 / floating(input)
     return record(ReciprocalBackward0, result, (input,), result)
@@ -210,19 +216,24 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
             exponent = number(exponent)
             require_tensor(input)
         if a.dtype.kind == "f":
-            return record(PowBackward0, _power(a, exponent), (input,), input, exponent)
+            return record(PowBackward0, _like(_power(a, exponent), a), (input,), input, exponent)
         if exponent < 0:
             raise RuntimeError("Integers to negative integer powers are not allowed.")
         fitting(exponent, a.dtype)
     if a.dtype.kind == "b" and isinstance(exponent, TensorBase):
         require_float(a, "pow")
     if a.dtype.kind != "f":
-        return wrap(_integer_power(a, b))
+        return wrap(_like(_integer_power(a, b), a, b))
     if isinstance(input, TensorBase):
-        result = np.power(a, b)
+        result = _like(np.power(a, b), a, b)
         return record(PowBackward1, result, (input, exponent), input, exponent, result)
     result = np.power(a, b, order="C")
     return record(PowBackward2, result, (exponent,), number(input), exponent, result)
+
+
+def _like(result: Array, *operands: Array) -> Array:
+    """`pow` lays out its own result, since PyTorch leaves that of ``2 ** x`` in row order."""
+    return result if result.ndim < 2 else kernels.laid_out(result, operands)
 
 
 def _power(base: Array, exponent: float) -> Array:
@@ -272,7 +283,7 @@ class PowBackward2(Node):
         return (grad * (xp.where(exponent >= 0, 0.0, slope) if input == 0 else slope),)
 
 
-@op
+@elementwise
 def square(input: Tensor) -> Tensor:
     return pow(input, 2)
 
@@ -319,7 +330,7 @@ def positive(input: Tensor) -> Tensor:
     return input
 
 
-@op
+@elementwise
 def true_divide(input: Operand, other: Operand) -> Tensor:
     return div(input, other)
 

@@ -18,11 +18,10 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
-    agreeing,
+    elementwise,
     fitting,
     inplace,
     number,
-    op,
     promote_all,
     record,
     require_float,
@@ -34,20 +33,20 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
-@op
+@elementwise
 @widened
 def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     same_dtype(input._data, end._data)
     require_float(input._data, "lerp")
     # Measuring from the nearer end makes the weights 0 and 1 give the ends exactly.
     if not isinstance(weight, TensorBase):
-        (start, stop), weight = agreeing(input._data, end._data), number(weight)
+        start, stop, weight = input._data, end._data, number(weight)
         result = start + weight * (stop - start) if abs(weight) < 0.5 else stop - (stop - start) * (1 - weight)
         return record(LerpBackward0, result, (input, end), weight)
     if weight._data.ndim == 0:
         weight = cast(weight, input._data.dtype)
     same_dtype(input._data, weight._data)
-    start, stop, share = agreeing(input._data, end._data, weight._data)
+    start, stop, share = input._data, end._data, weight._data
     gap = stop - start
     result = np.where(np.abs(share) < 0.5, start + share * gap, stop - gap * (1 - share))
     return record(LerpBackward1, result, (input, end, weight), input, end, weight)
@@ -65,7 +64,7 @@ class LerpBackward1(Node):
         return needs[0] and grad * (1 - weight), needs[1] and grad * weight, needs[2] and grad * (end - input)
 
 
-@op
+@elementwise
 @widened
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, last: Any = None, *, value: Number = 1) -> Tensor:
     if last is not None:  # the old order, with the value first
@@ -80,7 +79,7 @@ def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, last: Any = None, *
 
 def _common_type(input: Tensor, tensor1: Tensor, tensor2: Tensor) -> Sequence[Array]:
     a, b, c = input._data, tensor1._data, tensor2._data
-    return agreeing(a, b, c) if a.dtype is b.dtype is c.dtype else promote_all(input, tensor1, tensor2)
+    return (a, b, c) if a.dtype is b.dtype is c.dtype else promote_all(input, tensor1, tensor2)
 
 
 class AddcmulBackward0(Node):
@@ -90,7 +89,7 @@ class AddcmulBackward0(Node):
         return grad, needs[1] and grad * xp.scale(tensor2, value), needs[2] and grad * xp.scale(tensor1, value)
 
 
-@op
+@elementwise
 @widened
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, last: Any = None, *, value: Number = 1) -> Tensor:
     if last is not None:  # the old order, with the value first

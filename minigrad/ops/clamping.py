@@ -16,11 +16,11 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
+    elementwise,
     fitting,
     inplace,
     kernels,
     number,
-    op,
     promote_all,
     record,
     require_float,
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
-@op
+@elementwise
 def maximum(input: Tensor, other: Tensor) -> Tensor:
     return record(MaximumBackward0, np.maximum(*tensor_pair(input, other)), (input, other), input, other)
 
@@ -42,7 +42,7 @@ class MaximumBackward0(Node):
         return _to_the_larger(xp, grad, needs, input, other)
 
 
-@op
+@elementwise
 def minimum(input: Tensor, other: Tensor) -> Tensor:
     return record(MinimumBackward0, np.minimum(*tensor_pair(input, other)), (input, other), input, other)
 
@@ -59,7 +59,7 @@ def _to_the_larger(xp: Ops, grad: Value, needs: Needs, first: Value, second: Val
     return needs[0] and only_where(xp, ~(first < second), share), needs[1] and only_where(xp, ~(first > second), share)
 
 
-@op
+@elementwise
 def fmax(input: Tensor, other: Tensor) -> Tensor:
     return record(FmaxBackward0, np.fmax(*tensor_pair(input, other)), (input, other), input, other)
 
@@ -70,7 +70,7 @@ class FmaxBackward0(Node):
         return only_where(xp, chosen, grad), only_where(xp, ~chosen, grad)
 
 
-@op
+@elementwise
 def fmin(input: Tensor, other: Tensor) -> Tensor:
     return record(FminBackward0, np.fmin(*tensor_pair(input, other)), (input, other), input, other)
 
@@ -80,7 +80,7 @@ class FminBackward0(FmaxBackward0):
         return super().backward(xp, grad, needs, -xp.type_as(input, grad), -xp.type_as(other, grad))
 
 
-@op
+@elementwise
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     if min is None and max is None:
         raise RuntimeError("torch.clamp: At least one of 'min' or 'max' must not be None")
@@ -132,7 +132,7 @@ class ClampBackward0(ClampBackward1):
         )
 
 
-@op
+@elementwise
 def clamp_min(input: Tensor, min: Operand) -> Tensor:
     if isinstance(min, TensorBase):
         return record(ClampMinBackward1, _between_tensors(input, min, None), (input, min), input, min)
@@ -150,7 +150,7 @@ class ClampMinBackward1(Node):
         return needs[0] and only_where(xp, input >= min, grad), needs[1] and only_where(xp, input < min, grad)
 
 
-@op
+@elementwise
 def clamp_max(input: Tensor, max: Operand) -> Tensor:
     if isinstance(max, TensorBase):
         return record(ClampMaxBackward1, _between_tensors(input, None, max), (input, max), input, max)

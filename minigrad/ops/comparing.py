@@ -17,15 +17,14 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
-    agreeing,
     dtypes,
+    elementwise,
     fitting,
     inplace,
     kernels,
-    of_common_type,
-    op,
     operator,
     promote,
+    promote_all,
     record,
     require_tensor,
     wrap,
@@ -42,7 +41,7 @@ def _comparison(name: str, compare: np.ufunc) -> Callable[[Tensor, Operand], Ten
         return wrap(compare(*promote(input, other)))
 
     function.__name__ = function.__qualname__ = name
-    return op(function)
+    return elementwise(function)
 
 
 eq = _comparison("eq", np.equal)
@@ -55,10 +54,10 @@ ge = greater_equal = _comparison("ge", np.greater_equal)
 
 def _logical(name: str, combine: np.ufunc) -> Callable[[Tensor, Tensor], Tensor]:
     def function(input: Tensor, other: Tensor) -> Tensor:
-        return wrap(combine(*agreeing(input._data, other._data)))
+        return wrap(combine(input._data, other._data))
 
     function.__name__ = function.__qualname__ = name
-    return op(function)
+    return elementwise(function)
 
 
 logical_and = _logical("logical_and", np.logical_and)
@@ -66,7 +65,7 @@ logical_or = _logical("logical_or", np.logical_or)
 logical_xor = _logical("logical_xor", np.logical_xor)
 
 
-@op
+@elementwise
 def logical_not(input: Tensor) -> Tensor:
     return wrap(np.logical_not(input._data))
 
@@ -79,7 +78,7 @@ def _bitwise(name: str, combine: np.ufunc) -> Callable[[Operand, Operand], Tenso
         return wrap(combine(a, b))
 
     function.__name__ = function.__qualname__ = name
-    return op(function)
+    return elementwise(function)
 
 
 def _refuse_float(data: Array, name: str) -> None:
@@ -94,7 +93,7 @@ bitwise_left_shift = _bitwise("bitwise_left_shift", np.left_shift)
 bitwise_right_shift = _bitwise("bitwise_right_shift", np.right_shift)
 
 
-@op
+@elementwise
 def bitwise_not(input: Tensor) -> Tensor:
     _refuse_float(input._data, "bitwise_not")
     return wrap(~input._data)
@@ -106,18 +105,18 @@ def _invert(input: Tensor) -> Tensor:
     return bitwise_not(input)
 
 
-@op
+@elementwise
 def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None) -> Any:
     if input is None and other is None:
         return tuple(wrap(index.astype(np.int64)) for index in np.atleast_1d(condition._data).nonzero())
     if condition._data.dtype.kind not in "bu":
         kind = dtypes.legacy_name(condition._data.dtype)
         raise RuntimeError(f"where expected condition to be a boolean tensor, but got a tensor with dtype {kind}")
-    choices = of_common_type(input, other)
+    choices = promote_all(input, other)
     for choice in input, other:
         if not isinstance(choice, TensorBase) and choices[0].dtype.char not in kernels.NARROW:
             fitting(choice, choices[0].dtype)
-    return record(WhereBackward0, np.where(*agreeing(condition._data, *choices)), (input, other), condition)
+    return record(WhereBackward0, np.where(condition._data, *choices), (input, other), condition)
 
 
 class WhereBackward0(Node):

@@ -25,8 +25,8 @@ from minigrad.ops.toolkit import (
     dtypes,
     kernels,
     number,
-    of_common_type,
     op,
+    promote_all,
     record_many,
     require_float,
     same_dtype,
@@ -105,7 +105,7 @@ def searchsorted(
 ) -> Tensor:
     if side not in (None, "left", "right") or (right and side == "left"):
         raise RuntimeError(f"searchsorted(): side can only be 'left' or 'right', and must agree with right={right}")
-    sequence, values = of_common_type(wrap(sorted_sequence._data), input)
+    sequence, values = promote_all(wrap(sorted_sequence._data), input)
     if not sequence.ndim or (sequence.ndim > 1 and (not values.ndim or sequence.shape[:-1] != values.shape[:-1])):
         raise RuntimeError(
             "searchsorted(): boundaries tensor should be 1 dimension or the first N-1 dimensions of boundaries tensor "

@@ -23,6 +23,7 @@ from minigrad.ops.toolkit import (
     TensorBase,
     Value,
     dtypes,
+    elementwise,
     float_pair,
     floating,
     inplace,
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
-@op
+@elementwise
 @widened
 def rsqrt(input: Tensor) -> Tensor:
     result = 1 / np.sqrt(floating(input))
@@ -54,7 +55,7 @@ class RsqrtBackward0(Node):
         return (xp.scale(grad, -0.5) * (result**3 if xp.records else result * result * result),)
 
 
-@op
+@elementwise
 def expm1(input: Tensor) -> Tensor:
     result = np.expm1(floating(input))
     return record(Expm1Backward0, result, (input,), result)
@@ -65,7 +66,7 @@ class Expm1Backward0(Node):
         return (grad * (result + 1),)
 
 
-@op
+@elementwise
 def exp2(input: Tensor) -> Tensor:
     result = np.exp2(floating(input))
     return record(Exp2Backward0, result, (input,), result)
@@ -76,7 +77,7 @@ class Exp2Backward0(Node):
         return (xp.scale(grad * result, math.log(2)),)
 
 
-@op
+@elementwise
 def log1p(input: Tensor) -> Tensor:
     return record(Log1PBackward0, _log1p(floating(input)), (input,), input)
 
@@ -95,7 +96,7 @@ class Log1PBackward0(Node):
         return (grad / (input + 1),)
 
 
-@op
+@elementwise
 def log2(input: Tensor) -> Tensor:
     return record(Log2Backward0, np.log2(floating(input)), (input,), input)
 
@@ -105,7 +106,7 @@ class Log2Backward0(Node):
         return (grad / xp.scale(input, math.log(2)),)
 
 
-@op
+@elementwise
 def log10(input: Tensor) -> Tensor:
     return record(Log10Backward0, np.log10(floating(input)), (input,), input)
 
@@ -136,7 +137,7 @@ class LogsumexpBackward0(Node):
         return (unreduce(grad, input.shape, dim) * xp.exp(input - unreduce(result, input.shape, dim)),)
 
 
-@op
+@elementwise
 def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     return record(
         LogaddexpBackward0, np.logaddexp(*float_pair("logaddexp", input, other)), (input, other), input, other
@@ -149,7 +150,7 @@ class LogaddexpBackward0(Node):
         return needs[0] and grad / (xp.exp(-lead) + 1), needs[1] and grad / (xp.exp(lead) + 1)
 
 
-@op
+@elementwise
 def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
     result = np.logaddexp2(*float_pair("logaddexp2", input, other))
     return record(Logaddexp2Backward0, result, (input, other), input, other)
@@ -161,7 +162,7 @@ class Logaddexp2Backward0(Node):
         return needs[0] and grad / (2**-lead + 1), needs[1] and grad / (2**lead + 1)
 
 
-@op
+@elementwise
 @widened
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     p, margin = floating(input), -1 if eps is None else number(eps)
@@ -176,7 +177,7 @@ class LogitBackward0(Node):
         return (xp.where((input >= margin) & (input <= 1 - margin), grad / (input * (1 - input)), beyond),)
 
 
-@op
+@elementwise
 @widened
 def xlogy(input: Operand, other: Operand) -> Tensor:
     """x log(y), and 0 where x is 0."""
@@ -237,7 +238,7 @@ class SpecialXlog1PyBackward2(XlogyBackward2):
     offset = 1
 
 
-@op
+@elementwise
 def float_power(input: Operand, exponent: Operand) -> Tensor:
     """`pow` in float64."""
     return pow(*[each.double() if isinstance(each, TensorBase) else float(number(each)) for each in (input, exponent)])
@@ -251,7 +252,7 @@ def _float_power_in_place(input: Tensor, exponent: Operand) -> Tensor:
     return float_power(input, exponent)
 
 
-@op
+@elementwise
 @widened
 def ldexp(input: Tensor, other: Tensor) -> Tensor:
     a, b = promote_all(wrap(input._data), wrap(other._data), to_float=True)

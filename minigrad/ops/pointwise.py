@@ -14,11 +14,11 @@ from minigrad.ops.toolkit import (
     Node,
     Ops,
     Value,
+    elementwise,
     floating,
     fused,
     inplace,
     kernels,
-    op,
     record,
     require_float,
     widened,
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
-@op
+@elementwise
 def sin(input: Tensor) -> Tensor:
     return record(SinBackward0, np.sin(floating(input)), (input,), input)
 
@@ -38,7 +38,7 @@ class SinBackward0(Node):
         return (grad * xp.cos(input),)
 
 
-@op
+@elementwise
 def cos(input: Tensor) -> Tensor:
     return record(CosBackward0, np.cos(floating(input)), (input,), input)
 
@@ -48,7 +48,7 @@ class CosBackward0(Node):
         return (grad * -xp.sin(input),)
 
 
-@op
+@elementwise
 def exp(input: Tensor) -> Tensor:
     result = np.exp(floating(input))
     return record(ExpBackward0, result, (input,), result)
@@ -59,7 +59,7 @@ class ExpBackward0(Node):
         return (grad * result,)
 
 
-@op
+@elementwise
 def log(input: Tensor) -> Tensor:
     return record(LogBackward0, np.log(floating(input)), (input,), input)
 
@@ -69,7 +69,7 @@ class LogBackward0(Node):
         return (grad / input,)
 
 
-@op
+@elementwise
 def sqrt(input: Tensor) -> Tensor:
     result = np.sqrt(floating(input))
     return record(SqrtBackward0, result, (input,), result)
@@ -80,7 +80,7 @@ class SqrtBackward0(Node):
         return (grad / xp.scale(result, 2),)
 
 
-@op
+@elementwise
 def abs(input: Tensor) -> Tensor:
     if input._data.dtype.kind == "b":
         require_float(input._data, "abs_cpu")
@@ -92,7 +92,7 @@ class AbsBackward0(Node):
         return (grad * xp.sign(input),)  # 0 at the kink
 
 
-@op
+@elementwise
 def sign(input: Tensor) -> Tensor:
     return record(SignBackward0, kernels.sign(input._data), (input,))
 
@@ -104,7 +104,7 @@ class SignBackward0(FlatBackward):
 # The activations have fused derivatives. Those are ops too, so each has a node for the second derivative.
 
 
-@op
+@elementwise
 def tanh(input: Tensor) -> Tensor:
     result = np.tanh(floating(input))
     return record(TanhBackward0, result, (input,), result)
@@ -126,7 +126,7 @@ def tanh_backward(grad_output: Array, output: Array) -> Array:
     return (kernels.ONE[output.dtype.char] - output * output) * grad_output
 
 
-@op
+@elementwise
 @widened
 def sigmoid(input: Tensor) -> Tensor:
     result = kernels.sigmoid(floating(input))
@@ -150,7 +150,7 @@ def sigmoid_backward(grad_output: Array, output: Array) -> Array:
     return (kernels.ONE[output.dtype.char] - output) * grad_output * output
 
 
-@op
+@elementwise
 def relu(input: Tensor) -> Tensor:
     data = input._data
     if data.dtype.kind == "b":

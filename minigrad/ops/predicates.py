@@ -8,13 +8,13 @@ import numpy as np
 
 from minigrad.ops.toolkit import (
     Operand,
-    agreeing,
     dtypes,
+    elementwise,
     floating,
     number,
-    of_common_type,
     op,
     promote,
+    promote_all,
     wrap,
 )
 
@@ -22,37 +22,37 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
-@op
+@elementwise
 def isnan(input: Tensor) -> Tensor:
     return wrap(np.isnan(input._data))
 
 
-@op
+@elementwise
 def isinf(input: Tensor) -> Tensor:
     return wrap(np.isinf(input._data))
 
 
-@op
+@elementwise
 def isfinite(input: Tensor) -> Tensor:
     return wrap(np.isfinite(input._data))
 
 
-@op
+@elementwise
 def isposinf(input: Tensor) -> Tensor:
     return wrap(input._data == np.inf)
 
 
-@op
+@elementwise
 def isneginf(input: Tensor) -> Tensor:
     return wrap(input._data == -np.inf)
 
 
-@op
+@elementwise
 def isreal(input: Tensor) -> Tensor:
     return wrap(np.ones_like(input._data, bool))
 
 
-@op
+@elementwise
 def signbit(input: Tensor) -> Tensor:
     return wrap(np.signbit(input._data))
 
@@ -62,7 +62,7 @@ def equal(input: Tensor, other: Tensor) -> bool:
     return input._data.shape == other._data.shape and bool(np.equal(*promote(input, other)).all())
 
 
-@op
+@elementwise
 def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
     a, b = input._data, other._data
     if a.dtype != b.dtype:
@@ -70,8 +70,6 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
     for name, tolerance in (("rtol", rtol), ("atol", atol)):
         if tolerance < 0:
             raise RuntimeError(f"{name} must be greater than or equal to zero, but got {tolerance}")
-    a, b = agreeing(a, b)
-    input, other = wrap(a), wrap(b)
     error = np.abs(floating(input) - floating(other))
     close = (a == b) | (np.isfinite(error) & (error <= number(atol) + np.abs(number(rtol) * floating(other))))
     return wrap(close | (np.isnan(a) & np.isnan(b)) if equal_nan else close)
@@ -86,7 +84,7 @@ def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-
 def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
     if any(getattr(each, "dtype", None) is dtypes.bool for each in (elements, test_elements)):
         raise RuntimeError("Unsupported input type encountered for isin(): Bool")
-    values, candidates = of_common_type(elements, test_elements)
+    values, candidates = promote_all(elements, test_elements)
     return wrap(np.isin(values, candidates, invert=invert))
 
 

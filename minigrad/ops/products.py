@@ -33,9 +33,9 @@ from minigrad.ops.toolkit import (
     fitting,
     inplace,
     kernels,
-    of_common_type,
     op,
     operator,
+    promote_all,
     record,
     require_float,
     widened,
@@ -184,7 +184,7 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
 @op
 @widened
 def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
-    addend, a, b = of_common_type(input, vec1, vec2)
+    addend, a, b = promote_all(input, vec1, vec2)
     _check_vectors(a, b)
     result = add_to_product(addend, a[:, None] * b, beta, alpha)
     return record(AddrBackward0, result, (input, vec1, vec2), vec1, vec2, beta, alpha)

@@ -12,10 +12,10 @@ from minigrad.ops.toolkit import (
     Node,
     Ops,
     Value,
+    elementwise,
     fused,
     kernels,
     number,
-    op,
     record,
     require_float,
     same_dtype,
@@ -40,7 +40,7 @@ def leak(values: Value, input: Value, slope: Value) -> Value:
     return keep(values, positive) + keep(values * slope, ~positive)
 
 
-@op
+@elementwise
 @widened
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     data, slopes = input._data, weight._data
@@ -62,7 +62,7 @@ class PreluKernelBackward0(Node):
         return needs[0] and leak(grad, input, weight), needs[1] and keep(grad * input, ~(input > 0))
 
 
-@op
+@elementwise
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     data, lambd = input._data, number(lambd)
     require_float(data, "hardshrink_cpu")

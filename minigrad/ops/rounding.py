@@ -18,8 +18,8 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
+    elementwise,
     inplace,
-    op,
     operator,
     promote,
     record,
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
-@op
+@elementwise
 def floor(input: Tensor) -> Tensor:
     return record(FloorBackward0, _whole(np.floor, input._data), (input,))
 
@@ -51,7 +51,7 @@ def _whole(round_off: np.ufunc, data: Array) -> Array:
     return round_off(data)
 
 
-@op
+@elementwise
 def ceil(input: Tensor) -> Tensor:
     return record(CeilBackward0, _whole(np.ceil, input._data), (input,))
 
@@ -60,7 +60,7 @@ class CeilBackward0(FlatBackward):
     pass
 
 
-@op
+@elementwise
 def trunc(input: Tensor) -> Tensor:
     return record(TruncBackward0, _whole(np.trunc, input._data), (input,))
 
@@ -69,7 +69,7 @@ class TruncBackward0(FlatBackward):
     pass
 
 
-@op
+@elementwise
 @widened
 def round(input: Tensor, *, decimals: int | None = None) -> Tensor:
     """Halves go to the even neighbour."""
@@ -90,7 +90,7 @@ class RoundBackward1(FlatBackward):
     pass
 
 
-@op
+@elementwise
 def frac(input: Tensor) -> Tensor:
     require_float(input._data, "frac")
     return record(FracBackward0, input._data - np.trunc(input._data), (input,))
@@ -100,7 +100,7 @@ class FracBackward0(CloneBackward0):
     pass
 
 
-@op
+@elementwise
 @widened
 def floor_divide(input: Operand, other: Operand) -> Tensor:
     a, b = promote(input, other)
@@ -108,7 +108,7 @@ def floor_divide(input: Operand, other: Operand) -> Tensor:
     return without_derivative("floor_divide", a // b, input, other)
 
 
-@op
+@elementwise
 def remainder(input: Operand, other: Operand) -> Tensor:
     """Python's ``%``, which has the sign of the divisor."""
     require_tensor(input, other)
@@ -133,7 +133,7 @@ class RemainderBackward1(Node):
         return grad, needs[1] and -grad * xp.div(input, other, rounding_mode=self.rounding_mode)
 
 
-@op
+@elementwise
 def fmod(input: Tensor, other: Operand) -> Tensor:
     """C's ``%``, which has the sign of the dividend."""
     require_tensor(input)
@@ -152,12 +152,12 @@ class FmodBackward1(RemainderBackward1):
     rounding_mode = "trunc"
 
 
-@op
+@elementwise
 def gcd(input: Tensor, other: Tensor) -> Tensor:
     return wrap(np.gcd(*_integer_pair("gcd", input, other)))
 
 
-@op
+@elementwise
 def lcm(input: Tensor, other: Tensor) -> Tensor:
     return wrap(np.abs(np.lcm(*_integer_pair("lcm", input, other))))
 

@@ -15,7 +15,7 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
-    agreeing,
+    elementwise,
     float_pair,
     floating,
     inplace,
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
-@op
+@elementwise
 def sgn(input: Tensor) -> Tensor:
     return record(SgnBackward0, kernels.sign(input._data), (input,))
 
@@ -41,7 +41,7 @@ class SgnBackward0(FlatBackward):
     pass
 
 
-@op
+@elementwise
 def copysign(input: Tensor, other: Operand) -> Tensor:
     require_tensor(input)
     result = np.copysign(*promote_all(input, other, to_float=True))
@@ -60,14 +60,14 @@ class CopysignBackward0(CopysignBackward1):
         return *super().backward(xp, grad, needs, input, result), needs[1] and xp.zeros_like(grad)
 
 
-@op
+@elementwise
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
-    data, at_zero = agreeing(input._data, values._data)
+    data, at_zero = input._data, values._data
     same_dtype(data, at_zero)
     return without_derivative("heaviside", np.where(data == 0, at_zero, data > 0), input, values)
 
 
-@op
+@elementwise
 def nan_to_num(
     input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
@@ -86,7 +86,7 @@ class NanToNumBackward0(Node):
         return (grad * xp.isfinite(input),)
 
 
-@op
+@elementwise
 def nextafter(input: Tensor, other: Tensor) -> Tensor:
     return record(
         NextafterBackward0, np.nextafter(*float_pair("nextafter", input, other)), (input, other), input, other
@@ -98,7 +98,7 @@ class NextafterBackward0(Node):
         return only_where(xp, input != other, grad), needs[1] and xp.zeros_like(grad)
 
 
-@op
+@elementwise
 def angle(input: Tensor) -> Tensor:
     data = floating(input)
     return record(AngleBackward0, np.where(data == data, (data < 0) * data.dtype.type(np.pi), data), (input,))

@@ -8,13 +8,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad.numerics import error_function, gamma_function
-from minigrad.ops.toolkit import Grads, Needs, Node, Ops, Value, floating, inplace, op, record, widened
+from minigrad.ops.toolkit import (
+    Grads,
+    Needs,
+    Node,
+    Ops,
+    Value,
+    elementwise,
+    floating,
+    inplace,
+    record,
+    widened,
+)
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
-@op
+@elementwise
 def erf(input: Tensor) -> Tensor:
     return record(ErfBackward0, error_function.erf(floating(input)), (input,), input)
 
@@ -26,7 +37,7 @@ class ErfBackward0(Node):
         return (xp.scale(xp.exp(-(input**2)), self.slope) * grad,)
 
 
-@op
+@elementwise
 def erfc(input: Tensor) -> Tensor:
     return record(ErfcBackward0, error_function.erfc(floating(input)), (input,), input)
 
@@ -35,7 +46,7 @@ class ErfcBackward0(ErfBackward0):
     slope = -error_function.SLOPE_AT_ZERO
 
 
-@op
+@elementwise
 def erfinv(input: Tensor) -> Tensor:
     return record(ErfinvBackward0, error_function.erfinv(floating(input)), (input,), input)
 
@@ -45,7 +56,7 @@ class ErfinvBackward0(Node):
         return (xp.scale(xp.exp(xp.erfinv(input) ** 2), 1 / error_function.SLOPE_AT_ZERO) * grad,)
 
 
-@op
+@elementwise
 def lgamma(input: Tensor) -> Tensor:
     return record(LgammaBackward0, gamma_function.lgamma(floating(input)), (input,), input)
 
@@ -55,7 +66,7 @@ class LgammaBackward0(Node):
         return (grad * xp.digamma(input),)
 
 
-@op
+@elementwise
 def digamma(input: Tensor) -> Tensor:
     return record(DigammaBackward0, gamma_function.polygamma(0, floating(input)), (input,), input)
 
@@ -65,7 +76,7 @@ class DigammaBackward0(Node):
         return (grad * xp.polygamma(1, input),)
 
 
-@op
+@elementwise
 def polygamma(n: int, input: Tensor) -> Tensor:
     n = n.__index__()
     if n < 0:
@@ -82,7 +93,7 @@ def _polygamma_method(input: Tensor, n: int) -> Tensor:
     return polygamma(n, input)
 
 
-@op
+@elementwise
 @widened
 def mvlgamma(input: Tensor, p: int) -> Tensor:
     """The logarithm of the gamma function of `p` dimensions."""

@@ -14,11 +14,11 @@ from minigrad.ops.toolkit import (
     Node,
     Ops,
     Value,
+    elementwise,
     float_pair,
     floating,
     inplace,
     kernels,
-    op,
     promote_all,
     record,
     widened,
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
-@op
+@elementwise
 def tan(input: Tensor) -> Tensor:
     data = floating(input)
     # NumPy's float32 sine and cosine are vectorised and its tangent is not. Their quotient is right to a few ulp.
@@ -42,7 +42,7 @@ class TanBackward0(Node):
         return (grad * (1 + result**2),)
 
 
-@op
+@elementwise
 def asin(input: Tensor) -> Tensor:
     return record(AsinBackward0, np.arcsin(floating(input)), (input,), input)
 
@@ -52,7 +52,7 @@ class AsinBackward0(Node):
         return (grad * xp.rsqrt(-input * input + 1),)
 
 
-@op
+@elementwise
 def acos(input: Tensor) -> Tensor:
     return record(AcosBackward0, np.arccos(floating(input)), (input,), input)
 
@@ -62,7 +62,7 @@ class AcosBackward0(Node):
         return (grad * -xp.rsqrt(-input * input + 1),)
 
 
-@op
+@elementwise
 def atan(input: Tensor) -> Tensor:
     return record(AtanBackward0, np.arctan(floating(input)), (input,), input)
 
@@ -72,7 +72,7 @@ class AtanBackward0(Node):
         return (grad / (input * input + 1),)
 
 
-@op
+@elementwise
 def atan2(input: Tensor, other: Tensor) -> Tensor:
     result = np.arctan2(*promote_all(wrap(input._data), wrap(other._data), to_float=True))
     return record(Atan2Backward0, result, (input, other), input, other)
@@ -86,7 +86,7 @@ class Atan2Backward0(Node):
         return needs[0] and grad * other * inverse, needs[1] and grad * -input * inverse
 
 
-@op
+@elementwise
 def hypot(input: Tensor, other: Tensor) -> Tensor:
     result = np.hypot(*float_pair("hypot", input, other))
     return record(HypotBackward0, result, (input, other), input, other, result)
@@ -97,7 +97,7 @@ class HypotBackward0(Node):
         return needs[0] and grad * input / result, needs[1] and grad * other / result
 
 
-@op
+@elementwise
 def sinh(input: Tensor) -> Tensor:
     return record(SinhBackward0, np.sinh(floating(input)), (input,), input)
 
@@ -107,7 +107,7 @@ class SinhBackward0(Node):
         return (grad * xp.cosh(input),)
 
 
-@op
+@elementwise
 def cosh(input: Tensor) -> Tensor:
     return record(CoshBackward0, np.cosh(floating(input)), (input,), input)
 
@@ -117,7 +117,7 @@ class CoshBackward0(Node):
         return (grad * xp.sinh(input),)
 
 
-@op
+@elementwise
 def asinh(input: Tensor) -> Tensor:
     return record(AsinhBackward0, np.arcsinh(floating(input)), (input,), input)
 
@@ -127,7 +127,7 @@ class AsinhBackward0(Node):
         return (grad * xp.rsqrt(input**2 + 1),)
 
 
-@op
+@elementwise
 def acosh(input: Tensor) -> Tensor:
     return record(AcoshBackward0, np.arccosh(floating(input)), (input,), input)
 
@@ -137,7 +137,7 @@ class AcoshBackward0(Node):
         return (grad * xp.rsqrt(input * input - 1),)
 
 
-@op
+@elementwise
 def atanh(input: Tensor) -> Tensor:
     return record(AtanhBackward0, np.arctanh(floating(input)), (input,), input)
 
@@ -147,7 +147,7 @@ class AtanhBackward0(Node):
         return (grad / (1 - input**2),)
 
 
-@op
+@elementwise
 @widened
 def sinc(input: Tensor) -> Tensor:
     angle = floating(input) * math.pi
@@ -162,7 +162,7 @@ class SincBackward0(Node):
         return (only_where(xp, bottom != 0, grad * ((angle * xp.cos(angle) - xp.sin(angle)) / bottom)),)
 
 
-@op
+@elementwise
 @widened
 def deg2rad(input: Tensor) -> Tensor:
     return record(Deg2RadBackward0, floating(input) * (math.pi / 180), (input,))
@@ -173,7 +173,7 @@ class Deg2RadBackward0(Node):
         return (grad * (math.pi / 180),)
 
 
-@op
+@elementwise
 @widened
 def rad2deg(input: Tensor) -> Tensor:
     return record(Rad2DegBackward0, floating(input) * (180 / math.pi), (input,))

@@ -5,5 +5,5 @@ A derivative is written against a namespace `xp`. In an ordinary backward pass `
 """
 
 from minigrad.core.kernels.basic import *
-from minigrad.core.kernels.layouts import agreeing as agreeing
+from minigrad.core.kernels.layouts import laid_out as laid_out
 from minigrad.core.kernels.sums import mean as mean, sum as sum, sum_of_products as sum_of_products

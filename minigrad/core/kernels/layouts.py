@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,46 +10,39 @@ import numpy as np
 from minigrad.core.kernels.basic import Array, Shape
 
 
-def agreeing(*operands: Array) -> Sequence[Array]:
-    """The operands of an elementwise op, copied where need be so that NumPy lays the result out as PyTorch does.
+def laid_out(result: Array, operands: Sequence[Array]) -> Array:
+    """An elementwise result, copied if need be so that it lies as PyTorch's does.
 
     Where operands disagree on the order of two dims, PyTorch follows the first that has both; NumPy takes row order.
     """
-    if all(map(_in_row_order, operands)):
-        return operands
-    shape = np.broadcast(*operands).shape
-    steps = [_steps(np.broadcast_to(operand, shape)) for operand in operands]
-    order = _memory_order(shape, steps)
-    results = list(operands)
-    for position, own in enumerate(steps):
-        # One operand must span the whole result, or NumPy would be left to choose.
-        if not _descending([own[dim] for dim in order]) or (not position and not any(_spans(s, shape) for s in steps)):
-            copy = np.empty([shape[dim] for dim in order], operands[position].dtype).transpose(np.argsort(order))
-            copy[...] = operands[position]
-            results[position] = copy
-    return results
+    layouts = []
+    for operand in operands:
+        if operand.dtype != result.dtype and operand.dtype.kind != "b" != result.dtype.kind:
+            operand = _empty(operand, memory_order(operand.shape, (operand.shape, operand.strides)))  # converted first
+        layouts.append((operand.shape, operand.strides))
+    order = memory_order(result.shape, *layouts)
+    if result.transpose(order).flags.c_contiguous:
+        return result
+    copy = _empty(result, order)
+    copy[...] = result
+    return copy
 
 
-def _steps(array: Array) -> list[int]:
-    """The strides, with 0 for a dim that says nothing about order."""
-    return [step if size > 1 else 0 for size, step in zip(array.shape, array.strides)]
+def _empty(like: Array, order: Sequence[int]) -> Array:
+    return np.empty([like.shape[dim] for dim in order], like.dtype).transpose(np.argsort(order))
 
 
-def _spans(steps: Sequence[int], shape: Shape) -> bool:
-    return all(step or size <= 1 for step, size in zip(steps, shape))
+@functools.lru_cache(1024)
+def memory_order(shape: Shape, *layouts: tuple[Shape, Shape]) -> Shape:
+    """A result's dims from outermost to innermost, given each operand's shape and strides.
 
-
-def _descending(steps: Sequence[int]) -> bool:
-    steps = [step for step in steps if step]
-    return steps == sorted(steps, reverse=True)
-
-
-def _in_row_order(array: Array) -> bool:
-    return array.flags.c_contiguous or _descending(_steps(array))
-
-
-def _memory_order(shape: Shape, steps: Sequence[Sequence[int]]) -> list[int]:
-    """The dims from outermost to innermost: an insertion sort from row order, which skips pairs that nobody ranks."""
+    It is an insertion sort from row order, which passes over the pairs of dims that no operand ranks.
+    """
+    steps = [
+        [0] * (len(shape) - len(sizes)) + [step * (size == full) for size, step, full in zip(sizes, strides, tail)]
+        for sizes, strides in layouts
+        for tail in [shape[len(shape) - len(sizes) :]]
+    ]
 
     def lies_outside(dim: int, other: int) -> bool | None:
         for own in steps:
@@ -65,4 +59,4 @@ def _memory_order(shape: Shape, steps: Sequence[Sequence[int]]) -> list[int]:
                 inward[earlier], inward[place], place = inward[place], inward[earlier], earlier
             elif outside is not None:
                 break
-    return inward[::-1]
+    return tuple(reversed(inward))

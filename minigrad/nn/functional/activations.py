@@ -20,6 +20,7 @@ from minigrad.ops.toolkit import (
     Ops,
     Value,
     dtypes,
+    elementwise,
     fitting,
     floating,
     inplace,
@@ -65,7 +66,7 @@ _apply_in_place = _in_place(_apply)
 # Straight pieces
 
 
-@method
+@elementwise
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     return _activate(LeakyReluBackward1 if inplace else LeakyReluBackward0, _leaky_relu, input, inplace, negative_slope)
 
@@ -106,7 +107,7 @@ class RreluWithNoiseBackward1(RreluWithNoiseBackward0):
     pass
 
 
-@method
+@elementwise
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
     kind, value = ThresholdBackward1 if inplace else ThresholdBackward0, fitting(value, input._data.dtype)
     return _activate(kind, _threshold, input, inplace, threshold, value)
@@ -125,7 +126,7 @@ class ThresholdBackward1(ThresholdBackward0):
     pass
 
 
-@method
+@elementwise
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
     if min_val > max_val:
         raise ValueError("min_val cannot be greater than max_val")
@@ -146,7 +147,7 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     return hardtanh(input, 0, 6, inplace)
 
 
-@method
+@elementwise
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     return _activate(HardsigmoidBackward0, lambda x: (x + 3).clip(0, 6) / 6, input, inplace)
 
@@ -156,7 +157,7 @@ class HardsigmoidBackward0(Node):
         return (keep(grad / 6, xp.abs(input) < 3),)
 
 
-@method
+@elementwise
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     return _activate(HardswishBackward0, lambda x: x * (x + 3).clip(0, 6) / 6, input, inplace)
 
@@ -166,7 +167,7 @@ class HardswishBackward0(Node):
         return (keep(grad * (input / 3 + 0.5), xp.abs(input) < 3) + keep(grad, ~(input < 3)),)
 
 
-@method
+@elementwise
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     largest = np.finfo(floating(input).dtype).max
     if not 0 <= lambd <= float(largest):
@@ -181,18 +182,18 @@ class SoftshrinkBackward0(HardshrinkBackward0):
 # Curves
 
 
-@method
+@elementwise
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     return _activate(EluBackward1 if inplace else EluBackward0, _elu, input, inplace, alpha, 1, 1)
 
 
-@method
+@elementwise
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
     alpha, scale = 1.6732632423543772, 1.0507009873554805  # these keep mean 0 and variance 1 from layer to layer
     return _activate(EluBackward1 if inplace else EluBackward0, _elu, input, inplace, alpha, scale, 1)
 
 
-@method
+@elementwise
 def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     if alpha == 0:
         raise RuntimeError("ZeroDivisionError: alpha cannot be 0 for CELU")
@@ -228,7 +229,7 @@ class CeluBackward1(EluBackward0):
     pass
 
 
-@method
+@elementwise
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     return _activate(SiluBackward0, lambda x: x / (1 + np.exp(-x)), input, inplace)
 
@@ -239,7 +240,7 @@ class SiluBackward0(Node):
         return (grad * gate * (1 + input * (1 - gate)),)
 
 
-@method
+@elementwise
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     return _activate(SoftplusBackward0, _softplus, input, False, beta, threshold)
 
@@ -261,7 +262,7 @@ class SoftplusBackward0(Node):
         return (xp.where(scaled > threshold, grad, grad * xp.sigmoid(scaled)),)
 
 
-@method
+@elementwise
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     return _activate(MishBackward0, lambda x: x * np.tanh(_log1p(np.exp(x))), input, inplace)
 

@@ -16,8 +16,8 @@ from minigrad.ops.toolkit import (
     Node,
     Ops,
     Value,
+    elementwise,
     fused,
-    method,
     record,
     require_float,
     widened,
@@ -37,7 +37,7 @@ _LINEAR = math.sqrt(8 / math.pi)
 _CUBIC = 0.044715 * _LINEAR
 
 
-@method
+@elementwise
 @widened
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     if approximate not in ("none", "tanh"):

@@ -20,6 +20,8 @@ from minigrad.ops.toolkit import (
     Ops,
     TensorBase,
     Value,
+    elementwise,
+    kernels,
     method,
     number,
     promote,
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
-@method
+@elementwise
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -117,7 +119,7 @@ def huber_loss(
     return reduced(_times_weight(_huber(input, target, HuberLossBackward0, "none", delta, 1), weight), reduction)
 
 
-@method
+@elementwise
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -142,6 +144,8 @@ def _huber(input: Tensor, target: Tensor, kind: type[Node], reduction: str, delt
     distance = np.abs(_errors(input, target, "huber_cpu"))
     inner = np.minimum(distance, delta)
     losses = inner * (distance - 0.5 * inner) / divisor
+    if kind is HuberLossBackward0 and reduction == "none":
+        losses = kernels.laid_out(np.asarray(losses), (input._data,))
     return record_loss(kind, losses, reduction, (input, target), input, target, delta, divisor)
 
 
@@ -226,6 +230,8 @@ def binary_cross_entropy_with_logits(
     losses = ((1 - y) * x - log_p).astype(y.dtype, copy=False)
     if weight is not None:
         losses *= weight._data
+    if reduction == "none":
+        losses = kernels.laid_out(np.asarray(losses), (y,))
     saved = input, target, weight, pos_weight
     return record_loss(BinaryCrossEntropyWithLogitsBackward0, losses, reduction, (input, target), *saved)
 
