@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import collections
-import copy
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic
 
 from minigrad.numerics.generator import Generator
-from minigrad.utils.data._utils.collate import default_collate, default_convert, rows_at_once
-from minigrad.utils.data._utils.worker import WorkerInfo, get_worker_info as get_worker_info
-from minigrad.utils.data.dataset import Dataset as Dataset, IterableDataset, Sample, samples_at
+from minigrad.utils.data._utils.collate import default_collate, default_convert
+from minigrad.utils.data._utils.fetch import Fetcher
+from minigrad.utils.data._utils.passes import Pass, PassWithWorkers
+from minigrad.utils.data._utils.worker import Job, get_worker_info as get_worker_info
+from minigrad.utils.data.dataset import Dataset as Dataset, IterableDataset, Sample
 from minigrad.utils.data.sampler import BatchSampler, RandomSampler, Sampler as Sampler, SequentialSampler, draw_seed
-
-_END: Any = object()
 
 
 class DataLoader(Generic[Sample]):
-    """Everything runs in the calling thread, so the arguments about processes and GPU memory have nothing to tune."""
+    """The batches of a dataset. With `num_workers`, that many workers fetch them, each from its own copy of it."""
+
+    _iterator: PassWithWorkers | None = None  # holds the persistent workers
 
     def __init__(
         self,
@@ -61,7 +61,9 @@ class DataLoader(Generic[Sample]):
         ):
             if mistaken:
                 raise ValueError(message)
-        if sampler is None:
+        if streams:
+            sampler = _Endless(dataset)
+        elif sampler is None:
             sampler = RandomSampler(dataset, generator=generator) if shuffle else SequentialSampler(dataset)
         if batch_sampler is not None:
             batch_size = None
@@ -74,12 +76,16 @@ class DataLoader(Generic[Sample]):
         self.prefetch_factor = 2 if num_workers and prefetch_factor is None else prefetch_factor
         self.pin_memory, self.pin_memory_device, self.timeout = pin_memory, pin_memory_device, timeout
         self.multiprocessing_context, self.in_order = multiprocessing_context, in_order
-        self._workers: list[WorkerInfo] = []
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _FIXED and "_workers" in vars(self):
+        if name in _FIXED and "in_order" in vars(self):
             raise ValueError(f"{name} attribute should not be set after {type(self).__name__} is initialized")
+        if name == "multiprocessing_context" and value is not None:
+            value = _context(value, self.num_workers)
         super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_iterator": None}
 
     @property
     def _index_sampler(self) -> Any:
@@ -89,70 +95,41 @@ class DataLoader(Generic[Sample]):
         return len(self._index_sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        streams = isinstance(self.dataset, IterableDataset)
-        indices = iter(() if streams else self._index_sampler)
+        if self._iterator is not None and not self._iterator.workers.closed:
+            self._iterator.restart()
+            return self._iterator
+        # As in PyTorch, the sampler is started and then the workers' seed is drawn, even when there are no workers.
+        indices, seed = iter(self._index_sampler), draw_seed(self.generator)
+        fetcher = Fetcher(self.dataset, self.collate_fn, self.batch_sampler is not None, self.drop_last)
         if not self.num_workers:
-            draw_seed(self.generator)  # PyTorch draws the workers' seed even when there are none
-            return _Pass(self, self._stream(self.dataset) if streams else map(self._fetch, indices))
-        if not (self.persistent_workers and self._workers):
-            self._start_workers(streams)
-        if streams:
-            return _Pass(self, _in_turn([(each, each.run(self._stream, each.dataset)) for each in self._workers]))
-        ahead = _read_ahead(indices, self.num_workers * (self.prefetch_factor or 1))
-        return _Pass(self, map(self._fetch, ahead, itertools.cycle(self._workers)))
-
-    def _start_workers(self, streams: bool) -> None:
-        seed, count = draw_seed(self.generator), self.num_workers
-        # Each worker reads the whole of a stream, unless `worker_init_fn` or the stream itself narrows its copy.
-        self._workers = [
-            WorkerInfo(id, count, seed, copy.copy(self.dataset) if streams else self.dataset) for id in range(count)
-        ]
-        if self.worker_init_fn is not None:
-            for worker in self._workers:
-                worker.run(self.worker_init_fn, worker.id)
-
-    def _fetch(self, index: Any, worker: WorkerInfo | None = None) -> Any:
-        batched = self.batch_sampler is not None
-        if batched and self.collate_fn is default_collate and (batch := rows_at_once(self.dataset, index)):
-            return batch
-        if worker is not None:
-            return worker.run(self._fetch, index)
-        return self.collate_fn(samples_at(self.dataset, index) if batched else self.dataset[index])
-
-    def _stream(self, dataset: Any) -> Iterator[Any]:
-        samples = iter(dataset)
-        return map(
-            self.collate_fn, BatchSampler(samples, self.batch_size, self.drop_last) if self.batch_size else samples
-        )
+            if self.timeout:
+                raise AssertionError("timeout option needs num_workers > 0")
+            return Pass(fetcher, self._index_sampler, indices)
+        if self.prefetch_factor == 0:
+            raise AssertionError("prefetch_factor must be greater than 0")
+        batches = PassWithWorkers(Job(fetcher, self.worker_init_fn, self.num_workers, seed), self)
+        if self.persistent_workers:
+            self._iterator = batches
+        return batches
 
 
 _FIXED = {"batch_size", "batch_sampler", "sampler", "drop_last", "dataset", "persistent_workers"}
 
 
-class _Pass(Iterator[Any]):
-    """One pass over a loader. Unlike a generator it has a length, and goes on after a sample that raised."""
+class _Endless(SequentialSampler):
+    """A stream's sampler: the stream itself says when it ends."""
 
-    def __init__(self, loader: DataLoader[Any], batches: Iterator[Any]) -> None:
-        self._loader, self._batches = loader, batches
-
-    def __next__(self) -> Any:
-        return next(self._batches)
-
-    def __len__(self) -> int:
-        return len(self._loader)
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.repeat(None)
 
 
-def _read_ahead(indices: Iterator[Any], count: int) -> Iterator[Any]:
-    """PyTorch hands its workers their indices early, which decides when a sampler draws."""
-    behind, ahead = itertools.tee(indices)
-    collections.deque(itertools.islice(ahead, count), 0)
-    return (index for index, _ in zip(behind, itertools.chain(ahead, itertools.repeat(None))))
+def _context(context: Any, num_workers: int) -> Any:
+    import multiprocessing
 
-
-def _in_turn(streams: list[tuple[WorkerInfo, Iterator[Any]]]) -> Iterator[Any]:
-    waiting = collections.deque(streams)
-    while waiting:
-        worker, batches = waiting.popleft()
-        if (batch := worker.run(next, batches, _END)) is not _END:
-            waiting.append((worker, batches))
-            yield batch
+    if not num_workers:
+        raise ValueError("multiprocessing_context can only be used with multi-process loading (num_workers > 0)")
+    if isinstance(context, str):
+        return multiprocessing.get_context(context)
+    if not isinstance(context, multiprocessing.context.BaseContext):
+        raise TypeError(f"multiprocessing_context option should be a context or a start method, but got {context!r}")
+    return context

@@ -1,0 +1,84 @@
+"""Copies of a dataset within one process, as near as can be to those that a fork makes.
+
+`copy.deepcopy` would fail on a lock or an open file, and would multiply the memory of every array.
+"""
+
+from __future__ import annotations
+
+import io
+import mmap
+import pickle
+import sys
+import tempfile
+import types
+from typing import Any, TypeVar
+
+import numpy as np
+
+from minigrad.core.memory import memory_block
+
+Value = TypeVar("Value")
+_LARGE = 2**20  # bytes
+_SHARED = type, types.FunctionType, types.ModuleType, np.memmap
+_PLAIN = {type(None), bool, int, float, str, bytes, bytearray, tuple, list, dict, set, frozenset, pickle.PickleBuffer}
+
+
+def copies_of(value: Value, count: int) -> list[Value]:
+    """Deep copies. They share code, what cannot be copied, and each page of a large array until they write to it."""
+    recipe = io.BytesIO()
+    with tempfile.TemporaryFile() as pages:
+        writer = _Writer(recipe, pages)
+        writer.dump(value)
+        pages.flush()
+        return [_Reader(recipe.getvalue(), writer.kept, pages).load() for _ in range(count)]
+
+
+class _Writer(pickle.Pickler):
+    """Pickles all but the objects in `kept`, and the large arrays, which go to the file of `pages`."""
+
+    def __init__(self, recipe: io.BytesIO, pages: Any) -> None:
+        super().__init__(recipe, pickle.HIGHEST_PROTOCOL)
+        self.kept: list[Any] = []
+        self._pages = pages
+        self._starts: dict[tuple[int, int], tuple[int, np.ndarray]] = {}
+
+    def persistent_id(self, value: Any) -> Any:
+        if type(value) in _PLAIN:
+            return None
+        if type(value) is np.ndarray:
+            # WebAssembly has no pages to share.
+            large = value.nbytes >= _LARGE and not value.dtype.hasobject and sys.platform != "emscripten"
+            return self._paged(value) if large else None
+        if isinstance(value, _SHARED) or not _can_be_copied(value):
+            self.kept.append(value)
+            return len(self.kept) - 1
+        return None
+
+    def _paged(self, array: np.ndarray) -> tuple[Any, ...]:
+        block, offset, array = memory_block(array)
+        key = block.ctypes.data, block.nbytes
+        if key not in self._starts:  # which holds the block too, so that its address is not used again
+            self._starts[key] = self._pages.tell(), block
+            self._pages.write(block.view(np.uint8))
+            self._pages.write(bytes(-block.nbytes % 64))
+        return array.shape, array.dtype, self._starts[key][0] + offset * array.itemsize, array.strides
+
+
+def _can_be_copied(value: Any) -> bool:
+    try:
+        return not isinstance(value.__reduce_ex__(pickle.HIGHEST_PROTOCOL), str)
+    except Exception:  # each library refuses with an error of its own
+        return False
+
+
+class _Reader(pickle.Unpickler):
+    def __init__(self, recipe: bytes, kept: list[Any], pages: Any) -> None:
+        super().__init__(io.BytesIO(recipe))
+        self._kept = kept
+        self._memory: Any = mmap.mmap(pages.fileno(), 0, access=mmap.ACCESS_COPY) if pages.tell() else None
+
+    def persistent_load(self, key: Any) -> Any:
+        if isinstance(key, int):
+            return self._kept[key]
+        shape, dtype, start, strides = key
+        return np.ndarray(shape, dtype, self._memory, start, strides)
