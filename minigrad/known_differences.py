@@ -128,11 +128,6 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "Either sign is right, and PyTorch's own builds disagree. The samples compare what the signs cancel in.",
     },
     {
-        "pytorch": "`einsum` reorders three or more operands if the package opt_einsum is installed.",
-        "engine": "It goes from left to right, and may record `ViewBackward0` for `ReshapeAliasBackward0` on the way.",
-        "why": "That is PyTorch's order without the package, and NumPy lays a broadcast product out in its own way.",
-    },
-    {
         "entries": ["optimizers:LBFGS"],
         "aspects": ["values"],
         "when": r"(?s)float32.*state_dict after step [56]\['state'\]\[0\]\['(al|ro|H_diag)'\]",
@@ -144,33 +139,13 @@ DIFFERENCES: list[dict[str, Any]] = [
         "pytorch": "Sums and products of float32 values are rounded in the order in which PyTorch's kernels add them "
         "up.",
         "engine": "They are rounded in NumPy's order, so the last digit may differ, and a long training run may drift.",
-        "why": "Neither order is more right, and PyTorch's own changes with the processor and the number of threads.",
+        "why": "Neither order is more right. PyTorch's own changes with the processor, the number of threads and, for "
+        "`einsum`, whether opt_einsum is installed.",
     },
     {
-        "pytorch": "A float16 tensor is multiplied or divided by a number in float32, and then rounded.",
-        "engine": "The number is rounded to float16 first, so one above 65504 counts as infinite. Use `.float()` for "
-        "those.",
-        "why": "A test for float16 would cost every product of every other type.",
-    },
-    {
-        "pytorch": "After `w.data = other` between the forward and the backward pass, derivatives read the new "
-        "values. So they do after a change to a NumPy array that served as an index.",
-        "engine": "An ordinary backward pass reads the values that the forward pass used. Writes into `w.data` reach "
-        "it in both engines.",
-        "why": "That is the gradient of what was computed, and nodes are faster for holding arrays.",
-    },
-    {
-        "pytorch": "A leaf's hooks run as soon as its gradient is complete, and those of an op's several results in "
-        "the order of the results, with None for an unused one.",
-        "engine": "Each hook gets the same gradient, but hooks on different leaves or results may take turns in "
-        "another order, and that of an unused result does not run.",
-        "why": "The backward pass takes nodes from newest to oldest, and needs no count of what each still waits for.",
-    },
-    {
-        "pytorch": "Where a custom Function returns None for an input, a custom Function further back still runs, on "
-        "zeros. Saved tensors are checked for writes only if `backward` reads them.",
-        "engine": "Nothing behind that input runs, so a `.grad` may stay None. Saved tensors are always checked.",
-        "why": "Custom Functions go through the same loop as every other node.",
+        "pytorch": "A hook on a result that goes unused, of an op with several, is called with None.",
+        "engine": "It is not called.",
+        "why": "There is no gradient for it to see or to change.",
     },
     {
         "pytorch": "Ops on a subclass of `Tensor` return that subclass, by way of `__torch_function__`.",
@@ -185,10 +160,9 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "The refusals come from how PyTorch is built, and guard against nothing here.",
     },
     {
-        "pytorch": "If the operands of an elementwise op lie differently in memory, the result lies as the first does.",
-        "engine": "So it does for two operands of one dtype, unless the first is broadcast. Otherwise it is "
-        "contiguous, so `stride()` differs and a seeded `dropout` of it may drop other elements.",
-        "why": "That is NumPy's choice, and only the common case is worth a test in every op.",
+        "pytorch": "A dim of size 1 has a stride of its own, which can reorder an op's result if it is expanded.",
+        "engine": "Such a dim has the stride that its neighbours imply, and counts for nothing.",
+        "why": "It never moves through memory, so any stride describes the same tensor.",
     },
     {
         "pytorch": "After `base.data = other`, a write to `base` or to an older view alters the gradient of both.",

@@ -152,7 +152,7 @@ def _history(root: Node) -> list[Node]:
             if source not in seen:
                 seen.add(source)
                 found.append(source)
-    ops = sorted((node for node in found if node.edges), key=lambda node: -node.order)
+    ops = sorted((node for node in found if node.edges), key=lambda node: (-node.origin()[0].order, node.origin()[1]))
     return list(dict.fromkeys([each for node in ops for each in (*_inputs(node), node)] or found))
 
 

@@ -8,7 +8,6 @@ import torch as pytorch
 
 import minigrad
 from minigrad.known_differences import DIFFERENCES
-from reference.graph import read_graph
 
 
 def leaf(torch, value=2.0):
@@ -52,26 +51,8 @@ def eigenvector_signs(torch):
     return torch.linalg.svd(matrices).U.sign().tolist(), torch.linalg.eigh(matrices).eigenvectors.sign().tolist()
 
 
-def einsum_graph(torch):
-    a, b, c = (torch.ones(shape, requires_grad=True) for shape in [(2, 3), (3, 2), (2, 2)])
-    equations = ["ij,ji,ik->kj", "ij,jk,ik->ki", "ij,ji,kl->ljik", "ij,kl,ml->mjki"]
-    return [[node.name for node in read_graph(torch.einsum(equation, a, b, c))] for equation in equations]
-
-
 def last_digits(torch):
     return torch.tensor(np.random.default_rng(0).normal(size=(20, 1000)), dtype=torch.float32).sum(1).tolist()
-
-
-def half_times_large(torch):
-    return (torch.tensor([2.0**-10]).half() * 2**17).item()
-
-
-def data_replaced_before_backward(torch):
-    w = leaf(torch)
-    loss = w * w
-    w.data = torch.tensor(5.0)
-    loss.backward()
-    return w.grad.item()
 
 
 def hook_on_unused_result(torch):
@@ -82,16 +63,6 @@ def hook_on_unused_result(torch):
     return len(seen)
 
 
-def gradient_behind_none(torch):
-    def identity(backward):
-        methods = {"forward": staticmethod(lambda ctx, x: x * 1), "backward": staticmethod(backward)}
-        return type("Identity", (torch.autograd.Function,), methods).apply
-
-    x = leaf(torch)
-    identity(lambda ctx, grad: None)(identity(lambda ctx, grad: grad)(x)).backward()
-    return x.grad if x.grad is None else x.grad.item()
-
-
 def subclass_of_result(torch):
     return type(torch.ones(1).as_subclass(type("Tagged", (torch.Tensor,), {})) + 1).__name__
 
@@ -100,8 +71,8 @@ def harmless_calls_refused(torch):
     return refused(lambda: np.sum(torch.ones(2))), refused(lambda: torch.tensor(np.ones(2)[::-1]))
 
 
-def mixed_layout(torch):
-    return torch.where(torch.ones(2, 3).t() > 0, torch.ones(3, 2), torch.ones(3, 2)).is_contiguous()
+def stride_of_a_single_entry(torch):
+    return torch.ones(5, 1, 1, 1).permute(1, 2, 3, 0).expand(1, 3, 1, 5).exp().is_contiguous()
 
 
 def write_to_an_orphaned_view(torch):
@@ -131,15 +102,11 @@ CASES = {
     "`func.vmap`": (vmap_runs, 1, 3),
     "Where a `scale_factor`": (interpolation_gradient_is_true, False, True),
     "The sign of each": (eigenvector_signs, VARIES, VARIES),
-    "`einsum`": (einsum_graph, VARIES, VARIES),
     "Sums and products": (last_digits, VARIES, VARIES),
-    "A float16 tensor": (half_times_large, 128, float("inf")),
-    "After `w.data": (data_replaced_before_backward, 10, 4),
-    "A leaf's hooks": (hook_on_unused_result, 1, 0),
-    "Where a custom Function": (gradient_behind_none, 0, None),
+    "A hook on a result": (hook_on_unused_result, 1, 0),
     "Ops on a subclass": (subclass_of_result, "Tagged", "Tensor"),
     "Some harmless": (harmless_calls_refused, (True, True), (False, False)),
-    "If the operands": (mixed_layout, False, True),
+    "A dim of size 1": (stride_of_a_single_entry, False, True),
     "After `base.data": (write_to_an_orphaned_view, [3, 1], [1, 1]),
     "A lazy": (lazy_layer_after_loading, 0, 3),
 }

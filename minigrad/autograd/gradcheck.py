@@ -76,7 +76,7 @@ def _compare_jacobians(
     for index in checked:
         first, second = (_by_backward(outputs[index], variables) for _ in range(2))
         for position, (analytical, again) in enumerate(zip(first, second)):
-            if silence().run(lambda a=analytical, b=again: (np.abs(a - b) > nondet_tol).any()):
+            if not silence().run(np.allclose, analytical, again, 0, nondet_tol, True):
                 raise GradcheckError(
                     "Backward is not reentrant, i.e., running backward twice with the same input and grad_output "
                     f"gives different values. The tolerance for nondeterminism was {nondet_tol}."

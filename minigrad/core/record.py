@@ -55,7 +55,8 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
 
 def save(node: Node, values: Sequence[Any], data: Array, result: Any) -> None:
     """Keep `values` for the backward pass. Among them, `data` stands for `result`."""
-    node.saved = saved = []
+    saved: list[Any] = []
+    node.saved = saved
     for value in values:
         if isinstance(value, TensorBase):
             node.holds_tensors = True

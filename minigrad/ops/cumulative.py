@@ -145,7 +145,7 @@ class LogcumsumexpBackward0(Node):
             logs = xp.where(grad > 0, xp.log(xp.abs(grad)), lowest)
             return xp.exp(_from_the_end(xp, xp.logcumsumexp, logs - result, dim) + input)
 
-        lowest = float(np.finfo(self.dtype).min)
+        lowest = float(np.finfo(np.promote_types(self.dtype, kernels.WIDE)).min)
         return (positive_part(grad) - positive_part(-grad),)
 
 

@@ -253,7 +253,6 @@ def _float_power_in_place(input: Tensor, exponent: Operand) -> Tensor:
 
 
 @elementwise
-@widened
 def ldexp(input: Tensor, other: Tensor) -> Tensor:
     a, b = promote_all(wrap(input._data), wrap(other._data), to_float=True)
     result = (

@@ -27,6 +27,7 @@ from minigrad.ops.toolkit import (
     op,
     record,
     same_dtype,
+    widened,
     wrap,
 )
 
@@ -221,6 +222,7 @@ def matrix_power(input: Tensor, n: int) -> Tensor:
 
 
 @op
+@widened
 def matrix_exp(input: Tensor) -> Tensor:
     """exp(A) = exp(A / 2ᵏ) squared k times, with k so large that a short Taylor series is exact."""
     data = matrices(input, "linalg.matrix_exp").astype(np.float64)

@@ -113,7 +113,7 @@ def storage_offset(input: Tensor) -> int:
 def as_strided(input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None) -> Tensor:
     block, offset = _storage(input._data)
     result = _strided(block, size, stride, offset if storage_offset is None else storage_offset)
-    return record_view(StridedBackward, result, input, block, input._data, result[...])
+    return record_view(StridedBackward, result, input, (block, input._data, result[...]))
 
 
 def _strided(block: Array, size: Sequence[int], stride: Sequence[int], offset: int) -> Array:
@@ -131,8 +131,9 @@ def _strided(block: Array, size: Sequence[int], stride: Sequence[int], offset: i
 
 
 class StridedBackward(Node, name="AsStridedBackward0"):
-    def backward(self, xp: Ops, grad: Value, needs: Needs, block: Array, before: Array, after: Array) -> Grads:
+    def backward(self, xp: Ops, grad: Value, needs: Needs, places: tuple[Array, Array, Array]) -> Grads:
         """Add the gradient up in the shape of the memory. Elements of the input that share a place share its sum."""
+        block, before, after = places  # only their addresses and strides are read
         written, read = positions_in(block, after), positions_in(block, before)
         total = xp.put(xp.new_zeros(grad, block.shape), wrap(written), grad, True)
         sharers = np.bincount(read.reshape(-1).astype(np.intp))[read].astype(block.dtype)
