@@ -118,7 +118,7 @@ REFUSALS = [
     (lambda: torch.sin([1.0]), TypeError, "must be Tensor, not list"),
     (lambda: torch.ones(1, dtype=torch.complex64), NotImplementedError, "complex64"),
     (lambda: torch.ones(1, layout=torch.sparse_coo), NotImplementedError, "layout"),
-    (lambda: torch.ones(1).clone(memory_format=torch.channels_last), NotImplementedError, "memory_format"),
+    (lambda: torch.ones(1).clone(memory_format=torch.channels_last), RuntimeError, "required rank 4"),
     (lambda: torch.ones(1).cuda(), NotImplementedError, "CPU only"),
     (lambda: torch.ones(1, device="mps"), NotImplementedError, "CPU only"),
     (lambda: torch.jit.script(abs), NotImplementedError, "TorchScript"),

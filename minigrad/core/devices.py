@@ -1,4 +1,4 @@
-"""Devices, layouts and memory formats. Scripts may name any of them; tensors are always dense and on the CPU."""
+"""Devices, layouts and memory formats. Scripts may name any; tensors are always dense and on the CPU."""
 
 from __future__ import annotations
 
@@ -79,11 +79,3 @@ class memory_format(_Constant):
 strided, sparse_coo, sparse_csr = layout("strided"), layout("sparse_coo"), layout("sparse_csr")
 contiguous_format, preserve_format = memory_format("contiguous_format"), memory_format("preserve_format")
 channels_last, channels_last_3d = memory_format("channels_last"), memory_format("channels_last_3d")
-
-
-def numpy_order(format: memory_format | None) -> Any:
-    if format is None or format is preserve_format:
-        return "K"
-    if format is contiguous_format:
-        return "C"
-    raise NotImplementedError(f"minigrad does not support memory_format={format}")

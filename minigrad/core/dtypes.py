@@ -47,9 +47,9 @@ int64 = dtype("int64", "Long")
 float16 = dtype("float16", "Half")
 float32 = dtype("float32", "Float")
 float64 = dtype("float64", "Double")
-uint16 = dtype("uint16", "UInt16", supported=False)
-uint32 = dtype("uint32", "UInt32", supported=False)
-uint64 = dtype("uint64", "UInt64", supported=False)
+uint16 = dtype("uint16", "UInt16")
+uint32 = dtype("uint32", "UInt32")
+uint64 = dtype("uint64", "UInt64")
 bfloat16 = dtype("bfloat16", "BFloat16", supported=False)
 complex32 = dtype("complex32", "ComplexHalf", supported=False)
 complex64 = dtype("complex64", "ComplexFloat", supported=False)
@@ -97,9 +97,20 @@ CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2}
 
 def common(first: np.dtype, second: np.dtype) -> np.dtype:
     """The higher category wins outright, so int64 with float16 is float16. Within one, the wider type does."""
+    if first == second:
+        return first
+    if (_is_wide_unsigned(first) or _is_wide_unsigned(second)) and "f" not in (first.kind, second.kind):
+        raise RuntimeError(
+            "Promotion for uint16, uint32, uint64 types is not supported, "
+            f"attempted to promote {legacy_name(first)} and {legacy_name(second)}"
+        )
     if CATEGORY[first.kind] == CATEGORY[second.kind]:
         return np.promote_types(first, second)
     return first if CATEGORY[first.kind] > CATEGORY[second.kind] else second
+
+
+def _is_wide_unsigned(kind: np.dtype) -> builtins.bool:
+    return kind.kind == "u" and kind.itemsize > 1
 
 
 def castable(source: np.dtype, target: np.dtype) -> builtins.bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from minigrad.core import devices
+from minigrad.core import devices, formats
 from minigrad.ops.toolkit import Array, Size, dtypes, wrap_dim
 
 if TYPE_CHECKING:
@@ -53,16 +53,13 @@ class AttributeMethods:
     is_conj = is_neg = is_complex
 
     def is_contiguous(self, memory_format: devices.memory_format = devices.contiguous_format) -> bool:
-        devices.numpy_order(memory_format)
-        return self._data.flags.c_contiguous
+        return formats.is_contiguous(self._data, memory_format)
 
     def stride(self, dim: int | None = None) -> Any:
-        # NumPy puts anything in the stride of a dim of size 1. PyTorch gives it the span of the next dim.
-        data, strides, span = self._data, [], 1
-        for size, step in zip(data.shape[::-1], data.strides[::-1]):
-            strides.append(span if data.flags.c_contiguous or (size == 1 and step == 0) else step // data.itemsize)
-            span = strides[-1] * max(size, 1)
-        return tuple(strides[::-1]) if dim is None else strides[::-1][wrap_dim(dim, data.ndim)]
+        strides = formats.strides(self._data)
+        if dim is not None and not strides:
+            raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
+        return strides if dim is None else strides[wrap_dim(dim, len(strides))]
 
     def data_ptr(self) -> int:
         return self._data.ctypes.data if self._data.size else 0

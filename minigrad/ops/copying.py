@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core import devices
+from minigrad.core import devices, formats
 from minigrad.core.base import alias
 from minigrad.core.views import CopyBackwards
 from minigrad.ops.flat import FlatBackward
@@ -25,7 +25,6 @@ from minigrad.ops.toolkit import (
     dtypes,
     fitting,
     inplace,
-    kernels,
     method,
     number,
     op,
@@ -39,9 +38,7 @@ if TYPE_CHECKING:
 
 @op
 def clone(input: Tensor, *, memory_format: devices.memory_format | None = None) -> Tensor:
-    data = input._data
-    order = "C" if devices.numpy_order(memory_format) == "C" else kernels.copy_order(data)
-    return record(CloneBackward0, data.copy(order), (input,))
+    return record(CloneBackward0, formats.copy(input._data, None, memory_format), (input,))
 
 
 class CloneBackward0(Node):
@@ -56,22 +53,28 @@ def detach(input: Tensor) -> Tensor:
 
 @method
 def contiguous(input: Tensor, memory_format: devices.memory_format = devices.contiguous_format) -> Tensor:
-    devices.numpy_order(memory_format)
-    return input if input._data.flags.c_contiguous else clone(input, memory_format=devices.contiguous_format)
+    if formats.is_contiguous(input._data, memory_format):
+        return input
+    if memory_format is devices.preserve_format:
+        raise RuntimeError("preserve memory format is unsupported by the contiguous operator")
+    return clone(input, memory_format=memory_format)
 
 
 @method
-def cast(input: Tensor, dtype: np.dtype, copy: bool = False) -> Tensor:
+def cast(input: Tensor, dtype: np.dtype, copy: bool = False, format: devices.memory_format | None = None) -> Tensor:
     """The change of type behind `to`, `float` and the rest, given as a NumPy type."""
     data = input._data
-    if data.dtype == dtype and not copy:
+    if (
+        data.dtype == dtype
+        and not copy
+        and (format in (None, devices.preserve_format) or format is formats.suggested(data))
+    ):
         return input
-    order = kernels.copy_order(data)
     if dtype.kind == "f":
-        return record(ToCopyBackward0, data.astype(dtype, order), (input,))
-    if data.dtype.kind == "f" and dtype.char in "Bbh":  # by way of int64, so that it wraps around
-        data = data.astype(np.int64)
-    return wrap(data.astype(dtype, order))
+        return record(ToCopyBackward0, formats.copy(data, dtype, format), (input,))
+    if data.dtype.kind == "f" and dtype.char in "BbhHI":  # by way of int64, so that it wraps around
+        data = formats.copy(data, dtypes.INT64)
+    return wrap(formats.copy(data, dtype, format))
 
 
 class ToCopyBackward0(CloneBackward0):
@@ -89,8 +92,8 @@ def to(
     memory_format: devices.memory_format | None = None,
 ) -> Tensor:
     target = parse_destination((*args, dtype, device))
-    result = cast(input, target or input._data.dtype, copy or args[-2:-1] in ((True,), (False,)) and args[-1] is True)
-    return contiguous(result) if devices.numpy_order(memory_format) == "C" else result
+    copy = copy or args[-2:-1] in ((True,), (False,)) and args[-1] is True
+    return cast(input, target or input._data.dtype, copy, memory_format)
 
 
 def parse_destination(args: Sequence[Any]) -> np.dtype | None:
@@ -115,8 +118,7 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
 
 def _conversion(kind: dtypes.dtype) -> Callable[[Tensor], Tensor]:
     def convert(input: Tensor, *, memory_format: devices.memory_format | None = None) -> Tensor:
-        result = cast(input, dtypes.to_numpy(kind))
-        return result if memory_format is None else to(result, memory_format=memory_format)
+        return cast(input, dtypes.to_numpy(kind), False, memory_format)
 
     return convert
 
@@ -145,22 +147,31 @@ def filler(value: Operand, kind: np.dtype, name: str) -> float:
         raise RuntimeError(
             f"{name} only supports a 0-dimensional value tensor, but got tensor with {value._data.ndim} dimension(s)."
         )
-    return fitting(value, kind)
+    return storable(value, kind)
+
+
+def storable(value: Operand, kind: np.dtype) -> float:
+    """A number to fill an array with. In an unsigned type a negative integer wraps around, but a float does not."""
+    if kind.kind != "u":
+        return fitting(value, kind)
+    value, span = number(value), 256**kind.itemsize
+    if not (0 if isinstance(value, float) else 1 - span) <= value <= span - 1:
+        raise RuntimeError(f"value cannot be converted to type {kind}_t without overflow")
+    return int(value) % span
 
 
 @op
 def fill(input: Tensor, value: Operand) -> Tensor:
-    return _filled(input, value, FillBackward0, FillBackward1)
+    return _filled(formats.empty_like(input._data), input, value, FillBackward0, FillBackward1)
 
 
 @method
 def _fill(input: Tensor, value: Operand) -> Tensor:
     """The same, with the names that PyTorch gives to the nodes of `fill_`."""
-    return _filled(input, value, FillBackward2, FillBackward3)
+    return _filled(destination(input), input, value, FillBackward2, FillBackward3)
 
 
-def _filled(input: Tensor, value: Operand, by_number: type[Node], by_tensor: type[Node]) -> Tensor:
-    result = destination(input)
+def _filled(result: Array, input: Tensor, value: Operand, by_number: type[Node], by_tensor: type[Node]) -> Tensor:
     result.fill(filler(value, result.dtype, "fill_"))
     if result.dtype.kind == "f" and isinstance(value, TensorBase):
         return record(by_tensor, result, (input, value))

@@ -11,17 +11,15 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 
-from minigrad.core import devices
-from minigrad.ops.copying import cast, clone
+from minigrad.core import devices, formats
+from minigrad.ops.copying import cast, clone, storable
 from minigrad.ops.toolkit import (
     Array,
     Operand,
     Shape,
     TensorBase,
     dtypes,
-    fitting,
     integers,
-    kernels,
     number,
     op,
     wrap,
@@ -57,8 +55,8 @@ def finish(data: Array, options: Options) -> Tensor:
         elif name == "device":
             devices.require_cpu(setting)
         elif name == "memory_format":
-            if devices.numpy_order(setting) == "C":
-                result._data = np.asarray(data, order="C")
+            if setting not in (None, devices.preserve_format):
+                result._data = formats.arranged(data, setting)
         elif name not in ("dtype", "layout", "pin_memory", "names"):
             raise TypeError(f"got an unexpected keyword argument {name!r}")
         elif name != "dtype" and setting and setting is not devices.strided:
@@ -73,7 +71,7 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
             "To copy construct from a tensor, it is recommended to use sourceTensor.detach().clone().", stacklevel=3
         )
         data = data._data
-    values, kind = _read(data)
+    values, kind = _read(data, None if options.get("dtype") is None else chosen_dtype(options))
     kind = chosen_dtype(options, kind)
     if kind not in dtypes.BY_NUMPY:
         _refuse_array(values)
@@ -84,11 +82,13 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
         and values.size
         and not isinstance(data, np.ndarray)
     ):
-        fitting(values.min(), kind), fitting(values.max(), kind)
-    return finish(values.astype(kind, kernels.copy_order(values), copy=isinstance(data, np.ndarray)), options)
+        storable(values.min(), kind), storable(values.max(), kind)
+    return finish(
+        formats.copy(values, kind) if isinstance(data, np.ndarray) else values.astype(kind, copy=False), options
+    )
 
 
-def _read(data: Any) -> tuple[Array, np.dtype]:
+def _read(data: Any, wanted: np.dtype | None = None) -> tuple[Array, np.dtype]:
     """Nested data as an array, and the type that PyTorch infers for it."""
     if isinstance(data, np.ndarray | np.generic):
         if data.dtype.kind not in "biuf":
@@ -102,8 +102,8 @@ def _read(data: Any) -> tuple[Array, np.dtype]:
     level = [data]
     while level and _is_sequence(level[0]):
         if all(type(item) is np.ndarray and item.shape == level[0].shape for item in level):
-            values, kind = _read(np.array(level))
-            return values.reshape(shape + list(level[0].shape)), kind
+            kind = functools.reduce(dtypes.common, {_read(item)[1] for item in level})
+            return np.array(level).reshape(shape + list(level[0].shape)), kind
         shape.append(len(level[0]))
         level = _next_level(level, shape)
     types = set(map(type, level))
@@ -113,6 +113,8 @@ def _read(data: Any) -> tuple[Array, np.dtype]:
     else:
         kinds = {dtypes.of_number(each()) for each in types}
     kind = functools.reduce(dtypes.common, kinds) if kinds else dtypes.default_float
+    if kind == dtypes.INT64 and wanted == np.uint64:
+        return np.array(level, wanted).reshape(shape), kind
     return np.array(level, np.float64 if kind.kind == "f" else kind).reshape(shape), kind
 
 
@@ -167,7 +169,7 @@ def _element_dtype(item: Any) -> np.dtype:
 
 
 def _refuse_array(data: Array) -> None:
-    if data.dtype.kind in "cu":
+    if data.dtype.kind == "c":
         raise NotImplementedError(f"minigrad does not support the dtype torch.{data.dtype}")
     raise TypeError(
         f"can't convert np.ndarray of type numpy.{data.dtype.type.__name__}. The supported types are: "
@@ -261,6 +263,8 @@ def zeros(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Opti
 
 @op
 def empty(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+    if options.get("memory_format") is devices.preserve_format:
+        raise RuntimeError("unsupported memory format Preserve")
     return zeros(*sizes, size=size, **options)  # fresh zeros cost no more, and keep runs repeatable
 
 
@@ -272,7 +276,7 @@ def ones(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Optio
 @op
 def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     kind = chosen_dtype(options, dtypes.of_number(number(fill_value)))
-    return _filled(np.empty(new_shape((size,)), kind), fitting(fill_value, kind), options)
+    return _filled(np.empty(new_shape((size,)), kind), storable(fill_value, kind), options)
 
 
 def _filled(data: Array, value: float, options: Options) -> Tensor:
@@ -283,13 +287,12 @@ def _filled(data: Array, value: float, options: Options) -> Tensor:
 @op
 def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     data = blank_like(input, options)
-    return _filled(data, fitting(fill_value, data.dtype), options)
+    return _filled(data, storable(fill_value, data.dtype), options)
 
 
 def blank_like(input: Tensor, options: Options) -> Array:
     data = input._data
-    order = devices.numpy_order(options.get("memory_format"))
-    return np.empty_like(data, chosen_dtype(options, data.dtype), kernels.copy_order(data) if order == "K" else order)
+    return formats.empty_like(data, chosen_dtype(options, data.dtype), options.get("memory_format"))
 
 
 @op
@@ -320,7 +323,7 @@ new_zeros = _of_same_dtype(zeros)
 @op
 def scalar_tensor(s: Operand, **options: Unpack[Options]) -> Tensor:
     kind = chosen_dtype(options)
-    return finish(np.array(fitting(s, kind), kind), options)
+    return finish(np.array(storable(s, kind), kind), options)
 
 
 @op

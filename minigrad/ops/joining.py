@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from minigrad.core import devices, formats
 from minigrad.ops.slicing import WHOLE, cut
 from minigrad.ops.toolkit import (
     Array,
@@ -39,7 +40,15 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     except ValueError:
         raise RuntimeError(_describe_misfit(arrays, dim)) from None
     sizes = [None if array.shape == (0,) else array.shape[dim] for array in arrays]
-    return record(CatBackward0, np.ascontiguousarray(result), tensors, sizes, dim)
+    return record(CatBackward0, formats.arranged(result, joint_format(arrays)), tensors, sizes, dim)
+
+
+def joint_format(arrays: Sequence[Array]) -> devices.memory_format:
+    """Joined images have their channels last only if all the parts do."""
+    format = formats.suggested(arrays[0])
+    if format is devices.contiguous_format or all(formats.suggested(array) is format for array in arrays):
+        return format
+    return devices.contiguous_format
 
 
 class CatBackward0(Node):
@@ -83,7 +92,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
         raise RuntimeError("stack expects a non-empty TensorList")
     shape = arrays[0].shape
     dim = wrap_dim(dim, len(shape) + 1)
-    result = np.empty((*shape[:dim], len(arrays), *shape[dim:]), _common_dtype(arrays))
+    result = _empty_stack(arrays, dim)
     slots = result.transpose(dim, *range(dim), *range(dim + 1, result.ndim))
     for position, array in enumerate(arrays):
         if array.shape != shape:
@@ -93,6 +102,18 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
             )
         slots[position] = array
     return record(StackBackward0, result, tensors, dim)
+
+
+def _empty_stack(arrays: Sequence[Array], dim: int) -> Array:
+    """Laid out as by `cat` along the dim that follows the new one or, if none does, along the new one."""
+    shape, kind = arrays[0].shape, _common_dtype(arrays)
+    stacked = *shape[:dim], len(arrays), *shape[dim:]
+    if len(shape) < 3:
+        return np.empty(stacked, kind)
+    if dim == len(shape):
+        return formats.empty(stacked, kind, joint_format([formats.unsqueezed(array, dim) for array in arrays]))
+    joined = *shape[:dim], len(arrays) * shape[dim], *shape[dim + 1 :]
+    return formats.empty(joined, kind, joint_format(arrays)).reshape(stacked)
 
 
 class StackBackward0(Node):

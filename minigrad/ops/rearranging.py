@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core import devices
-from minigrad.ops.copying import clone
+from minigrad.core import devices, formats
+from minigrad.ops.copying import clone, storable
+from minigrad.ops.joining import joint_format
 from minigrad.ops.selecting import index_select
 from minigrad.ops.shapes import expand, flatten, unsqueeze
 from minigrad.ops.slicing import WHOLE
@@ -24,7 +25,6 @@ from minigrad.ops.toolkit import (
     Shape,
     TensorBase,
     Value,
-    fitting,
     integers,
     kernels,
     method,
@@ -43,11 +43,12 @@ if TYPE_CHECKING:
 def flip(input: Tensor, *chosen: Any, dims: Sequence[int] | None = None) -> Tensor:
     dims = integers(chosen, dims)
     dims = dims and wrap_dims(dims, input._data.ndim)
-    return record(FlipBackward0, _flipped(input._data, dims).copy(kernels.copy_order(input._data)), (input,), dims)
+    return record(FlipBackward0, _flipped(input._data, dims), (input,), dims)
 
 
 def _flipped(data: Array, dims: Sequence[int]) -> Array:
-    return data[(*[slice(None, None, -1) if dim in dims else WHOLE for dim in range(data.ndim)], ...)]
+    index = [slice(None, None, -1) if dim in dims else WHOLE for dim in range(data.ndim)]
+    return kernels.copy_(formats.empty_like(data), data[(*index, ...)])
 
 
 class FlipBackward0(Node):
@@ -77,7 +78,7 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
             f"rot90 expected two different rotation dims of a {data.ndim}-D tensor, but got {list(dims)}"
         )
     first, second, k = dims[0] % data.ndim, dims[1] % data.ndim, k.__index__() % 4
-    result = _flipped(data, [(), (second,), (first, second), (first,)][k]).copy("K" if k else "C")
+    result = _flipped(data, [(second,), (first, second), (first,)][k - 1]) if k else data.copy()
     return record(Rot90Backward0, result.swapaxes(first, second) if k % 2 else result, (input,), k, dims)
 
 
@@ -99,8 +100,9 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: Dims = None) -> Tenso
     for shift, dim in zip(shifts, dims or (0,)) if data.size else ():
         dim = wrap_dim(dim, result.ndim)
         before, start = (WHOLE,) * dim, -shift % result.shape[dim]
-        result = np.concatenate([result[(*before, slice(start, None))], result[(*before, slice(start))]], dim)
-    return record(RollBackward0, np.ascontiguousarray(result).reshape(data.shape), (input,), shifts, dims)
+        parts = result[(*before, slice(start, None))], result[(*before, slice(start))]
+        result = formats.arranged(np.concatenate(parts, dim), joint_format(parts))
+    return record(RollBackward0, result.reshape(data.shape) if data.size else data.copy(), (input,), shifts, dims)
 
 
 class RollBackward0(Node):
@@ -196,9 +198,10 @@ def constant_pad_nd(input: Tensor, pad: Sequence[int], value: Number = 0) -> Ten
         kept[dim], placed[dim] = slice(start, stop), slice(start + before, stop + before)
         shape[dim] += before + after
     if max(pad, default=0) <= 0:
-        result = data[(*kept, ...)].copy("K")
+        result = formats.copy(data[(*kept, ...)])
     else:
-        result = np.full(shape, fitting(value, data.dtype), data.dtype)
+        result = formats.empty(shape, data.dtype, formats.suggested(data))
+        result.fill(storable(value, data.dtype))
         result[tuple(placed)] = data[tuple(kept)]
     return record(ConstantPadNdBackward0, result, (input,), pad)
 

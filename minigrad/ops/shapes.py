@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core import devices
+from minigrad.core import devices, formats
 from minigrad.core.views import mark_view
 from minigrad.ops.copying import CloneBackward0, clone, contiguous, detach
 from minigrad.ops.toolkit import (
@@ -133,7 +133,9 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 @op
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     data = input._data
-    return record_view(UnsqueezeBackward0, kernels.unsqueeze(data, wrap_dim(dim, data.ndim + 1)), input, data.shape)
+    dim = wrap_dim(dim, data.ndim + 1)
+    result = formats.unsqueezed(data, dim) if data.ndim > 1 else kernels.unsqueeze(data, dim)
+    return record_view(UnsqueezeBackward0, result, input, data.shape)
 
 
 class UnsqueezeBackward0(ViewBackward0):
@@ -156,8 +158,8 @@ def squeeze(input: Tensor, *dims: Any, dim: Dims = None) -> Tensor:
         else SqueezeBackward1
     )
     dropped = () if chosen in ((), []) else wrap_dims(chosen, data.ndim)
-    shape = [size for index, size in enumerate(data.shape) if size != 1 or index not in dropped]
-    return record_view(kind, data.reshape(shape), input, data.shape)
+    result = data.squeeze(tuple([dim for dim in dropped if data.shape[dim] == 1]))
+    return record_view(kind, result, input, data.shape)
 
 
 class SqueezeBackward0(ViewBackward0):

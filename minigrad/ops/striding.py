@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core import devices
+from minigrad.core import devices, formats
 from minigrad.core.base import count_write
 from minigrad.core.inplace import check_writable
 from minigrad.core.memory import positions_in
@@ -24,6 +24,7 @@ from minigrad.ops.toolkit import (
     Ops,
     Shape,
     Value,
+    dtypes,
     fused,
     inplace_layout,
     integers,
@@ -148,23 +149,25 @@ class AsStridedBackward1(StridedBackward):
 def resize_(
     input: Tensor, *sizes: Any, size: Sequence[int] | None = None, memory_format: devices.memory_format | None = None
 ) -> Tensor:
-    """Look at the same memory, from the same start and in row order, in another shape. It grows if it has to."""
-    devices.numpy_order(memory_format)
+    """Look at the same memory, from the same start and with no gaps, in another shape. It grows if it has to."""
     shape = new_shape(sizes, size)
     if input.requires_grad:
         raise RuntimeError("cannot resize variables that require grad")
-    if shape != input._data.shape:
+    if shape != input._data.shape or memory_format is not None:
+        steps = formats.strides(formats.empty(shape, dtypes.BOOL, memory_format or devices.contiguous_format))
         block, offset = _storage(input._data)
         values = block[offset : offset + math.prod(shape)]
         if values.size < math.prod(shape):
             values, input._view = np.concatenate([values, np.zeros(math.prod(shape) - values.size, block.dtype)]), None
-        input._data = values.reshape(shape)
+        input._data = _strided(values, shape, steps, 0)
         count_write(input)
     return input
 
 
 @op
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: devices.memory_format | None = None) -> Tensor:
+    if memory_format is devices.preserve_format:
+        memory_format = formats.suggested(the_template._data)
     return resize_(input, the_template._data.shape, memory_format=memory_format)
 
 

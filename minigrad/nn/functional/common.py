@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minigrad.core import devices, formats
 from minigrad.core.mode import mode
 from minigrad.ops.copying import CloneBackward0
 from minigrad.ops.toolkit import (
@@ -17,6 +18,7 @@ from minigrad.ops.toolkit import (
     Node,
     Ops,
     Shape,
+    TensorBase,
     Value,
     fused,
     integers,
@@ -59,6 +61,15 @@ def refuse_gradient(function: str, **arguments: Tensor | None) -> None:
 def floored(input: Tensor, lowest: float) -> Tensor:
     """Raise small values to `lowest` without the graph knowing, so that they still get their gradient."""
     return record(CloneBackward0, np.maximum(input._data, lowest), (input,))
+
+
+_rearranged = fused(CloneBackward0)(formats.arranged)
+
+
+def in_format(grad: Value, format: devices.memory_format) -> Value:
+    """A gradient in the format that PyTorch gives it."""
+    data = grad._data if isinstance(grad, TensorBase) else grad
+    return grad if format is devices.contiguous_format and data.flags.c_contiguous else _rearranged(grad, format)
 
 
 # Inside its own composite functions, PyTorch gives a difference with a constant this node. See also `ops.shift`.

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from minigrad import ops
-from minigrad.nn.functional.common import per_dim
+from minigrad.core import devices, formats
+from minigrad.core.mode import mode
+from minigrad.nn.functional.common import in_format, per_dim
 from minigrad.nn.functional.convolving import Plan, plan_for, stack_image, stack_output, to_image, to_output, to_weight
 from minigrad.nn.functional.windows import Sizes, sliding, stops_of
 from minigrad.ops.toolkit import (
@@ -52,16 +56,48 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
                 f"Kernel size: ({' x '.join(spans)}). Kernel size can't be greater than actual input size"
             )
         plan = plan_for(len(image), kernel.shape, groups, windows)
+        format, image = _format(image, kernel, plan), np.ascontiguousarray(image)
         stack = stack_image(image, plan)
-        result = _add_bias(to_output(stack, kernel, plan), bias)
-        kept = stack if weight._requires_grad and stack.size <= _MAX_KEPT else None
-        return record(ConvolutionBackward0, result, (input, weight, bias), input, weight, plan, False, kept)
+        result = formats.arranged(_add_bias(to_output(stack, kernel, plan), bias), format)
+        wanted = weight._requires_grad and mode.recording and stack.size <= _MAX_KEPT
+        kept = Kept(stack, image.tobytes()) if wanted else None
+        return record(ConvolutionBackward0, result, (input, weight, bias), input, weight, plan, False, format, kept)
 
     convolve.__name__ = convolve.__qualname__ = f"conv{rank}d"
     return method(convolve)
 
 
 _MAX_KEPT = 2**22  # elements. The weight's gradient needs the stack again, and a larger one is rebuilt, not held.
+
+
+class Kept(NamedTuple):
+    """The forward pass's stack, and what the image then held: a write through ``.data`` leaves no other trace."""
+
+    stack: Array
+    source: bytes
+
+    def stack_of(self, image: Array) -> Array:
+        """The stack, or None if it is not that of this image."""
+        return self.stack if np.ascontiguousarray(image).tobytes() == self.source else None
+
+
+def _format(image: Array, weight: Array, plan: Plan) -> devices.memory_format:
+    """The channels go last if they do in either operand, and the kernel that PyTorch picks can keep them there."""
+    if image.ndim == 3:  # as images of one row, of which the input is first made contiguous
+        rows = (weight, image) if image.flags.c_contiguous else (weight,)
+        rows_last = [
+            each.strides[1] <= each.strides[2]
+            and formats.suggested(formats.unsqueezed(each, 2)) is devices.channels_last
+            for each in rows
+        ]
+        return formats.channels_last_1d if any(rows_last) else devices.contiguous_format
+    format = formats.suggested(image)
+    if format is devices.contiguous_format:
+        format = formats.suggested(weight)
+    if format is devices.channels_last_3d:  # only oneDNN can, which is for float32 and not for the smallest jobs
+        large = plan.groups > 1 or len(image) > 1 or image.size > 20480 or min(weight.shape[-2:]) > 3
+        return format if large and image.dtype == np.float32 else devices.contiguous_format
+    return format
 
 
 def _transposed_convolution(rank: int) -> Callable[..., Tensor]:
@@ -91,8 +127,9 @@ def _transposed_convolution(rank: int) -> Callable[..., Tensor]:
                 raise RuntimeError(f"Given input size per channel: {list(data.shape[2:])}. Output size is too small")
             windows.append(window._replace(size=size, stops=window.size))
         plan = plan_for(len(data), kernel.shape, groups, tuple(windows))
-        result = _add_bias(_image_of(data, kernel, plan), bias)
-        return record(ConvolutionBackward0, result, (input, weight, bias), input, weight, plan, True, None)
+        format = _format(data, kernel, plan)
+        result = formats.arranged(_add_bias(_image_of(data, kernel, plan), bias), format)
+        return record(ConvolutionBackward0, result, (input, weight, bias), input, weight, plan, True, format, None)
 
     spread.__name__ = spread.__qualname__ = f"conv_transpose{rank}d"
     return method(spread)
@@ -165,7 +202,8 @@ class ConvolutionBackward0(Node):
         weight: Value,
         plan: Plan,
         transposed: bool,
-        stack: Array,
+        format: devices.memory_format,
+        kept: Kept | None,
     ) -> Grads:
         # The stack of the gradient serves both the input and the weight, so it is made once.
         values = xp.to_tensor(grad)._data
@@ -177,11 +215,13 @@ class ConvolutionBackward0(Node):
             )
         else:
             stacked = stack_output(values, plan)
+            stack = needs[1] and kept and kept.stack_of(xp.to_tensor(input)._data)
             grads = (
                 needs[0] and _image_of(grad, weight, plan, stacked),
                 needs[1] and _weight_of(grad, input, plan, stacked, stack),
             )
-        return *grads, needs[2] and xp.sum(grad, (0, *range(2, grad.ndim)))
+        grad_input, grad_weight = (need and in_format(each, format) for need, each in zip(needs, grads))
+        return grad_input, grad_weight, needs[2] and xp.sum(grad, (0, *range(2, grad.ndim)))
 
 
 # sum(output * convolve(image, weight)) is linear in each of its three arguments. Its gradient for one is a function of

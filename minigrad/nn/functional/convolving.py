@@ -14,7 +14,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,9 +24,6 @@ from minigrad.ops.toolkit import (
     Array,
     Shape,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 class Plan(NamedTuple):
@@ -135,11 +132,23 @@ def to_weight(output_stack: Array, image_stack: Array, plan: Plan) -> Array:
     rows = plan.rows
     patches = _patches(image_stack, 0, rows.kernel, rows.stride, rows.stops)
     outputs = output_stack[:, _margin(plan) :].mT
-    total = patches[:, 0] @ outputs[:, 0]
-    for row in range(1, rows.stops):
-        total += patches[:, row] @ outputs[:, row]
+    total = _sum_of_row_products(patches, outputs)
     split = total.reshape(plan.groups, rows.kernel, plan.weight[1], tap_count(plan.within), -1)
     return split.transpose(0, 4, 2, 1, 3).reshape(plan.weight)
+
+
+def _sum_of_row_products(patches: Array, outputs: Array) -> Array:
+    """In halves, so that no running total is long."""
+    count = patches.shape[1]
+    if count > 32:
+        half = count // 2
+        return _sum_of_row_products(patches[:, :half], outputs) + _sum_of_row_products(
+            patches[:, half:], outputs[:, half:]
+        )
+    total = patches[:, 0] @ outputs[:, 0]
+    for row in range(1, count):
+        total += patches[:, row] @ outputs[:, row]
+    return total
 
 
 def to_image(output_stack: Array, weight: Array, plan: Plan) -> Array:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from minigrad.core import formats
 from minigrad.ops.choosing import coin_flips
 from minigrad.ops.sampling import lay_out
 from minigrad.ops.toolkit import (
-    kernels,
     method,
     wrap,
 )
@@ -74,10 +74,8 @@ def _drop(input: Tensor, p: float, training: bool, inplace: bool, by_channel: bo
         raise RuntimeError(f"result type Float can't be cast to the desired output type {input.dtype.legacy_name}")
     if by_channel and data.ndim < 2:
         raise RuntimeError("Feature dropout requires at least 2 dimensions in the input")
-    if by_channel:
-        blank = np.empty(data.shape[:2] + (1,) * (data.ndim - 2), data.dtype)
-    else:
-        blank = np.empty_like(data, order=kernels.copy_order(data))
+    channels = data.shape[:2] + (1,) * (data.ndim - 2)
+    blank = np.empty(channels, data.dtype) if by_channel else formats.empty_like(data)
     kept = 1 - float(p)
     mask = wrap(lay_out(blank, coin_flips(blank.size, kept)))
     if not saturate:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minigrad.core import devices, formats
 from minigrad.core.mode import mode
-from minigrad.nn.functional.common import PlaceBackward0, node_named, per_dim, place
+from minigrad.nn.functional.common import PlaceBackward0, in_format, node_named, per_dim, place
 from minigrad.nn.functional.windows import (
     Sizes,
     Windows,
@@ -55,9 +56,12 @@ def _max_pooling(rank: int) -> Callable[..., Any]:
         if rank == 1:
             check_spatial(pool.__name__, shape, 1)
             window = as_row(kernel_size, stride, padding, dilation)
+            if not (return_indices or (mode.recording and input.requires_grad)):
+                # PyTorch then has a kernel for sequences, which gives rows.
+                return max_pool2d(input.unsqueeze(-2), *window, ceil_mode).squeeze(-2).contiguous()
             return _without_row(max_pool2d(input.unsqueeze(-2), *window, ceil_mode, return_indices))
         windows = pooling_windows(pool.__name__, shape, rank, kernel_size, stride, padding, dilation, ceil_mode)
-        return _pool(f"MaxPool{rank}DWithIndices", input, _sliding_table(windows), return_indices)
+        return _pool(f"MaxPool{rank}DWithIndices", input, _sliding_reach(windows), return_indices)
 
     pool.__name__ = pool.__qualname__ = f"max_pool{rank}d"
     return method(pool)
@@ -71,9 +75,9 @@ def _adaptive_max_pooling(rank: int) -> Callable[..., Any]:
             sizes = 1, *per_dim(output_size, 1, "output_size")
             return _without_row(adaptive_max_pool2d(input.unsqueeze(-2), sizes, return_indices))
         sizes = adaptive_sizes(pool.__name__, shape, rank, output_size)
-        table = _adaptive_table(check_spatial(pool.__name__, shape, rank), sizes)
+        reach = _adaptive_reach(check_spatial(pool.__name__, shape, rank), sizes)
         require_float(input._data, pool.__name__)
-        return _pool(f"AdaptiveMaxPool{rank}D", input, table, return_indices)
+        return _pool(f"AdaptiveMaxPool{rank}D", input, reach, return_indices)
 
     pool.__name__ = pool.__qualname__ = f"adaptive_max_pool{rank}d"
     return method(pool)
@@ -83,8 +87,27 @@ def _without_row(result: Any) -> Any:
     return tuple(each.squeeze(-2) for each in result) if isinstance(result, tuple) else result.squeeze(-2)
 
 
+class Reach:
+    """Which pixels each window covers. Along a dim, `entries[tap, stop]` is the one that a tap reads."""
+
+    def __init__(self, each_dim: Sequence[Array], sizes: Sequence[int]) -> None:
+        self.each_dim, self.sizes = each_dim, sizes
+        self.stops = tuple(entries.shape[1] for entries in each_dim)
+        self.reads = math.prod(entries.size for entries in each_dim)
+
+    @functools.cached_property
+    def table(self) -> Array:
+        """(taps, stops): the flat pixel that each tap reads."""
+        table = np.zeros(1, np.intp)
+        for entries, size in zip(self.each_dim, self.sizes):
+            grown = np.moveaxis(np.add.outer(table * size, entries), -2, 1)
+            table = grown.reshape(len(table) * len(entries), *grown.shape[2:])
+        return np.ascontiguousarray(table, np.intp).reshape(len(table), math.prod(self.stops))
+
+
 @functools.lru_cache(maxsize=32)
-def _sliding_table(windows: Windows) -> Array:
+def _sliding_reach(windows: Windows) -> Reach:
+    """A tap that would fall outside repeats its neighbour."""
     each_dim = []
     for size, kernel, stride, padding, dilation, stops in windows:
         starts = np.arange(stops) * stride - padding
@@ -92,39 +115,60 @@ def _sliding_table(windows: Windows) -> Array:
         if (first > last).any():
             raise NotImplementedError("minigrad does not support a pooling window that covers nothing but padding")
         each_dim.append((starts + np.arange(kernel)[:, None] * dilation).clip(first, last))
-    return _table(each_dim, [window.size for window in windows])
+    return Reach(each_dim, [window.size for window in windows])
 
 
 @functools.lru_cache(maxsize=32)
-def _adaptive_table(sizes: Shape, stops: Shape) -> Array:
+def _adaptive_reach(sizes: Shape, stops: Shape) -> Reach:
     each_dim = [
         np.minimum(starts + np.arange((ends - starts).max(initial=1))[:, None], ends - 1)
         for starts, ends in map(adaptive_bounds, sizes, stops)
     ]
-    return _table(each_dim, sizes)
+    return Reach(each_dim, sizes)
 
 
-def _table(each_dim: Sequence[Array], sizes: Sequence[int]) -> Array:
-    """(taps, *stops): the flat pixel that each tap reads. One that would fall outside repeats its neighbour."""
-    table = np.zeros(1, np.intp)
-    for entries, size in zip(each_dim, sizes):
-        grown = np.moveaxis(np.add.outer(table * size, entries), -2, 1)
-        table = grown.reshape(len(table) * len(entries), *grown.shape[2:])
-    return np.ascontiguousarray(table, np.intp)
+_MAX_TABLE = 2**21  # entries
 
 
-def _pool(name: str, input: Tensor, table: Array, return_indices: bool) -> Any:
-    data, rank = input._data, table.ndim - 1
+def _pool(name: str, input: Tensor, reach: Reach, return_indices: bool) -> Any:
+    data, rank = input._data, len(reach.sizes)
     if data.dtype.kind == "b":
         require_float(data, "max_pool")
-    shape, pixels = data.shape[:-rank] + table.shape[1:], math.prod(data.shape[-rank:])
-    planes, table = data.reshape(-1, pixels), table.reshape(len(table), math.prod(table.shape[1:]))
+    shape, pixels = data.shape[:-rank] + reach.stops, math.prod(reach.sizes)
     located = return_indices or (mode.recording and input.requires_grad)
-    result, positions = _maxima(planes, table, located)
+    if reach.reads > _MAX_TABLE and data.size:
+        result, positions = _maxima_by_dim(data, reach, located)
+    else:
+        result, positions = _maxima(data.reshape(-1, pixels), reach.table, located)
+    keeps = data.ndim == rank + 2 and name != "AdaptiveMaxPool3D"
+    format = formats.suggested(data) if keeps else devices.contiguous_format
+    result = _arranged_like(data, result.reshape(shape), format, name)
     if not located:
-        return wrap(result.reshape(shape))
-    pooled = record(node_named(name, MaxPoolBackward), result.reshape(shape), (input,), input, positions.reshape(shape))
-    return (pooled, wrap(positions.reshape(shape) % pixels)) if return_indices else pooled
+        return wrap(result)
+    positions = positions.reshape(shape)
+    pooled = record(node_named(name, MaxPoolBackward), result, (input,), input, positions, format)
+    return (pooled, wrap(_arranged_like(data, positions % pixels, format, name))) if return_indices else pooled
+
+
+def _maxima_by_dim(data: Array, reach: Reach, located: bool) -> tuple[Array, Array]:
+    """The largest of the rows' maxima is the window's. Going from the last dim to the first keeps the same ties."""
+    positions = np.arange(data.size).reshape(data.shape) if located else None
+    for dim, entries in enumerate(reversed(reach.each_dim), 1):
+        rows = data.swapaxes(-dim, -1)
+        shape = *rows.shape[:-1], entries.shape[1]
+        largest, found = _maxima(rows.reshape(-1, rows.shape[-1]), entries, located)
+        data = largest.reshape(shape).swapaxes(-dim, -1)
+        if positions is not None:
+            positions = positions.swapaxes(-dim, -1).take(found).reshape(shape).swapaxes(-dim, -1)
+    return data, positions
+
+
+def _arranged_like(data: Array, result: Array, format: devices.memory_format, name: str) -> Array:
+    """Alone among the poolings, `max_pool3d` leaves the channels last without a batch dim too."""
+    lone = name == "MaxPool3DWithIndices" and data.ndim == 4 and not data.flags.c_contiguous
+    if lone and formats.is_contiguous(data[None], devices.channels_last_3d):
+        return formats.arranged(result[None], devices.channels_last_3d)[0]
+    return formats.arranged(result, format)
 
 
 def _maxima(planes: Array, table: Array, located: bool) -> tuple[Array, Array]:
@@ -150,8 +194,10 @@ def _maxima(planes: Array, table: Array, located: bool) -> tuple[Array, Array]:
 
 
 class MaxPoolBackward(Node):
-    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, positions: Array) -> Grads:
-        return (place(grad, positions, input.shape, True),)
+    def backward(
+        self, xp: Ops, grad: Value, needs: Needs, input: Value, positions: Array, format: devices.memory_format
+    ) -> Grads:
+        return (in_format(place(grad, positions, input.shape, True), format),)
 
 
 def _max_unpooling(rank: int) -> Callable[..., Tensor]:
@@ -194,7 +240,8 @@ def _unpool(input: Tensor, indices: Tensor, sizes: Shape) -> Tensor:
     require_float(data, "max_unpool")
     planes = data.shape[: -len(sizes)]
     positions = chosen + np.arange(math.prod(planes)).reshape(planes + (1,) * len(sizes)) * pixels
-    result = place(data, positions, planes + sizes, False)
+    format = formats.suggested(data) if len(sizes) == 2 else devices.contiguous_format
+    result = formats.arranged(place(data, positions, planes + sizes, False), format)
     return record(node_named(f"MaxUnpool{len(sizes)}D", PlaceBackward0), result, (input,), positions, result.shape)
 
 

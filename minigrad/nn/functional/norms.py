@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from minigrad import ops
-from minigrad.nn.functional.common import refuse_gradient
-from minigrad.numerics.blocks import sum_of_products, widened
+from minigrad.core import devices, formats
+from minigrad.nn.functional.common import in_format, refuse_gradient
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -24,7 +24,6 @@ from minigrad.ops.toolkit import (
     method,
     record,
     require_float,
-    wrap,
     wrap_dim,
 )
 
@@ -37,6 +36,7 @@ class Grouping(NamedTuple):
     dims: Shape  # of that shape, over which the mean and variance are taken
     affine: Shape  # in which the weight and bias broadcast against it
     eps: float
+    format: devices.memory_format = devices.contiguous_format  # of the result, and of the input's gradient
 
 
 class SumOfProductsBackward0(Node):
@@ -44,7 +44,7 @@ class SumOfProductsBackward0(Node):
         return xp.expand(grad * other, input.shape), grad * input  # both `grad` and `other` may be the smaller
 
 
-_dot = fused(SumOfProductsBackward0)(sum_of_products)
+_dot = fused(SumOfProductsBackward0)(kernels.sum_of_products)
 
 
 def _moments(xp: Ops, values: Value, dims: Shape) -> tuple[Value, Value, Value]:
@@ -55,14 +55,32 @@ def _moments(xp: Ops, values: Value, dims: Shape) -> tuple[Value, Value, Value]:
     return mean, centered, _dot(centered, centered, dims) / count
 
 
+def _statistics(values: Array, dims: Shape) -> tuple[list[Array], Array, Array]:
+    """`_moments`, with the mean as terms to subtract in turn. Far from zero, a second holds what rounding lost."""
+    mean, centered, variance = _moments(kernels, values, dims)
+    if not (mean * mean > _FAR * variance).any():
+        return [mean], centered, variance
+    rest, centered, variance = _moments(kernels, centered, dims)
+    return [mean, rest], centered, variance
+
+
+_FAR = 256  # a mean of 16 standard deviations
+
+
+def _rows(data: Array, shape: Shape) -> Array:
+    return np.ascontiguousarray(kernels.wide(data)).reshape(shape)
+
+
 def _normalized(
     kind: type[Node],
     input: Tensor,
     weight: Tensor | None,
     bias: Tensor | None,
     grouping: Grouping,
+    means: list[Array],
     centered: Array,
     variance: Array,
+    *running: Tensor | None,
 ) -> Tensor:
     inverse_std = 1 / np.sqrt(variance + grouping.eps)
     if weight is None:
@@ -74,8 +92,8 @@ def _normalized(
         result *= weight._data.reshape(grouping.affine)
     if bias is not None:
         result += bias._data.reshape(grouping.affine)
-    result = result.astype(input._data.dtype, "C", copy=False).reshape(input._data.shape)
-    return record(kind, result, (input, weight, bias), input, weight, grouping, centered, inverse_std)
+    result = formats.arranged(result.astype(input._data.dtype, copy=False).reshape(input._data.shape), grouping.format)
+    return record(kind, result, (input, weight, bias), input, weight, grouping, means, inverse_std, *running)
 
 
 class NormBackward(Node):
@@ -87,13 +105,23 @@ class NormBackward(Node):
         input: Value,
         weight: Value,
         grouping: Grouping,
-        centered: Value,
+        means: list[Array],
         inverse_std: Value,
+        running_mean: Value = None,
+        running_var: Value = None,
     ) -> Grads:
-        shape, dims, affine, eps = grouping
-        if xp.records:  # what the forward pass kept has no history, so compute it again
-            centered, inverse_std = self.statistics(xp, input.reshape(shape), grouping, centered, inverse_std)
-        grad = grad.reshape(shape)
+        shape, dims, affine, eps, format = grouping
+        values, grad = input.reshape(shape), grad.reshape(shape)
+        if not dims:  # running statistics, which are constants
+            centered = values - running_mean.reshape(affine)
+            inverse_std = 1 / xp.sqrt(running_var.reshape(affine) + eps)
+        elif xp.records:  # what the forward pass kept has no history, so compute it again
+            _, centered, variance = _moments(xp, values, dims)
+            inverse_std = 1 / xp.sqrt(variance + eps)
+        else:
+            centered = np.subtract(values, means[0], order="C")
+            for rest in means[1:]:
+                centered -= rest
 
         # Sum first over the dims along which both the statistics and the weight are constant.
         spread = tuple([dim for dim, size in enumerate(affine) if size == 1])
@@ -107,7 +135,7 @@ class NormBackward(Node):
 
         gain = xp.new_zeros(inverse_std, affine) + 1 if weight is None else weight.reshape(affine)
         if not dims:
-            return (grad * (gain * inverse_std)).reshape(input.shape), grad_weight, grad_bias
+            return in_format((grad * (gain * inverse_std)).reshape(input.shape), format), grad_weight, grad_bias
 
         # Moving an input also moves the mean and the variance: take out the parts along 1 and along `centered`.
         count = -math.prod([shape[dim] for dim in dims])
@@ -119,22 +147,16 @@ class NormBackward(Node):
         result += grad
         result += total / count
         result *= factor
-        return result.reshape(input.shape), grad_weight, grad_bias
-
-    @staticmethod
-    def statistics(xp: Ops, values: Value, grouping: Grouping, centered: Array, inverse_std: Array) -> Grads:
-        if not grouping.dims:  # running statistics, which are constants
-            return values - values.detach() + wrap(centered), wrap(inverse_std)
-        _, deviations, variance = _moments(xp, values, grouping.dims)
-        return deviations, 1 / xp.sqrt(variance + grouping.eps)
+        return in_format(result.reshape(input.shape), format), grad_weight, grad_bias
 
 
 def _standardize(
     kind: type[Node], input: Tensor, weight: Tensor | None, bias: Tensor | None, grouping: Grouping
 ) -> Tensor:
     _check_dtypes(input, weight, bias)
-    _, centered, variance = _moments(kernels, widened(input._data).reshape(grouping.shape), grouping.dims)
-    return _normalized(kind, input, weight, bias, grouping, centered, variance)
+    return _normalized(
+        kind, input, weight, bias, grouping, *_statistics(_rows(input._data, grouping.shape), grouping.dims)
+    )
 
 
 def _check_dtypes(input: Tensor, *parameters: Tensor | None) -> None:
@@ -204,8 +226,8 @@ def group_norm(
             f"but got input of shape {list(input.shape)} and num_groups={num_groups}"
         )
     groups = num_groups, channels // num_groups
-    grouping = Grouping((batch, *groups, pixels), (2, 3), (1, *groups, 1), float(eps))
-    return _standardize(NativeGroupNormBackward0, input.contiguous(), weight, bias, grouping)
+    grouping = Grouping((batch, *groups, pixels), (2, 3), (1, *groups, 1), float(eps), formats.suggested(input._data))
+    return _standardize(NativeGroupNormBackward0, input.contiguous(grouping.format), weight, bias, grouping)
 
 
 class NativeGroupNormBackward0(NormBackward):
@@ -248,17 +270,28 @@ def batch_norm(
     refuse_gradient("native_batch_norm", running_mean=running_mean, running_var=running_var)
     rank = 3 if shape[2] > 1 else 2
     shape, dims, affine = shape[:rank], (0, 2)[: rank - 1], (1, shape[1], 1)[:rank]
-    values = widened(input._data).reshape(shape)
+    values = _rows(input._data, shape)
     if training:
-        mean, centered, variance = _moments(kernels, values, dims)
-        _track(running_mean, mean, momentum)
+        means, centered, variance = _statistics(values, dims)
+        _track(running_mean, sum(means), momentum)
         _track(running_var, variance * (count / (count - 1)), momentum)
     elif running_mean is None or running_var is None:
         raise RuntimeError("running_mean must be defined in evaluation mode")
     else:
-        centered, variance = values - running_mean._data.reshape(affine), widened(running_var._data).reshape(affine)
-    grouping = Grouping(shape, dims if training else (), affine, float(eps))
-    return _normalized(NativeBatchNormBackward0, input, weight, bias, grouping, centered, variance)
+        means, variance = [], kernels.wide(running_var._data).reshape(affine)
+        centered = values - running_mean._data.reshape(affine)
+    grouping = Grouping(shape, dims if training else (), affine, float(eps), _batch_norm_format(input._data))
+    return _normalized(
+        NativeBatchNormBackward0, input, weight, bias, grouping, means, centered, variance, running_mean, running_var
+    )
+
+
+def _batch_norm_format(data: Array) -> devices.memory_format:
+    """A format that the input is exactly in comes before the one that its strides suggest."""
+    for format in devices.contiguous_format, devices.channels_last, devices.channels_last_3d:
+        if formats.is_contiguous(data, format):
+            return format
+    return formats.suggested(data)
 
 
 class NativeBatchNormBackward0(NormBackward):
@@ -308,4 +341,5 @@ def rms_norm(
     wide = input.float() if input._data.dtype.char == "e" else input
     eps = float(np.finfo(wide._data.dtype).eps) if eps is None else eps
     result = wide * ops.shift((wide**2).mean(dims, True), eps).rsqrt()
-    return (result if weight is None else result * weight).type_as(input)
+    result = result if weight is None else result * weight
+    return result.contiguous(formats.suggested(input._data)).type_as(input)

@@ -15,6 +15,7 @@ from minigrad.ops.slicing import slice_along
 from minigrad.ops.toolkit import (
     integers,
     method,
+    number,
     require_float,
 )
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 @method
 def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
     if mode == "constant":
-        return ops.constant_pad_nd(input, pad, 0 if value is None else value)
+        return ops.constant_pad_nd(input, pad, 0.0 if value is None else float(number(value)))
     if mode not in ("reflect", "replicate", "circular"):
         raise NotImplementedError(f"Unrecognised padding mode {mode}")
     amounts, shape = integers((pad,)), input._data.shape

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.nn.functional.common import node_named, per_dim
+from minigrad.core import formats
+from minigrad.nn.functional.common import in_format, node_named, per_dim
 from minigrad.nn.functional.windows import (
     Sizes,
     Windows,
@@ -140,10 +141,12 @@ def _image_shape(name: str, input: Tensor, factor: int) -> Shape:
 
 def _shuffle(name: str, input: Tensor, split: Shape, order: Shape, shape: Shape) -> Tensor:
     moved = input._data.reshape(split).transpose(order).copy()
-    return record(node_named(name, ShuffleBackward), moved.reshape(shape), (input,), moved.shape, order, input.shape)
+    result = formats.arranged(moved.reshape(shape), formats.suggested(input._data))
+    return record(node_named(name, ShuffleBackward), result, (input,), moved.shape, order, input.shape)
 
 
 class ShuffleBackward(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, moved: Shape, order: Shape, self_sym_sizes: Shape) -> Grads:
         back = [order.index(dim) for dim in range(len(order))]
-        return (xp.permute(grad.reshape(moved), back).reshape(self_sym_sizes),)
+        result = xp.permute(grad.reshape(moved), back).reshape(self_sym_sizes)
+        return (in_format(result, formats.suggested(xp.to_tensor(grad)._data)),)

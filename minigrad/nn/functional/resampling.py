@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.nn.functional.common import node_named
+from minigrad.core import devices, formats
+from minigrad.nn.functional.common import in_format, node_named
 from minigrad.numerics import index_kernels
-from minigrad.numerics.blocks import widened
+from minigrad.numerics.blocks import in_blocks, rows_per_block
 from minigrad.ops.toolkit import (
     Array,
     Grads,
@@ -23,6 +24,7 @@ from minigrad.ops.toolkit import (
     Ops,
     Value,
     fused,
+    kernels,
     record,
 )
 
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 _MAX_DENSE = 384  # up to this many entries along a dim, a product with the whole matrix beats visiting its entries
+_MAX_RUN = 32
 
 
 class Mixing:
@@ -64,15 +67,42 @@ class Mixing:
         if dense and max(self.size, self.new_size) <= _MAX_DENSE:
             matrix = self.matrix.astype(block.dtype)
             return block[:, :, 0] @ matrix.T if after == 1 else matrix @ block
-        result = np.zeros((before, self.new_size, after), block.dtype)
-        terms = block.take(self.sources, 1) * self.weights.astype(block.dtype)[:, None]
-        index_kernels.add_at(result, (None, self.targets, None), terms)
-        return result
+        # These are running totals, so long ones are kept in float64. The terms are made a few rows at a time.
+        long = block.dtype.kind == "f" and len(self.targets) > _MAX_RUN * self.new_size
+        result = np.zeros((before, self.new_size, after), np.float64 if long else block.dtype)
+        weights = self.weights.astype(result.dtype)[:, None]
+        for rows, totals in in_blocks(block, result, step=rows_per_block(len(weights) * after)):
+            index_kernels.add_at(totals, (None, self.targets, None), rows.take(self.sources, 1) * weights)
+        return result.astype(block.dtype, copy=False)
 
 
 def resample(name: str, input: Tensor, mixings: Sequence[Mixing]) -> Tensor:
     """Apply a mixing to each of the last dims. `name` is for the node."""
-    return record(node_named(name, MixBackward0), _mix(input._data, mixings), (input,), mixings)
+    data = input._data
+    keeps = data.ndim == len(mixings) + 2 and name not in _ROW_ORDER_ONLY
+    format = formats.suggested(data) if keeps else devices.contiguous_format
+    result = formats.arranged(_mix(data, mixings), format)
+    if name.startswith("Upsample"):  # PyTorch's node knows only the input's size
+        return record(node_named(name, UpsampleBackward), result, (input,), mixings, name not in _GRADIENT_IN_ROW_ORDER)
+    return record(node_named(name, ResampleBackward), result, (input,), mixings, format)
+
+
+# The kernels of PyTorch that cannot put the channels last.
+_ROW_ORDER_ONLY = {"AvgPool3D", "AdaptiveAvgPool3D"}
+_GRADIENT_IN_ROW_ORDER = {"UpsampleBicubic2D", "UpsampleBicubic2DAa", "UpsampleNearest3D", "UpsampleNearestExact3D"}
+
+
+class ResampleBackward(Node):
+    def backward(
+        self, xp: Ops, grad: Value, needs: Needs, mixings: Sequence[Mixing], format: devices.memory_format
+    ) -> Grads:
+        return (in_format(_mix(grad, [mixing.transposed for mixing in mixings]), format),)
+
+
+class UpsampleBackward(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, mixings: Sequence[Mixing], keeps_format: bool) -> Grads:
+        format = formats.suggested(xp.to_tensor(grad)._data) if keeps_format else devices.contiguous_format
+        return (in_format(_mix(grad, [mixing.transposed for mixing in mixings]), format),)
 
 
 class MixBackward0(Node):
@@ -82,9 +112,9 @@ class MixBackward0(Node):
 
 @fused(MixBackward0)
 def _mix(input: Array, mixings: Sequence[Mixing]) -> Array:
-    result = _mix_each(widened(input), mixings, dense=True)
+    result = _mix_each(kernels.wide(input), mixings, dense=True)
     if not np.isfinite(result).all():  # the zeros of a whole matrix would spread one inf or NaN along its row
-        result = _mix_each(widened(input), mixings, dense=False)
+        result = _mix_each(kernels.wide(input), mixings, dense=False)
     return result.astype(input.dtype, copy=False)
 
 

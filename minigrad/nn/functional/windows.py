@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from minigrad.ops.toolkit import (
     Shape,
     integers,
 )
-
-if TYPE_CHECKING:
-    pass
 
 Sizes = int | Sequence[int]
 

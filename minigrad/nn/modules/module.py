@@ -95,16 +95,21 @@ class Module(ModuleState, ModuleCalling):
                             tensor.grad.data = fn(tensor.grad)
         return self
 
-    def to(self, *args: Any, **kwargs: Any) -> Self:
+    def to(self, *args: Any, memory_format: devices.memory_format | None = None, **kwargs: Any) -> Self:
+        """Give the floating-point tensors another type, and those of 4 or 5 dims another memory format."""
         # Converting a bool tensor tells which type, if any, the arguments ask for.
         dtype = empty(0, dtype=dtypes.bool).to(*args, **kwargs).dtype
-        if dtype is dtypes.bool and not any(arg is dtype for arg in (*args, *kwargs.values())):
-            return self
-        if not dtype.is_floating_point:
+        retyped = dtype is not dtypes.bool or any(arg is dtype for arg in (*args, *kwargs.values()))
+        if retyped and not dtype.is_floating_point:
             raise TypeError(
                 f"nn.Module.to only accepts floating point or complex dtypes, but got desired dtype={dtype}"
             )
-        return self._apply(lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor)
+
+        def convert(tensor: Tensor) -> Tensor:
+            kind = dtype if retyped and tensor.is_floating_point() else None
+            return tensor.to(dtype=kind, memory_format=memory_format if tensor.ndim in (4, 5) else None)
+
+        return self._apply(convert) if retyped or memory_format else self
 
     def to_empty(self, *, device: Any, recurse: bool = True) -> Self:
         return self._apply(lambda tensor: empty_like(tensor, device=device), recurse)
