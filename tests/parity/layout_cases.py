@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parity.inputs import error_of, probe, wave
+from parity.inputs import INF, error_of, probe, wave
 
 
 def case_after_a_convolution(torch):
@@ -55,6 +55,11 @@ def case_strides_of_dims_of_size_one(torch):
         torch.ones(2, 0, 3),
     )
     return [each.stride() for each in views]
+
+
+def case_power_pooling_with_infinite_norms(torch):
+    x = wave(torch, 1, 2, 5, 4).requires_grad_()
+    return [probe(torch, torch.nn.functional.lp_pool2d(x, p, 2, ceil_mode=True)) for p in (INF, -INF)], x.grad
 
 
 # A derivative reads what its saved tensors hold by then.

@@ -11,6 +11,7 @@ import numpy as np
 
 from minigrad import ops
 from minigrad.nn.functional.common import per_dim
+from minigrad.nn.functional.max_pooling import max_pool1d, max_pool2d, max_pool3d
 from minigrad.nn.functional.resampling import Mixing, resample
 from minigrad.nn.functional.windows import (
     Sizes,
@@ -129,14 +130,16 @@ def _adaptive_averages(size: int, stops: int) -> Mixing:
     return Mixing.of_taps(sources, (sources < ends) / (ends - starts), size)
 
 
-def _power_pooling(rank: int, average: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _power_pooling(rank: int, average: Callable[..., Tensor], largest: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def pool(
         input: Tensor, norm_type: float, kernel_size: Sizes, stride: Sizes | None = None, ceil_mode: bool = False
     ) -> Tensor:
         if norm_type == 0:
             raise ValueError("norm_type must be a non-zero value")
         if math.isinf(norm_type):
-            raise NotImplementedError("minigrad does not support an infinite norm_type: use max pooling")
+            if norm_type > 0:
+                return largest(input.abs(), kernel_size, stride, 0, 1, ceil_mode)
+            return -largest(-input.abs(), kernel_size, stride, 0, 1, ceil_mode)
         mean = average(input**norm_type, kernel_size, stride, 0, ceil_mode)
         # The relu stops the root's infinite slope at 0 from reaching the input.
         total = mean.sign() * mean.abs().relu() * math.prod(per_dim(kernel_size, rank, "kernel_size"))
@@ -146,7 +149,9 @@ def _power_pooling(rank: int, average: Callable[..., Tensor]) -> Callable[..., T
     return pool
 
 
-lp_pool1d, lp_pool2d, lp_pool3d = map(_power_pooling, (1, 2, 3), (avg_pool1d, avg_pool2d, avg_pool3d))
+lp_pool1d, lp_pool2d, lp_pool3d = map(
+    _power_pooling, (1, 2, 3), (avg_pool1d, avg_pool2d, avg_pool3d), (max_pool1d, max_pool2d, max_pool3d)
+)
 
 
 def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
