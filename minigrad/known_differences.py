@@ -128,6 +128,11 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "Either sign is right, and PyTorch's own builds disagree. The samples compare what the signs cancel in.",
     },
     {
+        "pytorch": "`einsum` of three or more operands may record `ReshapeAliasBackward0` between two products.",
+        "engine": "It may record `ViewBackward0` there, or the other way round.",
+        "why": "They are one reshape, named by the strides of a temporary's dims of size 1.",
+    },
+    {
         "entries": ["optimizers:LBFGS"],
         "aspects": ["values"],
         "when": r"(?s)float32.*state_dict after step [56]\['state'\]\[0\]\['(al|ro|H_diag)'\]",

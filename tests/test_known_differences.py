@@ -8,6 +8,7 @@ import torch as pytorch
 
 import minigrad
 from minigrad.known_differences import DIFFERENCES
+from reference.graph import read_graph
 
 
 def leaf(torch, value=2.0):
@@ -49,6 +50,11 @@ def interpolation_gradient_is_true(torch):
 def eigenvector_signs(torch):
     matrices = torch.tensor(np.random.default_rng(0).normal(size=(20, 4, 4)))
     return torch.linalg.svd(matrices).U.sign().tolist(), torch.linalg.eigh(matrices).eigenvectors.sign().tolist()
+
+
+def einsum_graph(torch):
+    operands = [torch.ones(shape, requires_grad=True) for shape in [(1, 2), (1, 2), (2,)]]
+    return [node.name for node in read_graph(torch.einsum("da,bc,a->dc", *operands))]
 
 
 def last_digits(torch):
@@ -102,6 +108,7 @@ CASES = {
     "`func.vmap`": (vmap_runs, 1, 3),
     "Where a `scale_factor`": (interpolation_gradient_is_true, False, True),
     "The sign of each": (eigenvector_signs, VARIES, VARIES),
+    "`einsum`": (einsum_graph, VARIES, VARIES),
     "Sums and products": (last_digits, VARIES, VARIES),
     "A hook on a result": (hook_on_unused_result, 1, 0),
     "Ops on a subclass": (subclass_of_result, "Tagged", "Tensor"),

@@ -229,6 +229,8 @@ def test_random_einsum(seed, monkeypatch):
         operands = [leaf(torch, *shape) for shape in shapes]
         result = torch.einsum(equation, *operands)
         graph = str(read_graph(result))
+        if len(operands) > 2:  # a known difference
+            graph = graph.replace("ReshapeAlias", "View")
         return result.detach(), graph, torch.autograd.grad(result.sin().sum(), operands)
 
     assert_same(program)

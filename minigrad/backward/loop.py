@@ -7,6 +7,7 @@ PyTorch. On a first reading, take `targets` and `hooks` to be None.
 from __future__ import annotations
 
 import contextvars
+import math
 from collections.abc import Collection, Sequence
 from heapq import heapify, heappop, heappush
 from operator import attrgetter
@@ -16,6 +17,8 @@ from minigrad.backward.namespaces import ARRAYS, TENSORS
 from minigrad.backward.watching import run_tensor_hooks, run_watched
 from minigrad.core.graph import Needs, Node, Ops, Value
 from minigrad.core.mode import anomaly, caller, mode, silence
+
+_FIRST = -math.inf  # a leaf goes ahead of every op, so that it gets its gradient as soon as that is complete
 
 
 def run_backward(
@@ -42,9 +45,13 @@ def _walk(
     for node, grad in seeds:
         grad = conform(xp, grad, node)
         grads[node] = grads[node] + grad if node in grads else grad
-    awaited = _count_uses(grads)
+    awaited = _count_uses(grads, 0 if targets is None else max(target.order for target in targets))
     wanted = None if targets is None else _paths_to(targets, awaited)
-    ready = [(node.order, node) for node in grads if not awaited[node] and (wanted is None or node in wanted)]
+    ready = [
+        (node.order if node.edges else _FIRST, node)
+        for node in grads
+        if not awaited[node] and (wanted is None or node in wanted)
+    ]
     heapify(ready)
     found = {}
 
@@ -76,19 +83,19 @@ def _walk(
                 grads[edge] = grads[edge] + grad if edge in grads else grad
             awaited[edge] -= 1
             if not awaited[edge]:
-                heappush(ready, (edge.order, edge))
+                heappush(ready, (edge.order if edge.edges else _FIRST, edge))
     return found
 
 
-def _count_uses(roots: Collection[Node]) -> dict[Node, int]:
-    """Every node behind the roots, with the number of edges that lead to it."""
+def _count_uses(roots: Collection[Node], oldest: float) -> dict[Node, int]:
+    """Every node behind the roots, as far back as the order `oldest`, with the number of edges that lead to it."""
     uses = dict.fromkeys(roots, 0)
     nodes = list(roots)
     for node in nodes:
         for edge in node.edges:
             if edge in uses:
                 uses[edge] += 1
-            elif edge is not None:
+            elif edge is not None and edge.order <= oldest:
                 uses[edge] = 1
                 nodes.append(edge)
     return uses
@@ -96,7 +103,7 @@ def _count_uses(roots: Collection[Node]) -> dict[Node, int]:
 
 def _paths_to(targets: Collection[Node], nodes: Collection[Node]) -> dict[Node, Needs]:
     """The nodes from which a target can be reached, each with those of its edges that lead on to one."""
-    wanted: dict[Node, Needs] = {node: () for node in targets if not node.edges}
+    wanted: dict[Node, Needs] = {}
     for node in sorted(nodes, key=attrgetter("order"), reverse=True):  # a node is newer than all that it leads to
         needs = [edge if edge in wanted else None for edge in node.edges]
         if any(needs) or node in targets:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import itertools
-import math
 import threading
 import weakref
 from collections.abc import Sequence
@@ -145,7 +144,6 @@ class AccumulateGrad(Node):
     """Where the graph ends: adds the gradient to a leaf's ``.grad``."""
 
     variable: Tensor
-    order = -math.inf  # ahead of every op, so that a leaf gets its gradient as soon as that is complete
 
     def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
         if grad is not None and self.variable._requires_grad:
@@ -177,7 +175,7 @@ def accumulator(leaf: Any) -> AccumulateGrad:
         node = leaf._accumulator and leaf._accumulator()
         if node is None:
             node = AccumulateGrad()
-            node.variable, node.hooks = leaf, leaf._hooks
+            node.variable, node.hooks, node.order = leaf, leaf._hooks, next_order()
             node.shape, node.dtype = leaf._data.shape, leaf._data.dtype
             leaf._accumulator = weakref.ref(node)
         return node
