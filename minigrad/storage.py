@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from minigrad.core import devices, dtypes
 
 
 class _Storage:
-    device = devices.CPU
+    device, is_cuda = devices.CPU, False
 
     def __init__(self, block: np.ndarray) -> None:
         if not isinstance(block, np.ndarray):
@@ -31,6 +31,14 @@ class _Storage:
 
     def data_ptr(self) -> int:
         return self._block.ctypes.data if self._block.size else 0
+
+    def cpu(self) -> Self:
+        """The storage itself."""
+        return self
+
+    def cuda(self, device: Any = None, non_blocking: bool = False) -> None:
+        """An error, as there is no GPU."""
+        devices.require_cpu("cuda")
 
     def tolist(self) -> list[Any]:
         return self._block.tolist()

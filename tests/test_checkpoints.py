@@ -2,11 +2,20 @@
 
 import collections
 import copy
+import gzip
 import io
 import os
 import pickle
+import resource
+import subprocess
+import sys
+import tempfile
 import tracemalloc
 import zipfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch as pytorch
@@ -14,6 +23,7 @@ from hypothesis import given, settings, strategies as st
 
 import minigrad
 from reference.compare import differences, snapshot
+from reference.testing import assert_same
 
 DIRECTIONS = pytest.mark.parametrize(
     ("writer", "reader"), [(minigrad, pytorch), (pytorch, minigrad), (minigrad, minigrad)], ids=["out", "in", "own"]
@@ -58,10 +68,136 @@ def test_contents_cross(writer, reader, tmp_path):
     check_contents(reader, reader.load(path))
 
 
-def test_the_format_before_zip_opens():
-    check_contents(
-        minigrad, minigrad.load(io.BytesIO(saved(pytorch, contents(pytorch), _use_new_zipfile_serialization=False)))
-    )
+@DIRECTIONS
+def test_the_format_before_zip_crosses(writer, reader):
+    file = io.BytesIO(saved(writer, contents(writer), _use_new_zipfile_serialization=False) * 2)
+    check_contents(reader, reader.load(file))
+    check_contents(reader, reader.load(file))
+
+
+def test_pytorch_can_map_what_is_saved(tmp_path):
+    minigrad.save([minigrad.ones(size) for size in (1, 7, 100)], tmp_path / "a.pt")
+    loaded = pytorch.load(tmp_path / "a.pt", mmap=True)
+    assert [(each.sum(), each.data_ptr() % 64) for each in loaded] == [(1, 0), (7, 0), (100, 0)]
+
+
+def held_open(torch, folder):
+    with tempfile.NamedTemporaryFile(dir=folder) as file:
+        torch.save(torch.ones(2), file.name)
+        return file.read()
+
+
+def held_by_another_process(torch, folder):
+    with open(folder / "a.pt", "w+b") as file:
+        code = "import os, sys; input(); sys.stdout.buffer.write(open(int(sys.argv[1]), 'rb').read())"
+        command = [sys.executable, "-c", code, str(file.fileno())]
+        child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pass_fds=[file.fileno()])
+    torch.save(torch.ones(2), folder / "a.pt")
+    return child.communicate(b"\n")[0]
+
+
+def linked(link):
+    def program(torch, folder):
+        torch.save(torch.zeros(999), folder / "a.pt")
+        link(folder / "a.pt", folder / "b.pt")
+        torch.save(torch.ones(2), folder / "b.pt")
+        return (folder / "a.pt").read_bytes()
+
+    return program
+
+
+def gzipped(torch, folder):
+    with gzip.open(folder / "a.gz", "wb") as file:
+        torch.save(torch.ones(2), file)
+    return gzip.decompress((folder / "a.gz").read_bytes())
+
+
+def appended(torch, folder):
+    (folder / "a.pt").write_bytes(b"head")
+    with open(folder / "a.pt", "ab") as file:
+        torch.save(torch.ones(2), file)
+    return (folder / "a.pt").read_bytes()[4:]
+
+
+def only_writes(torch, folder):
+    content = bytearray()
+    torch.save(torch.ones(2), SimpleNamespace(write=content.extend, flush=lambda: None))
+    return content
+
+
+def piped(torch, folder):
+    out, into = os.pipe()
+    with open(out, "rb") as file:
+        torch.save(torch.ones(2), f"/dev/fd/{into}")
+        os.close(into)
+        return file.read()
+
+
+TARGETS = {each.__name__: each for each in (held_open, gzipped, appended, only_writes, piped)}
+TARGETS |= {"hard link": linked(os.link), "symbolic link": linked(os.symlink)}
+if sys.platform == "linux":
+    TARGETS["held by another process"] = held_by_another_process
+
+
+@DIRECTIONS
+@pytest.mark.parametrize("name", TARGETS)
+def test_save_reaches(name, writer, reader, tmp_path):
+    assert reader.load(io.BytesIO(TARGETS[name](writer, tmp_path))).tolist() == [1, 1]
+
+
+def save_as_a_user(engine, file_mode, folder_mode, size_limit):
+    """What becomes of an earlier checkpoint. Root may write anything, so this gives root up."""
+    torch = sys.modules[engine]
+    torch.load(io.BytesIO(saved(torch, torch.ones(1))))  # imports what the user may not be allowed to read
+    if not os.getuid():
+        os.setuid(65534)
+    tempfile.tempdir = "/tmp"
+    with tempfile.TemporaryDirectory() as folder:
+        path, error = Path(folder, "a.pt"), None
+        torch.save(torch.zeros(2), path)
+        path.chmod(file_mode)
+        os.chmod(folder, folder_mode)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size_limit, size_limit))
+        try:
+            torch.save(torch.ones(10_000), path)
+        except (OSError, RuntimeError) as failure:
+            error = type(failure)
+        return error, torch.load(path).sum().item(), path.stat().st_mode & 0o777, os.listdir(folder)
+
+
+def in_a_child(*args):
+    with ProcessPoolExecutor(1, get_context("fork")) as child:
+        return child.submit(save_as_a_user, *args).result()
+
+
+@pytest.mark.parametrize("modes", [(0o444, 0o700), (0o644, 0o500), (0o444, 0o500), (0o600, 0o700)])
+def test_save_respects_permissions(modes):
+    assert in_a_child("minigrad", *modes, 2**20) == in_a_child("torch", *modes, 2**20)
+
+
+@pytest.mark.parametrize("folder_mode", [0o700, 0o500])
+def test_running_out_of_room_leaves_the_earlier_file_whole(folder_mode):
+    assert in_a_child("minigrad", 0o644, folder_mode, 20_000) == (OSError, 0, 0o644, ["a.pt"])
+
+
+def test_the_negative_bit():
+    numbers = pytorch.tensor([1 + 2j, 3 - 4j])
+    file = saved(pytorch, [numbers.conj().imag, numbers.imag, numbers.conj().imag[1].expand(2)])
+    assert_same(lambda torch: [each.tolist() for each in torch.load(io.BytesIO(file))])
+
+
+def test_a_file_without_checksums_opens():
+    with pytorch.utils.serialization.config.patch({"save.compute_crc32": False}):
+        file = saved(pytorch, contents(pytorch))
+    check_contents(minigrad, minigrad.load(io.BytesIO(file)))
+
+
+@DIRECTIONS
+@pytest.mark.filterwarnings("ignore:TypedStorage")
+def test_a_storage_crosses(writer, reader):
+    tensor = writer.ones(2, dtype=writer.uint8)
+    storage, loaded = reader.load(io.BytesIO(saved(writer, [tensor.untyped_storage(), tensor])))
+    assert storage.tolist() == [1, 1] and storage.untyped().data_ptr() == loaded.data_ptr()
 
 
 def training(torch):
@@ -162,8 +298,24 @@ BAD_FILES = {
         "needs",
     ),
     "from a GPU": (with_description(SEVEN, lambda data: data.replace(b"cpu", b"mps")), RuntimeError, "map_location"),
-    "bfloat16": (saved(pytorch, pytorch.ones(1).bfloat16()), NotImplementedError, "bfloat16"),
+    "a changed value": (SEVEN.replace(b"\x80?", b"\x80@", 1), RuntimeError, "damaged"),
 }
+LACKING = {
+    "bfloat16": lambda: pytorch.ones(1).bfloat16(),
+    "complex64": lambda: pytorch.tensor([1j]),
+    "float8_e5m2": lambda: pytorch.ones(1).to(pytorch.float8_e5m2),
+    "sparse": lambda: pytorch.eye(2).to_sparse(),
+    "quantized": lambda: pytorch.quantize_per_tensor(pytorch.ones(1), 1.0, 0, pytorch.qint8),
+    "meta": lambda: pytorch.ones(1, device="meta"),
+}
+
+
+@pytest.mark.parametrize("weights_only", [True, False])
+@pytest.mark.parametrize("name", LACKING)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_what_minigrad_lacks_is_named(name, weights_only):
+    with pytest.raises(NotImplementedError, match=name):
+        minigrad.load(io.BytesIO(saved(pytorch, LACKING[name]())), weights_only=weights_only)
 
 
 @pytest.mark.parametrize("name", BAD_FILES)
@@ -175,6 +327,28 @@ def test_bad_files_are_refused(name):
 
 def test_map_location_brings_a_gpu_checkpoint_home():
     assert minigrad.load(io.BytesIO(BAD_FILES["from a GPU"][0]), map_location="cpu").sum() == 77
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+@pytest.mark.parametrize("answer", [lambda storage: storage, lambda storage: storage.cpu(), lambda storage: None])
+def test_map_location_is_called_for_each_storage(answer, zipped):
+    file = saved(pytorch, contents(pytorch), _use_new_zipfile_serialization=zipped)
+
+    def program(torch):
+        calls = []
+        loaded = torch.load(io.BytesIO(file), lambda each, place: calls.append((each.nbytes(), place)) or answer(each))
+        return calls, loaded["shared"]
+
+    assert_same(program)
+
+
+@pytest.mark.parametrize("place", ["cuda", {"cpu": "cuda:0"}, lambda storage, place: 1 / 0])
+def test_map_location_can_fail(place):
+    assert_same(lambda torch: torch.load(io.BytesIO(SEVEN), place), raises=True)
+
+
+def test_map_location_may_name_devices_that_the_file_does_not_use():
+    assert_same(lambda torch: torch.load(io.BytesIO(SEVEN), {"cuda:1": "cuda:0"}))
 
 
 WHOLE = saved(minigrad, contents(minigrad))
@@ -204,12 +378,15 @@ def test_damage_gives_a_result_or_a_clear_error_in_little_memory(place, edits):
 
 
 @pytest.mark.parametrize("failure", ["pickling", "writing"])
-def test_a_failed_save_leaves_the_earlier_file_whole(failure, tmp_path, monkeypatch):
+@pytest.mark.parametrize("held", [False, True])
+def test_a_failed_save_leaves_the_earlier_file_whole(failure, held, request, tmp_path, monkeypatch):
     def interrupt(*args):
         raise KeyboardInterrupt
 
     path = tmp_path / "model.pt"
     minigrad.save(minigrad.ones(2), path)
+    if held:
+        request.addfinalizer(path.open("rb").close)
     if failure == "writing":
         monkeypatch.setattr(zipfile.ZipFile, "writestr", interrupt)
     with pytest.raises((KeyboardInterrupt, pickle.PicklingError)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,59 @@ from minigrad._tensor import Tensor
 from minigrad.core import devices, dtypes
 from minigrad.core.base import Size, wrap
 from minigrad.nn.parameter import Parameter
+from minigrad.storage import TypedStorage
+
+STREAM_MAGIC = 0x1950A86A20F9469CFC6C  # what a file in the format from before PyTorch 1.6 starts with
+
+
+class Refused(Exception):
+    """Carries an error that is the answer as it stands, past the handler that reports a damaged file."""
+
+
+def lacking(what: object) -> Refused:
+    """The refusal of a sound checkpoint that holds something outside minigrad's scope."""
+    return Refused(NotImplementedError(f"the checkpoint holds {what}, which minigrad lacks"))
 
 
 def rebuild_tensor(
-    storage: np.ndarray, offset: int, size: Any, stride: Any, requires_grad: bool = False, *unused: Any
+    storage: TypedStorage,
+    offset: int,
+    size: Any,
+    stride: Any,
+    requires_grad: bool = False,
+    hooks: Any = None,
+    flags: dict[str, bool] | None = None,
 ) -> Tensor:
     numbers = [offset, *size, *stride] if isinstance(size, tuple) and isinstance(stride, tuple) else [None]
-    if type(storage) is not np.ndarray or any(type(number) is not int or number < 0 for number in numbers):
+    if type(storage) is not TypedStorage or any(type(number) is not int or number < 0 for number in numbers):
         raise ValueError("a tensor's description is not valid")
+    block = storage._block
     if not math.prod(size):
-        return wrap(np.zeros(size, storage.dtype)).requires_grad_(requires_grad)
+        return wrap(np.zeros(size, block.dtype)).requires_grad_(requires_grad)
     last = offset + sum((count - 1) * step for count, step in zip(size, stride, strict=True))
-    if last >= storage.size:
-        raise ValueError(f"a tensor of size {list(size)} needs {last + 1} elements, but its storage has {storage.size}")
-    steps = [step * storage.itemsize for step in stride]
-    return wrap(np.ndarray(size, storage.dtype, storage, offset * storage.itemsize, steps)).requires_grad_(
-        requires_grad
-    )
+    if last >= block.size:
+        raise ValueError(f"a tensor of size {list(size)} needs {last + 1} elements, but its storage has {block.size}")
+    if flags and flags.get("neg"):  # PyTorch negates such a tensor as it reads it. Others may share the storage.
+        block, offset = -block[offset : last + 1], 0
+    steps = [step * block.itemsize for step in stride]
+    return wrap(np.ndarray(size, block.dtype, block, offset * block.itemsize, steps)).requires_grad_(requires_grad)
+
+
+def rebuild_from_bytes(
+    storage: TypedStorage,
+    offset: int,
+    size: Any,
+    stride: Any,
+    requires_grad: bool,
+    hooks: Any,
+    dtype: dtypes.dtype,
+    flags: dict[str, bool] | None = None,
+) -> Tensor:
+    """A tensor of a dtype that has no storage class."""
+    if dtype.numpy is None:
+        raise lacking(dtype)
+    elements = TypedStorage(storage._block.view(dtype.numpy))
+    return rebuild_tensor(elements, offset, size, stride, requires_grad, hooks, flags)
 
 
 def rebuild_parameter(data: Tensor, requires_grad: bool, hooks: Any) -> Tensor:
@@ -41,9 +78,9 @@ def rebuild_parameter_with_state(data: Tensor, requires_grad: bool, hooks: Any, 
 
 
 def rebuild_subclass(rebuild: Any, kind: type, args: tuple[Any, ...], state: dict[str, Any]) -> Tensor:
-    if rebuild is not rebuild_tensor or not issubclass(kind, Tensor):
+    if rebuild not in (rebuild_tensor, rebuild_from_bytes) or not issubclass(kind, Tensor):
         raise ValueError("a tensor's description is not valid")
-    tensor = rebuild_tensor(*args)
+    tensor = rebuild(*args)
     return _with_state(wrap(tensor._data, kind).requires_grad_(tensor.requires_grad), state)
 
 
@@ -61,12 +98,15 @@ class StorageType:
         self.dtype = dtype
 
 
-STORAGE_TYPES = {kind: StorageType(kind) for kind in dtypes.BY_NAME.values()}
+_WITHOUT_STORAGE_TYPE = "uint16", "uint32", "uint64", "complex32"
+STORAGE_TYPES = {kind: StorageType(kind) for name, kind in dtypes.BY_NAME.items() if name not in _WITHOUT_STORAGE_TYPE}
 
 # Everything of PyTorch's that a checkpoint of plain tensors may name.
 KNOWN: dict[str, Any] = {
     "torch._utils._rebuild_tensor": rebuild_tensor,
     "torch._utils._rebuild_tensor_v2": rebuild_tensor,
+    "torch._utils._rebuild_tensor_v3": rebuild_from_bytes,
+    "torch.storage.UntypedStorage": StorageType(dtypes.uint8),
     "torch._utils._rebuild_parameter": rebuild_parameter,
     "torch._utils._rebuild_parameter_with_state": rebuild_parameter_with_state,
     "torch._tensor._rebuild_from_type_v2": rebuild_subclass,
@@ -81,6 +121,22 @@ KNOWN: dict[str, Any] = {
 }
 _NAMES = {id(value): name for name, value in KNOWN.items() if value is not str}
 
+_LACKING = {
+    "torch._utils._rebuild_sparse_tensor": "a tensor with a sparse layout",
+    "torch._utils._rebuild_nested_tensor": "a nested tensor",
+    "torch.nested._internal.nested_tensor._rebuild_njt": "a nested tensor with the jagged layout",
+    "torch._utils._rebuild_qtensor": "a quantized tensor",
+    "torch._utils._rebuild_meta_tensor_no_storage": "a tensor on the meta device",
+    "torch.serialization._get_layout": "a layout object",
+}
+_DTYPE = re.compile(r"torch\.(float|q?u?int|bits)\d\w*")
+
+
+def require_supported(path: str) -> None:
+    """Refuse the name of a dtype or layout that minigrad lacks, which no trust in the file would help."""
+    if path in _LACKING or (path not in KNOWN and _DTYPE.fullmatch(path)):
+        raise lacking(_LACKING.get(path, path))
+
 
 def pytorch_name(value: Any) -> str | None:
     """Where PyTorch keeps a class, function or constant of minigrad's. None for everybody else's."""
@@ -91,7 +147,7 @@ def pytorch_name(value: Any) -> str | None:
         return None
     if module.startswith("minigrad.nn.functional"):
         module = "minigrad.nn.functional"
-    elif module.startswith(("minigrad.ops", "minigrad.core")):
+    elif module.startswith(("minigrad.ops", "minigrad.core", "minigrad.settings")):
         module = "minigrad"
     return f"torch{module.removeprefix('minigrad')}.{value.__qualname__}"
 

@@ -13,17 +13,14 @@ from typing import IO, Any
 import numpy as np
 
 from minigrad._tensor import Tensor
-from minigrad.core import devices, dtypes
+from minigrad.core import dtypes
 from minigrad.core.base import Size
 from minigrad.serialization import allowed, names
+from minigrad.serialization.names import Refused
+from minigrad.storage import TypedStorage, UntypedStorage
 
-_STREAM_MAGIC = 0x1950A86A20F9469CFC6C
 _CHUNK = 2**22
 _BEST_COMPRESSION = 1100  # no deflated entry can be more than this many times its stored size
-
-
-class _Refused(Exception):
-    """Carries an error that is the answer as it stands, past the handler that reports a damaged file."""
 
 
 def load(
@@ -34,8 +31,10 @@ def load(
     weights_only: bool | None = None,
     mmap: bool | None = None,
     encoding: str = "utf-8",
+    errors: str = "strict",
+    fix_imports: bool = True,
 ) -> Any:
-    """`mmap` changes only when PyTorch reads the values. Here they are always read at once."""
+    """Read a checkpoint of either engine. `mmap` changes only when PyTorch reads the values: here, at once."""
     if pickle_module not in (None, pickle):
         raise NotImplementedError("minigrad does not support the argument pickle_module of load()")
     if mmap and not isinstance(f, str | os.PathLike):
@@ -43,12 +42,9 @@ def load(
     if weights_only is None:
         weights_only = pickle_module is None and not _switched_on("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD")
     reader = _GuardedUnpickler if weights_only or _switched_on("TORCH_FORCE_WEIGHTS_ONLY_LOAD") else _Unpickler
-    if not callable(map_location):
-        for place in map_location.values() if isinstance(map_location, dict) else [map_location]:
-            devices.require_cpu(place)
 
     def unpickle(file: IO[bytes], read_storage: Any = None) -> Any:
-        unpickler = reader(file, encoding=encoding)
+        unpickler = reader(file, encoding=encoding, errors=errors, fix_imports=fix_imports)
         unpickler.read_storage, unpickler.map_location, unpickler.storages = read_storage, map_location, {}
         return unpickler.load()
 
@@ -59,8 +55,10 @@ def load(
             raise EOFError(f"{_label(f)} is empty")
         try:
             return (_read_zip if head == b"PK\x03\x04" else _read_stream)(file, size, unpickle)
-        except _Refused as refusal:
+        except Refused as refusal:
             raise refusal.args[0] from None
+        except MemoryError:
+            raise
         except Exception as error:
             kind = RuntimeError if head.startswith((b"PK", pickle.PROTO)) else pickle.UnpicklingError
             raise kind(
@@ -80,10 +78,12 @@ def _read_zip(file: IO[bytes], size: int, unpickle: Callable[..., Any]) -> Any:
     with zipfile.ZipFile(file) as archive:
         entries = {entry.filename.partition("/")[2]: entry for entry in archive.infolist()}
         if "constants.pkl" in entries:
-            raise _Refused(NotImplementedError("this is a TorchScript archive, which minigrad does not support"))
+            raise Refused(NotImplementedError("this is a TorchScript archive, which minigrad does not support"))
         stored = sum(entry.compress_size for entry in entries.values())
         if stored > size or any(entry.file_size > _capacity(entry) for entry in entries.values()):
             raise ValueError("its entries declare more data than it holds")
+        for entry in entries.values():
+            entry.CRC = entry.CRC or None  # type: ignore[assignment]  # 0 where PyTorch was told to compute none
         swapped = "byteorder" in entries and archive.read(entries["byteorder"]) == b"big"
 
         def read_storage(key: str, kind: np.dtype, count: int) -> np.ndarray:
@@ -128,7 +128,7 @@ def _read_stream(file: IO[bytes], size: int, unpickle: Callable[..., Any]) -> An
             raise ValueError("its storages declare more data than it holds")
         return storages.setdefault(key, np.empty(count, kind))
 
-    if unpickle(stream) != _STREAM_MAGIC:
+    if unpickle(stream) != names.STREAM_MAGIC:
         raise ValueError("Invalid magic number")
     unpickle(stream), unpickle(stream)
     result, keys = unpickle(stream, reserve), unpickle(stream)
@@ -146,30 +146,49 @@ class _Unpickler(pickle._Unpickler):
     """Reads a file that the caller trusts, with PyTorch's names standing for minigrad's."""
 
     read_storage: Callable[[str, np.dtype, int], np.ndarray]
-    storages: dict[str, np.ndarray]
+    storages: dict[str, TypedStorage]
     map_location: Any
 
     def find_class(self, module: str, name: str) -> Any:
+        names.require_supported(f"{module}.{name}")
         try:
             return names.find(module, name) if module.partition(".")[0] == "torch" else super().find_class(module, name)
         except (ImportError, AttributeError, NotImplementedError) as error:
-            raise _Refused(error) from None
+            raise Refused(error) from None
 
     def persistent_load(self, description: Any) -> Any:
         if description[0] == "module":  # the old format notes the source of each module's class
             return description[1]
         _, storage_type, key, location, count = description[:5]
         if key not in self.storages:
-            place = self.map_location
-            if location != "cpu" and (place is None or (isinstance(place, dict) and location not in place)):
-                message = f"Attempting to deserialize object on a {location} device. Pass map_location='cpu' to load()."
-                raise _Refused(RuntimeError(message))
             if storage_type.dtype.numpy is None:
-                raise _Refused(NotImplementedError(f"the checkpoint holds {storage_type.dtype}, which minigrad lacks"))
+                raise names.lacking(storage_type.dtype)
             if type(count) is not int or count < 0:
                 raise ValueError("a storage's size is not valid")
-            self.storages[key] = self.read_storage(key, dtypes.to_numpy(storage_type.dtype), count)
+            self.storages[key] = TypedStorage(self.read_storage(key, dtypes.to_numpy(storage_type.dtype), count))
+            try:
+                _place(self.storages[key].untyped(), location, self.map_location)
+            except Exception as error:
+                raise Refused(error) from None
+        if len(description) > 5 and description[5]:  # before PyTorch 0.4, a storage could be a part of another
+            _, start, length = description[5]
+            return TypedStorage(self.storages[key]._block[start : start + length])
         return self.storages[key]
+
+
+def _place(storage: UntypedStorage, location: str, map_location: Any) -> None:
+    """Check that `map_location` leaves on the CPU a storage that was saved at `location`."""
+    if callable(map_location):
+        if (result := map_location(storage, location)) is storage:
+            return
+        if result is not None:
+            raise NotImplementedError("minigrad needs map_location to return the storage that it is given, or None")
+    elif map_location is not None:
+        location = map_location.get(location, location) if isinstance(map_location, dict) else map_location
+    if str(location).partition(":")[0] != "cpu":
+        raise RuntimeError(
+            f"Attempting to deserialize object on a {location} device. Pass map_location='cpu' to load()."
+        )
 
 
 class _GuardedUnpickler(_Unpickler):
@@ -188,6 +207,7 @@ class _GuardedUnpickler(_Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         path = f"{'builtins' if module == '__builtin__' else module}.{name}"
         if path not in self.allowed:
+            names.require_supported(path)
             raise _refusal(f"Unsupported global: GLOBAL {path} was not an allowed global by default.", name)
         return self.allowed[path]
 
@@ -223,8 +243,8 @@ def _makes_tensors(value: Any) -> bool:
     )
 
 
-def _refusal(reason: str, name: str) -> _Refused:
-    return _Refused(
+def _refusal(reason: str, name: str) -> Refused:
+    return Refused(
         pickle.UnpicklingError(
             f"Weights only load failed. {reason} If you trust the file, allow that with "
             f"`torch.serialization.add_safe_globals([{name}])`, or pass `weights_only=False`, which can run any code."

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import collections
-import contextlib
+import functools
 import io
 import os
 import pickle
-import shutil
+import struct
 import sys
 import zipfile
-from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -19,8 +18,12 @@ from minigrad._tensor import Tensor
 from minigrad.core import devices, dtypes
 from minigrad.core.base import Size, wrap
 from minigrad.core.memory import memory_block
-from minigrad.nn.parameter import Parameter
+from minigrad.nn.parameter import Parameter, is_lazy
 from minigrad.serialization import names
+from minigrad.serialization.targets import Sink, write_to
+from minigrad.storage import TypedStorage, UntypedStorage
+
+_ALIGNMENT = 64  # PyTorch maps storages straight from the file, and its kernels expect this
 
 
 def save(
@@ -30,49 +33,41 @@ def save(
     pickle_protocol: int = 2,
     _use_new_zipfile_serialization: bool = True,
 ) -> None:
-    if pickle_module is not pickle or not _use_new_zipfile_serialization:
-        argument = "_use_new_zipfile_serialization=False" if pickle_module is pickle else "pickle_module"
-        raise NotImplementedError(f"minigrad does not support the argument {argument} of save()")
+    """Write `obj` in PyTorch's format. If that fails, an earlier file at the path stays whole."""
+    if pickle_module is not pickle:
+        raise NotImplementedError("minigrad does not support the argument pickle_module of save()")
     description = io.BytesIO()
-    pickler = _Pickler(description, pickle_protocol)
+    pickler = _Pickler(description, pickle_protocol, _use_new_zipfile_serialization)
     pickler.dump(obj)
-    records: dict[str, Any] = {
-        "data.pkl": description.getbuffer(),
-        "byteorder": sys.byteorder.encode(),
-        "version": b"3\n",
-    }
-    records |= {f"data/{storage.key}": storage.block.view(np.uint8).data for storage in pickler.storages.values()}
-    with _replacing(f) as file, zipfile.ZipFile(file, "w") as archive:
+    blocks = {storage.key: storage.block for storage in pickler.storages.values()}
+    write = _write_zip if _use_new_zipfile_serialization else _write_stream
+    write_to(f, functools.partial(write, description.getvalue(), blocks))
+
+
+def _write_zip(description: bytes, blocks: dict[str, np.ndarray], sink: Sink) -> None:
+    records: dict[str, Any] = {"data.pkl": description, "byteorder": sys.byteorder.encode(), "version": b"3\n"}
+    records |= {f"data/{key}": block.view(np.uint8).data for key, block in blocks.items()}
+    with zipfile.ZipFile(sink, "w") as archive:  # type: ignore[call-overload]
         for name, content in records.items():
-            archive.writestr(zipfile.ZipInfo(f"archive/{name}"), content)
+            entry = zipfile.ZipInfo(f"archive/{name}")
+            entry.file_size, entry.CRC, entry.compress_size = len(content), 0, 0
+            large = len(content) * 1.05 > zipfile.ZIP64_LIMIT  # as zipfile decides it
+            padding = -(sink.position + len(entry.FileHeader(large)) + 4) % _ALIGNMENT
+            entry.extra = struct.pack(f"<2sH{padding}x", b"FB", padding)
+            archive.writestr(entry, content)
 
 
-@contextlib.contextmanager
-def _replacing(target: Any) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `target` only once it is complete."""
-    if not isinstance(target, str | os.PathLike):
-        if not hasattr(target, "write"):
-            raise AttributeError("expected 'f' to be string, path, or a file-like object with a 'write' attribute")
-        yield target
-        return
-    path = os.path.realpath(target)
-    folder = os.path.dirname(path)
-    if not os.path.isdir(folder):
-        raise RuntimeError(f"Parent directory {os.path.dirname(target)} does not exist.")
-    if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe cannot be replaced
-        with open(path, "wb") as file:
-            yield file
-        return
-    partial = os.path.join(folder, f".{os.urandom(8).hex()}.partial")
-    try:
-        with open(partial, "xb") as file:
-            if os.path.exists(path):
-                shutil.copymode(path, partial)
-            yield file
-        os.replace(partial, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(partial)
+def _write_stream(description: bytes, blocks: dict[str, np.ndarray], sink: Sink) -> None:
+    """The format from before PyTorch 1.6."""
+    system = {"protocol_version": 1001, "little_endian": True, "type_sizes": {"short": 2, "int": 4, "long": 4}}
+    for header in names.STREAM_MAGIC, 1001, system:
+        sink.write(pickle.dumps(header, 2))
+    sink.write(description)
+    sink.write(pickle.dumps(list(blocks), 2))
+    for block in blocks.values():
+        sink.write(block.size.to_bytes(8, "little"))
+        sink.write(block.view(np.uint8).data)
+    sink.flush()
 
 
 class _Storage:
@@ -87,17 +82,26 @@ class _Pickler(pickle._Pickler):
     memoize: Any
     memo: Any
 
-    def __init__(self, file: IO[bytes], protocol: int) -> None:
+    def __init__(self, file: IO[bytes], protocol: int, zipped: bool) -> None:
         super().__init__(file, protocol)
         self.storages: dict[Any, _Storage] = {}
+        self.zipped = zipped
 
     def persistent_id(self, obj: Any) -> Any:
+        if type(obj) in (TypedStorage, UntypedStorage):
+            obj = self._storage(obj._block)
         if type(obj) is not _Storage:
             return None
-        return "storage", names.STORAGE_TYPES[dtypes.BY_NUMPY[obj.block.dtype]], obj.key, "cpu", obj.block.size
+        kind = names.STORAGE_TYPES[dtypes.BY_NUMPY[obj.block.dtype]]
+        description = "storage", kind, obj.key, "cpu", obj.block.size
+        return description if self.zipped else (*description, None)
+
+    def _storage(self, block: np.ndarray) -> _Storage:
+        key = block.ctypes.data, block.size, block.dtype
+        return self.storages.setdefault(key, _Storage(block, len(self.storages)))
 
     def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, Tensor):
+        if isinstance(obj, Tensor) and not is_lazy(obj):
             return self._reduce_tensor(obj)
         if isinstance(obj, Size):
             return Size, (tuple(obj),)
@@ -126,10 +130,10 @@ class _Pickler(pickle._Pickler):
                 return names.rebuild_parameter_with_state, (*args, tensor.__dict__)
             return names.rebuild_parameter, args
         block, offset, data = memory_block(tensor._data)
-        storage = self.storages.setdefault(
-            (block.ctypes.data, block.size, block.dtype), _Storage(block, len(self.storages))
-        )
+        typed = tensor.dtype in names.STORAGE_TYPES  # the newer dtypes are saved as bytes, and named after them
+        storage = self._storage(block if typed else block.view(np.uint8))
         layout = storage, offset, data.shape, wrap(data).stride(), tensor.requires_grad, hooks
+        call = (names.rebuild_tensor, layout) if typed else (names.rebuild_from_bytes, (*layout, tensor.dtype))
         if type(tensor) is Tensor and not tensor.__dict__:
-            return names.rebuild_tensor, layout
-        return names.rebuild_subclass, (names.rebuild_tensor, type(tensor), layout, tensor.__dict__)
+            return call
+        return names.rebuild_subclass, (call[0], type(tensor), call[1], tensor.__dict__)

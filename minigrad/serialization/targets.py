@@ -1,0 +1,133 @@
+"""Writing to a stream or a path, so that a failure leaves an earlier file whole.
+
+A new file is written beside the old one and renamed over it, which is safe even if the process is killed. Where
+someone would notice that the file is another, or it cannot be replaced, it is overwritten while a copy is kept.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable
+from typing import IO, Any
+
+_CHUNK = 2**24
+
+
+class Sink:
+    """The least that a stream can do. A zip file that is written to this never seeks, and starts at offset 0."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self.position = stream, 0
+
+    def write(self, content: Any) -> int:
+        """Write all of `content`, though an unbuffered stream may take only a part at a time."""
+        rest = whole = memoryview(content)
+        while rest:
+            part = rest[:_CHUNK].tobytes()
+            rest = rest[self._stream.write(part) or len(part) :]
+        self.position += len(whole)
+        return len(whole)
+
+    def flush(self) -> None:
+        """Flush the stream, if it can be."""
+        if hasattr(self._stream, "flush"):
+            self._stream.flush()
+
+
+def write_to(target: Any, write: Callable[[Sink], None]) -> None:
+    """Give `target` the content that `write` produces."""
+    if not isinstance(target, str | os.PathLike):
+        if not hasattr(target, "write"):
+            raise AttributeError("expected 'f' to be string, path, or a file-like object with a 'write' attribute")
+        write(Sink(target))
+    elif not os.path.exists(target):
+        if not os.path.isdir(os.path.dirname(target) or os.curdir):
+            raise RuntimeError(f"Parent directory {os.path.dirname(target)} does not exist.")
+        _replace(os.path.realpath(target), write, None)
+    elif not os.path.isfile(target):  # a device or a pipe
+        with _opened(target, "wb", target) as file:
+            write(Sink(file))
+    else:
+        _opened(target, "r+b", target).close()  # a rename would not ask whether the file may be written
+        path, old = os.path.realpath(target), os.stat(target)
+        if old.st_nlink != 1 or _is_held_open(path, old) or not _replace(path, write, old):
+            _overwrite(target, write)
+
+
+def _opened(path: Any, mode: str, target: Any) -> IO[bytes]:
+    try:
+        return open(path, mode)
+    except OSError as error:
+        raise RuntimeError(f"File {os.fspath(target)} cannot be opened: {error.strerror}.") from error
+
+
+def _is_held_open(path: str, status: os.stat_result) -> bool:
+    """Linux lists the descriptors of every process, and macOS those of this one. Windows refuses the rename."""
+    for link in glob.iglob("/proc/[0-9]*/fd/*"):
+        with contextlib.suppress(OSError):
+            if os.readlink(link) == path:
+                return True
+    for link in glob.iglob("/dev/fd/*"):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.fstat(int(os.path.basename(link))), status):
+                return True
+    return False
+
+
+def _replace(path: str, write: Callable[[Sink], None], old: os.stat_result | None) -> bool:
+    """False, with nothing changed, if a new file cannot take the place of the `old` one."""
+    partial = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.partial")
+    if old and not os.access(os.path.dirname(path), os.W_OK, effective_ids=os.access in os.supports_effective_ids):
+        return False
+    try:
+        with _opened(partial, "xb", path) as file:
+            if old:
+                new = os.stat(partial)
+                if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
+                    return False
+                if stat.S_IMODE(new.st_mode) != stat.S_IMODE(old.st_mode):
+                    shutil.copymode(path, partial)
+            write(Sink(file))
+        try:
+            os.replace(partial, path)
+        except OSError:  # such as a file that is mounted by itself
+            if not old:
+                raise
+            return False
+        return True
+    finally:
+        if os.path.exists(partial):
+            os.remove(partial)
+
+
+def _overwrite(path: Any, write: Callable[[Sink], None]) -> None:
+    """The copy has a name, so that it is still there if the process is killed or the file cannot be put back."""
+    handle, copy = tempfile.mkstemp(".previous", f"{os.path.basename(path)[:40]}.")
+    os.close(handle)
+    whole = True
+    try:
+        shutil.copyfile(path, copy)
+        try:
+            whole = False
+            with open(path, "r+b") as file:  # not emptied first, so that a full disk has room for the old content
+                write(Sink(file))
+                file.truncate()
+            whole = True
+        finally:
+            if not whole:
+                with open(path, "r+b") as file, open(copy, "rb") as previous:
+                    shutil.copyfileobj(previous, file)
+                    file.truncate()
+                whole = True
+    except BaseException as error:
+        if not whole:
+            error.add_note(f"The earlier content of {os.fspath(path)} is in {copy}.")
+        raise
+    finally:
+        if whole:
+            os.remove(copy)
