@@ -38,9 +38,9 @@ if TYPE_CHECKING:
 
 
 @method
-def view(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
-    if sizes and isinstance(sizes[0], dtypes.dtype):
-        return _reinterpret(input, dtypes.to_numpy(sizes[0]))
+def view(input: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
+    if dtype is not None or (sizes and isinstance(sizes[0], dtypes.dtype)):
+        return _reinterpret(input, dtypes.to_numpy(dtype or sizes[0]))
     data = _viewed(input._data, integers(sizes, size))
     if data is None:
         raise RuntimeError(

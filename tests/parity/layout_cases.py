@@ -62,6 +62,22 @@ def case_power_pooling_with_infinite_norms(torch):
     return [probe(torch, torch.nn.functional.lp_pool2d(x, p, 2, ceil_mode=True)) for p in (INF, -INF)], x.grad
 
 
+def case_global_average_stays_channels_last(torch):
+    F, x = torch.nn.functional, wave(torch, 2, 3, 3, 4).movedim(-1, 1).requires_grad_()
+    mean = F.adaptive_avg_pool2d(x, 1)
+    return probe(torch, mean), mean.stride(), F.interpolate(mean, 2).stride(), x.grad
+
+
+def case_averages_of_equal_whole_numbers_are_exact(torch):
+    F, image = torch.nn.functional, torch.full((1, 1, 44, 44), 255.0)
+    pooled = [pool(image, size) for pool in (F.avg_pool2d, F.adaptive_avg_pool2d) for size in range(2, 45)]
+    return [bool((each == 255).all()) for each in pooled]
+
+
+def case_view_as_a_type_by_keyword(torch):
+    return torch.ones(2).view(dtype=torch.int32)
+
+
 # A derivative reads what its saved tensors hold by then.
 
 

@@ -83,12 +83,13 @@ def _normalized(
     *running: Tensor | None,
 ) -> Tensor:
     inverse_std = 1 / np.sqrt(variance + grouping.eps)
+    result = centered  # which is the caller's own, and not needed again
     if weight is None:
-        result = centered * inverse_std
+        result *= inverse_std
     elif grouping.affine[-1] == 1 or inverse_std.shape == grouping.affine:  # the two factors make a small array
-        result = centered * (inverse_std * weight._data.reshape(grouping.affine))
+        result *= inverse_std * weight._data.reshape(grouping.affine)
     else:
-        result = centered * inverse_std
+        result *= inverse_std
         result *= weight._data.reshape(grouping.affine)
     if bias is not None:
         result += bias._data.reshape(grouping.affine)
@@ -143,7 +144,8 @@ class NormBackward(Node):
             factor = gain * inverse_std
         else:
             factor, grad, total, moment = inverse_std, grad * gain, _dot(total, gain, dims), _dot(moment, gain, dims)
-        result = centered * (moment * inverse_std * inverse_std / count)
+        slope = moment * inverse_std * inverse_std / count
+        result = centered * slope if xp.records else np.multiply(centered, slope, centered)
         result += grad
         result += total / count
         result *= factor

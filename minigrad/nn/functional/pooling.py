@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad import ops
+from minigrad.core import devices, formats
 from minigrad.nn.functional.common import per_dim
 from minigrad.nn.functional.max_pooling import max_pool1d, max_pool2d, max_pool3d
 from minigrad.nn.functional.resampling import Mixing, resample
 from minigrad.nn.functional.windows import (
     Sizes,
-    Window,
+    Windows,
     adaptive_bounds,
     adaptive_sizes,
     as_row,
@@ -24,7 +25,9 @@ from minigrad.nn.functional.windows import (
 )
 from minigrad.ops.toolkit import (
     Array,
+    Shape,
     method,
+    number,
     require_float,
     wrap,
     wrap_dim,
@@ -65,12 +68,13 @@ def _average_pooling(rank: int) -> Callable[..., Tensor]:
             raise RuntimeError("divisor must be not zero")
         if rank == 3 and any(window.size < window.kernel for window in windows):
             raise RuntimeError(f"input image of size {list(input.shape[-3:])} smaller than kernel size {kernel_size}")
+        mixings, counts = _window_sums(windows, count_include_pad)
+        if divisor_override is not None:
+            counts = np.array(number(divisor_override))
         if input._data.dtype == np.int64:
-            return _truncated_averages(input, windows, count_include_pad, divisor_override)
+            return ops.div(resample(f"AvgPool{rank}D", input, mixings), wrap(counts), rounding_mode="trunc")
         require_float(input._data, pool.__name__)
-        divisors = [None] * rank if divisor_override is None else [divisor_override, 1, 1]
-        mixings = [_averages(window, count_include_pad, divisor) for window, divisor in zip(windows, divisors)]
-        return resample(f"AvgPool{rank}D", input, mixings)
+        return resample(f"AvgPool{rank}D", input, mixings, counts)
 
     pool.__name__ = pool.__qualname__ = f"avg_pool{rank}d"
     return method(pool)
@@ -80,22 +84,15 @@ avg_pool2d, avg_pool3d = map(_average_pooling, (2, 3))
 
 
 @functools.lru_cache(maxsize=64)
-def _averages(window: Window, count_padding: bool, divisor: int | None) -> Mixing:
-    sources, inside, counts = _members(window, count_padding)
-    return Mixing.of_taps(sources, inside / (divisor or counts[:, None]), window.size)
-
-
-def _members(window: Window, count_padding: bool) -> tuple[Array, Array, Array]:
-    """For each stop: the entries that it covers, which of them are not padding, and how many of them count."""
-    sources = np.arange(window.stops)[:, None] * window.stride - window.padding + np.arange(window.kernel)
-    inside = (sources >= 0) & (sources < window.size)
-    return sources, inside, (sources < window.size + window.padding if count_padding else inside).sum(1)
-
-
-def _truncated_averages(input: Tensor, windows: Sequence[Window], count_padding: bool, divisor: int | None) -> Tensor:
-    totals = resample("Sum", input, [_averages(window, count_padding, 1) for window in windows])
-    counts = functools.reduce(np.multiply.outer, [_members(window, count_padding)[2] for window in windows])
-    return ops.div(totals, divisor or wrap(counts), rounding_mode="trunc")
+def _window_sums(windows: Windows, count_padding: bool) -> tuple[list[Mixing], Array]:
+    """The mixings that add up each window, and how many of its entries count."""
+    mixings, counts = [], []
+    for window in windows:
+        sources = np.arange(window.stops)[:, None] * window.stride - window.padding + np.arange(window.kernel)
+        inside = (sources >= 0) & (sources < window.size)
+        mixings.append(Mixing.of_taps(sources, inside, window.size))
+        counts.append((sources < window.size + window.padding if count_padding else inside).sum(1))
+    return mixings, functools.reduce(np.multiply.outer, counts)
 
 
 @method
@@ -118,16 +115,22 @@ def _adaptive_average(input: Tensor, output_size: Any, rank: int) -> Tensor:
     name, shape = f"adaptive_avg_pool{rank}d", input._data.shape
     sizes = adaptive_sizes(name, shape, rank, output_size)
     if sizes == (1,) * rank:
-        return input.mean(tuple(range(-rank, 0)), True)
+        mean = input.mean(tuple(range(-rank, 0)), True)
+        if len(shape) == rank + 2 and formats.suggested(input._data) is not devices.contiguous_format:
+            return mean.as_strided_(mean.shape, (shape[1], 1, *[shape[1]] * rank))  # the same memory, channels last
+        return mean
     require_float(input._data, name)
-    return resample(f"AdaptiveAvgPool{rank}D", input, [*map(_adaptive_averages, shape[-rank:], sizes)])
+    return resample(f"AdaptiveAvgPool{rank}D", input, *_adaptive_sums(shape[-rank:], sizes))
 
 
 @functools.lru_cache(maxsize=64)
-def _adaptive_averages(size: int, stops: int) -> Mixing:
-    starts, ends = (bounds[:, None] for bounds in adaptive_bounds(size, stops))
-    sources = starts + np.arange((ends - starts).max(initial=0))
-    return Mixing.of_taps(sources, (sources < ends) / (ends - starts), size)
+def _adaptive_sums(sizes: Shape, stops: Shape) -> tuple[list[Mixing], Array]:
+    mixings, counts = [], []
+    for size, (starts, ends) in zip(sizes, map(adaptive_bounds, sizes, stops)):
+        sources = starts[:, None] + np.arange((ends - starts).max(initial=0))
+        mixings.append(Mixing.of_taps(sources, sources < ends[:, None], size))
+        counts.append(ends - starts)
+    return mixings, functools.reduce(np.multiply.outer, counts)
 
 
 def _power_pooling(rank: int, average: Callable[..., Tensor], largest: Callable[..., Tensor]) -> Callable[..., Tensor]:

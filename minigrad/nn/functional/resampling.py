@@ -26,6 +26,7 @@ from minigrad.ops.toolkit import (
     fused,
     kernels,
     record,
+    wrap,
 )
 
 if TYPE_CHECKING:
@@ -76,15 +77,21 @@ class Mixing:
         return result.astype(block.dtype, copy=False)
 
 
-def resample(name: str, input: Tensor, mixings: Sequence[Mixing]) -> Tensor:
-    """Apply a mixing to each of the last dims. `name` is for the node."""
+def resample(name: str, input: Tensor, mixings: Sequence[Mixing], counts: Array = None) -> Tensor:
+    """Apply a mixing to each of the last dims, and divide by `counts` if given. `name` is for the node."""
     data = input._data
     keeps = data.ndim == len(mixings) + 2 and name not in _ROW_ORDER_ONLY
     format = formats.suggested(data) if keeps else devices.contiguous_format
-    result = formats.arranged(_mix(data, mixings), format)
+    if counts is None:
+        result = _mix(data, mixings)
+    else:  # dividing last keeps the average of equal whole numbers exact
+        result = _mix(kernels.wide(data), mixings)
+        counts = counts.astype(result.dtype)
+        result = np.divide(result, counts, result).astype(data.dtype, copy=False)
+    result = formats.arranged(result, format)
     if name.startswith("Upsample"):  # PyTorch's node knows only the input's size
         return record(node_named(name, UpsampleBackward), result, (input,), mixings, name not in _GRADIENT_IN_ROW_ORDER)
-    return record(node_named(name, ResampleBackward), result, (input,), mixings, format)
+    return record(node_named(name, ResampleBackward), result, (input,), mixings, counts, format)
 
 
 # The kernels of PyTorch that cannot put the channels last.
@@ -94,8 +101,16 @@ _GRADIENT_IN_ROW_ORDER = {"UpsampleBicubic2D", "UpsampleBicubic2DAa", "UpsampleN
 
 class ResampleBackward(Node):
     def backward(
-        self, xp: Ops, grad: Value, needs: Needs, mixings: Sequence[Mixing], format: devices.memory_format
+        self,
+        xp: Ops,
+        grad: Value,
+        needs: Needs,
+        mixings: Sequence[Mixing],
+        counts: Array,
+        format: devices.memory_format,
     ) -> Grads:
+        if counts is not None:
+            grad = grad / xp.from_tensor(wrap(counts))
         return (in_format(_mix(grad, [mixing.transposed for mixing in mixings]), format),)
 
 
