@@ -39,6 +39,13 @@ class ROUNDING:
     line_search = 2e-3  # of the distance that L-BFGS has moved
 
 
+class LONG_SUMS:
+    """How far from the float64 answer `ops --large` lets a result be: the sum of these two."""
+
+    own_error = 4  # times PyTorch's largest error in that result
+    last_places = {"float32": 16, "float16": 1}  # units in the last place of its largest element
+
+
 @dataclass(frozen=True)
 class TensorData:
     """What can be seen of any engine's tensor, copied out of it."""

@@ -170,8 +170,8 @@ def test_carrying_keeps_strides_and_sharing():
 
 
 def test_names_select_variants_and_globs():
-    chosen = command.select(ops.entries(), ["max", "relu", "linalg.cholesky*"])
-    assert {entry.name for entry in chosen} == {
+    chosen = command.select([entry.name for entry in ops.entries()], ["max", "relu", "linalg.cholesky*"])
+    assert set(chosen) == {
         *("max.binary", "max.reduction_with_dim", "max.reduction_no_dim", "nn.functional.relu"),
         *("linalg.cholesky", "linalg.cholesky_ex"),
     }

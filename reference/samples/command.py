@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 import difflib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from rich.console import Console
 from rich.progress import track
 
 from reference.engines import CannotCompare, load
+from reference.large import judge as large
+from reference.large.cases import CASES
 from reference.samples import table
 from reference.samples.judge import FAILING, STATUSES, Entry, judge
 
@@ -30,27 +33,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--show", metavar="N", type=int, default=3, help="findings to show for each entry (default: 3)")
 
 
-def select(entries: Sequence[Entry], patterns: Sequence[str]) -> list[Entry]:
-    chosen: dict[str, Entry] = {}
+def select(names: Collection[str], patterns: Sequence[str]) -> list[str]:
+    """The names that the patterns on the command line ask for."""
+    chosen: list[str] = []
     for pattern in patterns or ["*"]:
         spellings = [prefix + pattern + suffix for prefix in ("", "nn.", "nn.functional.") for suffix in ("", ".*")]
-        matches = {entry.name: entry for entry in entries if any(fnmatchcase(entry.name, s) for s in spellings)}
+        matches = [name for name in names if any(fnmatchcase(name, spelling) for spelling in spellings)]
         if not matches:
-            close = difflib.get_close_matches(pattern, [entry.name for entry in entries])
+            close = difflib.get_close_matches(pattern, names)
             hint = f"; the closest are {', '.join(close)}" if close else ""
-            raise CannotCompare(f"PyTorch has no samples named {pattern!r}{hint}")
-        chosen |= matches
-    return list(chosen.values())
+            raise CannotCompare(f"there are no samples named {pattern!r}{hint}")
+        chosen += matches
+    return list(dict.fromkeys(chosen))
+
+
+def _progress(names: Sequence[str], title: str) -> Iterable[str]:
+    console = Console(stderr=True)
+    return track(names, title, console=console, transient=True, disable=not console.is_terminal)
+
+
+def run_large(args: argparse.Namespace) -> int:
+    """Run the large cases, and print a line for each failure."""
+    if args.table:
+        raise CannotCompare("--table lists PyTorch's samples, so it does not go with --large")
+    engine = load(args.engine)
+    counts: Counter[str] = Counter()
+    for name in _progress(select(CASES, args.names), args.command):
+        for status, text in large.judge(name, engine):
+            counts[status] += 1
+            if status in ("wrong", "unsupported"):
+                print(text, flush=True)
+    print(f"{counts.total()} large cases: {', '.join(f'{count} {status}' for status, count in counts.most_common())}")
+    return int(counts["wrong"] + counts["unsupported"] > 0)
 
 
 def run(args: argparse.Namespace, entries: Sequence[Entry]) -> int:
     engine = load(args.engine)
     if args.table and (args.table.is_dir() or not args.table.parent.is_dir()):
         raise CannotCompare(f"cannot write the table to {args.table}: it must be a file in an existing folder")
-    console = Console(stderr=True)
-    chosen = select(entries, args.names)
-    progress = track(chosen, args.command, console=console, transient=True, disable=not console.is_terminal)
-    reports = [judge(args.command, entry, engine) for entry in progress]
+    by_name = {entry.name: entry for entry in entries}
+    chosen = select(by_name, args.names)
+    reports = [judge(args.command, by_name[name], engine) for name in _progress(chosen, args.command)]
     for report in reports:
         if report.status in FAILING or (args.names and report.status in ("unsupported", "known")):
             print(report.explain(args.show), end="\n\n")

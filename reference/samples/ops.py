@@ -20,7 +20,6 @@ from torch.testing._internal.common_utils import set_rng_seed
 
 from reference.samples import command
 from reference.samples.carry import Carrier, Missing, resolve
-from reference.samples.command import add_arguments as add_arguments
 from reference.samples.judge import Case, Entry
 from reference.samples.observe import Stages, gradients, record, show_arguments, structure, without_values
 
@@ -116,5 +115,14 @@ def entries() -> list[Entry]:
     return [Entry(op.full_name, groups[_differentiable(op, torch.float64)], partial(_cases, op)) for op in op_db]
 
 
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    command.add_arguments(parser)
+    parser.add_argument(
+        "--large",
+        action="store_true",
+        help="instead run the ops that add many numbers up, at a million elements, in four layouts and two dtypes",
+    )
+
+
 def run(args: argparse.Namespace) -> int:
-    return command.run(args, entries())
+    return command.run_large(args) if args.large else command.run(args, entries())

@@ -1,0 +1,83 @@
+"""Measures an engine's error in a large case against PyTorch's own, with PyTorch in float64 as the truth."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from reference.compare import LONG_SUMS, tensor_values
+from reference.large.cases import CASES
+from reference.large.inputs import DTYPES, LAYOUTS, Inputs
+
+
+class Verdict(NamedTuple):
+    status: str  # "pass", "wrong", "unsupported" by the engine, or "not in PyTorch"
+    text: str
+
+
+def _run(name: str, inputs: Inputs) -> dict[str, np.ndarray]:
+    """The results of a case and the gradients of its inputs."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("error", RuntimeWarning)  # NumPy's warnings must not reach users
+        returned = CASES[name](inputs.engine, inputs)
+        results = returned if isinstance(returned, tuple) else (returned,)
+        found = {f"result {position}": result for position, result in enumerate(results)}
+        if outputs := [result for result in results if result.requires_grad]:
+            incoming = [inputs.constant(*output.shape) for output in outputs]
+            gradients = inputs.engine.autograd.grad(outputs, inputs.leaves, incoming)
+            found |= {f"gradient {position}": gradient for position, gradient in enumerate(gradients)}
+    return {part: tensor_values(tensor) for part, tensor in found.items()}
+
+
+def _fault(exact: np.ndarray, own: np.ndarray, actual: np.ndarray) -> str | None:
+    """What is wrong with `actual`, given PyTorch's `own` answer in the same dtype and its `exact` one."""
+    if (actual.shape, actual.dtype) != (own.shape, own.dtype):
+        return f"is {actual.dtype}{list(actual.shape)} for {own.dtype}{list(own.shape)}"
+    limits, floor = np.finfo(own.dtype), LONG_SUMS.last_places[own.dtype.name]
+    exact, own, actual = (np.asarray(array, np.float64).ravel() for array in (exact, own, actual))
+    with np.errstate(all="ignore"):
+        own_error, error = np.abs(own - exact), np.abs(actual - exact)
+        noise = own_error.max(initial=0, where=np.isfinite(own_error))
+        largest = np.abs(exact).max(initial=0, where=np.isfinite(exact))
+        last_place = max(float(limits.eps) * largest, float(limits.smallest_subnormal))
+        allowed = LONG_SUMS.own_error * noise + floor * last_place
+        (off,) = np.nonzero(~(error <= allowed))
+        # An overflow or a NaN is right where PyTorch has the same, or where the exact number rounds to it.
+        for right in own, exact.astype(limits.dtype) if off.size else exact:
+            off = off[(actual[off] != right[off]) & ~(np.isnan(actual[off]) & np.isnan(right[off]))]
+    if not off.size:
+        return None
+    worst = off[error[off].argmax()]
+    return f"has {actual[worst]:.8g} for {exact[worst]:.8g}: off by {error[worst]:.2g}, PyTorch by {noise:.2g} at most"
+
+
+def _verdict(name: str, inputs: Inputs, exact: dict[str, np.ndarray]) -> Verdict:
+    try:
+        own = _run(name, Inputs(torch, inputs.dtype, inputs.layout))
+    except NotImplementedError as error:
+        return Verdict("not in PyTorch", str(error))
+    try:
+        actual = _run(name, inputs)
+    except Exception as error:
+        status = "unsupported" if isinstance(error, NotImplementedError) else "wrong"
+        return Verdict(status, f"raises {type(error).__name__}: {' '.join(str(error).split())}")
+    faults = {part: _fault(exact[part], own[part], actual[part]) if part in actual else "is absent" for part in own}
+    text = "; ".join(f"{part} {fault}" for part, fault in faults.items() if fault)
+    return Verdict("wrong" if text else "pass", text)
+
+
+def judge(name: str, engine: Any, layouts: Sequence[str] = LAYOUTS) -> Iterator[Verdict]:
+    """A verdict on one case for each dtype and layout, with a text of one line."""
+    for dtype in DTYPES:
+        exact: dict[str, dict[str, np.ndarray]] = {}
+        for layout in layouts:
+            numbers = "expanded" if layout == "expanded" else "contiguous"  # the other layouts hold the same ones
+            if numbers not in exact:
+                exact[numbers] = _run(name, Inputs(torch, dtype, numbers, widen=True))
+            status, text = _verdict(name, Inputs(engine, dtype, layout), exact[numbers])
+            yield Verdict(status, f"{name} {dtype} {layout}: {text}")
