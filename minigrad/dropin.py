@@ -1,19 +1,21 @@
-"""Make ``import torch`` mean another package, and run a script the way Python would."""
+"""Make ``import torch`` mean another package, in this process and in those that it starts."""
 
 from __future__ import annotations
 
+import functools
 import importlib
 import importlib.util
 import os
-import pkgutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+_STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_startup")
 
-class _Alias:
+
+class Alias:
     """An import hook that answers ``torch.x.y`` with the very module ``engine.x.y``."""
 
     def __init__(self, engine: str) -> None:
@@ -89,7 +91,7 @@ def install(engine: str = "minigrad") -> None:
             f"torch is already imported, so {engine} cannot stand in for it. "
             "Call install() before the first `import torch`; in a notebook, restart the kernel first."
         )
-    sys.meta_path.insert(0, _Alias(engine))
+    sys.meta_path.insert(0, Alias(engine))
     sys.modules["torch"] = module
     if engine == "minigrad":
         sys.meta_path.insert(0, _Relabel)
@@ -97,42 +99,42 @@ def install(engine: str = "minigrad") -> None:
             _Relabel.relabel(sys.modules[name])
 
 
-def install_in_child_processes(engine: str = "minigrad") -> None:
-    """A process that multiprocessing spawns imports the script afresh, and must not find PyTorch there.
-
-    It first unpickles a dict of settings, ignoring keys that it does not know. One more entry installs the engine.
-    """
+@functools.cache
+def install_in_child_processes() -> None:
+    """From now on ``import torch`` gives minigrad in every Python that this process starts, however indirectly."""
+    import subprocess
     from multiprocessing import spawn
 
-    class Installer:
-        def __reduce__(self) -> tuple[Any, ...]:
-            return _install_in_child, (engine,)
+    os.environ.update(_with_startup(os.environ))
+    start, settings = subprocess.Popen.__init__, spawn.get_preparation_data
 
-    settings = spawn.get_preparation_data
-    spawn.get_preparation_data = lambda name: {**settings(name), "engine": Installer()}
+    @functools.wraps(start)
+    def start_on_minigrad(*args: Any, **options: Any) -> None:
+        """A program may give its child an environment, or a PYTHONPATH, of its own."""
+        environment = os.environ if options.get("env") is None else options["env"]
+        if (changed := _with_startup(environment)) != dict(environment):
+            options["env"] = changed
+        start(*args, **options)
+
+    subprocess.Popen.__init__ = start_on_minigrad  # type: ignore[method-assign]
+    # multiprocessing passes -I and -E on, under which a child ignores PYTHONPATH. But the child first unpickles a dict
+    # of settings, and ignores keys that it does not know.
+    spawn.get_preparation_data = lambda name: {**settings(name), "engine": _Installer()}
 
 
-def _install_in_child(engine: str) -> None:
-    install(engine)
-    install_in_child_processes(engine)
+def _with_startup(environment: Mapping[Any, Any]) -> dict[Any, Any]:
+    """The environment, with the folder of minigrad's sitecustomize at the head of PYTHONPATH."""
+    result = dict(environment)
+    path = os.fsdecode(result.pop(b"PYTHONPATH", None) or result.get("PYTHONPATH", ""))
+    others = [folder for folder in path.split(os.pathsep) if folder != _STARTUP] if path else []
+    return result | {"PYTHONPATH": os.pathsep.join([_STARTUP, *others])}
 
 
-def run_script(path: str, args: Sequence[str]) -> None:
-    """Run a file, folder or zip as ``__main__``, with the argv and import path that ``python path args`` gives it."""
-    filename = os.path.abspath(path)
-    folder = pkgutil.get_importer(filename)
-    if folder is None:
-        loader = SourceFileLoader("__main__", filename)
-        main, home = ModuleType("__main__"), os.path.dirname(os.path.realpath(path))
-        main.__dict__.update(__file__=filename, __loader__=loader, __cached__=None)
-        code = compile(loader.get_data(filename), filename, "exec", dont_inherit=True)
-    else:
-        spec: Any = folder.find_spec("__main__")
-        if spec is None:
-            raise SystemExit(f"can't find '__main__' module in {filename!r}")
-        main, home, code = importlib.util.module_from_spec(spec), filename, spec.loader.get_code("__main__")
-    sys.argv[:] = [path, *args]
-    if not sys.flags.safe_path:
-        sys.path[0] = home
-    sys.modules["__main__"], main.__dict__["__builtins__"] = main, sys.modules["builtins"]
-    exec(code, main.__dict__)
+class _Installer:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _install_in_child, ()
+
+
+def _install_in_child() -> None:
+    install()
+    install_in_child_processes()

@@ -1,5 +1,6 @@
 """`python -m minigrad SCRIPT` is `python SCRIPT`, but for what `torch` means."""
 
+import os
 import subprocess
 import sys
 import zipapp
@@ -7,8 +8,9 @@ import zipapp
 import pytest
 
 
-def run(*args, cwd):
-    done = subprocess.run([sys.executable, *args], cwd=cwd, capture_output=True, encoding="utf-8", timeout=120)
+def run(*args, cwd, **options):
+    command = [sys.executable, *args]
+    done = subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8", timeout=120, **options)
     return done.returncode, done.stdout, done.stderr
 
 
@@ -67,18 +69,69 @@ def test_runs_a_folder_or_a_zip(target, tmp_path):
     assert run("-m", "minigrad", target, "-x", cwd=tmp_path) == run(target, "-x", cwd=tmp_path)
 
 
-SPAWNS = """
-import multiprocessing, torch
-def double(x): return torch.__name__, x * 2
+FACTS = "import sys; print(sys.argv, sys.path, __name__, globals().get('__file__'), __spec__ and __spec__.name)"
+COMMANDS = {
+    "module": ["-m", "package.facts", "-m", "--help"],
+    "package": ["-mpackage", "x"],
+    "module that fails": ["-m", "package.fails"],
+    "missing module": ["-m", "absent"],
+    "code": ["-c", FACTS, "-c", "--"],
+    "attached code": ["-cimport sys; sys.exit(3)"],
+    "input": ["-", "a", "--version"],
+    "end of options": ["--", "package/facts.py", "a"],
+}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_takes_a_program_as_python_does(name, tmp_path):
+    (tmp_path / "package").mkdir()
+    for file, text in {"facts": FACTS, "__main__": FACTS, "fails": "1 / 0"}.items():
+        (tmp_path / "package" / f"{file}.py").write_text(text)
+    options = {"cwd": tmp_path, "input": FACTS}
+    assert run("-m", "minigrad", *COMMANDS[name], **options) == run(*COMMANDS[name], **options)
+
+
+@pytest.mark.parametrize("command", [[], ["-m"], ["-c"], ["-u", "script.py"]])
+def test_a_wrong_command_shows_the_usage(command, tmp_path):
+    status, _, err = run("-m", "minigrad", *command, cwd=tmp_path)
+    assert status == 2 and err.startswith("usage:")
+
+
+CHILDREN = """
+import joblib, multiprocessing, os, subprocess, sys, torch
+
+def engine(layer):
+    import torch
+    return torch.__name__ if type(layer) is torch.nn.Linear else "mixed"
+
 if __name__ == "__main__":
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        print(pool.apply(double, (torch.ones(2),)))
+    layer = torch.nn.Linear(1, 1)
+    for method in multiprocessing.get_all_start_methods():
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            assert pool.apply(engine, [layer]) == "minigrad", method
+    assert joblib.Parallel(2)([joblib.delayed(engine)(layer)]) == ["minigrad"]
+    child = [sys.executable, "-c", "import torch.nn as nn, torch; print(torch.__name__)"]
+    subprocess.run(child)
+    subprocess.run(child, env={})
+    subprocess.run([sys.executable, "-c", f"import os; os.execv({child[0]!r}, {child!r})"], env={"PYTHONPATH": "."})
+    subprocess.run([sys.executable, "-c", "import importlib.metadata as m; print(m.version('torch'))"])
 """
 
 
-def test_spawned_processes_use_minigrad_too(tmp_path):
-    (tmp_path / "script.py").write_text(SPAWNS)
-    assert run("-m", "minigrad", "script.py", cwd=tmp_path) == (0, "('minigrad', tensor([2., 2.]))\n", "")
+def test_every_child_is_on_minigrad(tmp_path):
+    (tmp_path / "script.py").write_text(CHILDREN)
+    assert run("-m", "minigrad", "script.py", cwd=tmp_path) == (0, "minigrad\n" * 3 + "2.13.0+minigrad\n", "")
+
+
+def test_a_child_starts_as_it_would_have(tmp_path):
+    """With the user's own sitecustomize and import path, and without the cost of an import that it does not need."""
+    (tmp_path / "sitecustomize.py").write_text("print('mine')")
+    child = "import sys, sitecustomize; print(sitecustomize.__file__, sys.path, 'minigrad' in sys.modules)"
+    command = ["-u", "-c", f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    expected = run(*command, cwd=tmp_path, env=environment)
+    assert expected[1].count("mine\n") == 2
+    assert run("-u", "-m", "minigrad", *command[1:], cwd=tmp_path, env=environment) == expected
 
 
 def test_missing_script(tmp_path):
