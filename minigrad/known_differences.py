@@ -2,10 +2,11 @@
 
 An entry says what `pytorch` does, what this `engine` does and `why`, and names what it covers:
 
-nodes    Globs for backward nodes. A PyTorch graph that holds one is not expected of minigrad.
+nodes    Globs for backward nodes. Other nodes may stand in for one of these; the rest of the graph must match.
 entries  Globs for PyTorch's samples: "ops:nn.functional.gelu", "modules:nn.LSTM", "optimizers:Adam".
 aspects  What may differ in those entries, as the suite's reports name it: "values", "graph", "error", "layout"...
 when     A regular expression that the report must contain, to narrow the entry down to some samples.
+within   How far values may differ, as a share of the largest element.
 text     Regular expressions for printed text, each matching both engines' versions of it.
 
 The samples still run, and an entry fails once the difference that it names is gone.
@@ -29,7 +30,7 @@ DIFFERENCES: list[dict[str, Any]] = [
     {
         "entries": ["ops:sort", "ops:topk", "ops:kthvalue", "ops:mode"],
         "aspects": ["values"],
-        "when": r"<(int64|bool)\[.*\nresult\[1\]: mismatch",
+        "when": r"^(?!.*stable=True).*<(int64|bool)\[.*\nresult\[1\]: mismatch",
         "pytorch": "Among equal values, `sort`, `topk`, `kthvalue` and `mode` return indices in no promised order.",
         "engine": "The values are the same, and the indices may point at other, equal entries. `sort` is stable.",
         "why": "PyTorch's choice falls out of the C++ library that it was built with. With `stable=True` they agree.",
@@ -37,7 +38,7 @@ DIFFERENCES: list[dict[str, Any]] = [
     {
         "entries": ["ops:argsort"],
         "aspects": ["values"],
-        "when": r"<bool\[",
+        "when": r"^(?!.*stable=True).*<bool\[.*\nresult: mismatch",
         "pytorch": "Without `stable=True`, `argsort` may reorder equal values in a row of more than 16.",
         "engine": "Equal values always keep their order.",
         "why": "As for `sort`.",
@@ -136,6 +137,7 @@ DIFFERENCES: list[dict[str, Any]] = [
         "entries": ["optimizers:LBFGS"],
         "aspects": ["values"],
         "when": r"(?s)float32.*state_dict after step [56]\['state'\]\[0\]\['(al|ro|H_diag)'\]",
+        "within": 2e-3,
         "pytorch": "LBFGS adds up its dot products in the order of PyTorch's BLAS.",
         "engine": "It uses NumPy's, so near a minimum its float32 curvature estimates agree to about three digits.",
         "why": "They divide by differences of nearly equal gradients, which magnifies the last bit. Float64 agrees.",

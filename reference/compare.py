@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.graph import Graph, outline, read_graph
+from reference.graph import Graph, outline, read_graph, unmatched_node
 
 
 class Tolerance(NamedTuple):
@@ -37,6 +37,14 @@ class ROUNDING:
     largest_operand = 32.0  # ...counted up to this size
     update = 3  # times the relative tolerance, of the change that a write or an optimizer's step makes
     line_search = 2e-3  # of the distance that L-BFGS has moved
+
+
+class NOISE:
+    """`assert_same` holds numbers to the tolerances, and to an absolute part that scales: see `reference.noise`."""
+
+    nudge = 4  # units in the last place by which PyTorch's intermediate results are moved...
+    runs = 3  # ...in this many runs
+    margin = 4  # times the largest change that this makes
 
 
 class LONG_SUMS:
@@ -76,6 +84,7 @@ class Difference:
     expected: str
     actual: str
     detail: str = ""
+    size: float = np.inf  # of a difference in values: the largest error over PyTorch's largest element
 
     def __str__(self) -> str:
         lines = [f"{self.where}: mismatch in {self.aspect}", f"PyTorch: {self.expected}", f"engine:  {self.actual}"]
@@ -132,6 +141,17 @@ def excess(expected: np.ndarray, actual: np.ndarray, tolerance: Tolerance) -> np
         return np.where(same, 0.0, np.where(np.isnan(ratio), np.inf, ratio))
 
 
+def largest(values: np.ndarray) -> float:
+    """The greatest finite magnitude, or 0."""
+    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
+
+
+def last_place(values: np.ndarray, dtype: np.dtype) -> float:
+    """About one unit in the last place of the largest of `values`, were they held in `dtype`."""
+    limits = np.finfo(dtype)
+    return max(float(limits.eps) * largest(values), float(limits.smallest_subnormal))
+
+
 def show(values: np.ndarray) -> str:
     return " ".join(np.array2string(values, threshold=12, edgeitems=2, separator=", ").split())
 
@@ -145,10 +165,23 @@ def _compare_values(expected: np.ndarray, actual: np.ndarray, dtype: str, where:
         place = f"at {list(worst)}: {wanted} against {got}, " if worst else ""
         allowed = f"{tolerance.absolute:g} + {tolerance.relative:g} relative"
         detail = f"{place}error {abs(got - wanted):.3g} (allowed: {allowed})"
-        yield Difference(where, "values", show(expected), show(actual), detail)
+        size = excess(expected, actual, Tolerance(0.0, largest(expected))).max()
+        yield Difference(where, "values", show(expected), show(actual), detail, float(size))
 
 
-def _compare_tensors(expected: TensorData, actual: TensorData, where: str) -> Iterator[Difference]:
+def graph_differences(
+    expected: Graph, actual: Graph, where: str, excused: Callable[[str], bool]
+) -> Iterator[Difference]:
+    """How two graphs differ outside the nodes that are `excused`."""
+    position = unmatched_node(expected, actual, excused)
+    if position is not None:
+        detail = f"no match for PyTorch's node {position}, {outline(expected, position, 2)}" if position else ""
+        yield Difference(where, "graph", outline(expected), outline(actual), detail)
+
+
+def _compare_tensors(
+    expected: TensorData, actual: TensorData, where: str, excused: Callable[[str], bool]
+) -> Iterator[Difference]:
     if expected.values.shape != actual.values.shape:
         yield Difference(where, "shape", str(expected.values.shape), str(actual.values.shape))
         return
@@ -157,8 +190,8 @@ def _compare_tensors(expected: TensorData, actual: TensorData, where: str) -> It
     yield from _compare_values(expected.values, actual.values, expected.dtype, where)
     if actual.requires_grad not in (None, expected.requires_grad):
         yield Difference(where, "requires_grad", str(expected.requires_grad), str(actual.requires_grad))
-    elif expected.graph is not None and actual.graph is not None and expected.graph != actual.graph:
-        yield Difference(where, "graph", outline(expected.graph), outline(actual.graph))
+    elif expected.graph is not None and actual.graph is not None:
+        yield from graph_differences(expected.graph, actual.graph, where, excused)
 
 
 def _describe(value: Any) -> str:
@@ -171,21 +204,23 @@ def _describe(value: Any) -> str:
     return f"keys {list(value)}" if isinstance(value, dict) else repr(value)
 
 
-def differences(expected: Any, actual: Any, where: str = "result") -> Iterator[Difference]:
-    """Every way in which an engine's snapshot departs from PyTorch's."""
+def differences(
+    expected: Any, actual: Any, where: str = "result", excused: Callable[[str], bool] = lambda name: False
+) -> Iterator[Difference]:
+    """Every way in which an engine's snapshot departs from PyTorch's, but for the backward nodes `excused`."""
     match expected, actual:
         case TensorData(), TensorData():
-            yield from _compare_tensors(expected, actual, where)
+            yield from _compare_tensors(expected, actual, where, excused)
         case Raised(), Raised() if expected.kind == actual.kind:
             pass
         case (Raised(), _) | (_, Raised()):
             yield Difference(where, "error", _describe(expected), _describe(actual))
         case list(), list() if len(expected) == len(actual):
             for position, pair in enumerate(zip(expected, actual)):
-                yield from differences(*pair, f"{where}[{position}]")
+                yield from differences(*pair, f"{where}[{position}]", excused)
         case dict(), dict() if list(expected) == list(actual):
             for key in expected:
-                yield from differences(expected[key], actual[key], f"{where}[{key!r}]")
+                yield from differences(expected[key], actual[key], f"{where}[{key!r}]", excused)
         case float(), float():
             yield from _compare_values(np.array(expected), np.array(actual), "float", where)
         case _ if type(expected) is not type(actual) or isinstance(expected, list | dict):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from types import ModuleType
@@ -30,10 +31,12 @@ class KnownDifference:
     entries: Sequence[str] = ()
     aspects: Sequence[str] = ()
     when: str = ""
+    within: float = math.inf
+    kind: str = ""
     text: Sequence[str] = ()
 
     def covers_nodes(self, names: Iterable[str]) -> bool:
-        """Whether a PyTorch graph with these node names is one that the engine does not imitate."""
+        """Whether any of these nodes of PyTorch's is one that the engine does not imitate."""
         return any(fnmatchcase(name, pattern) for name in names for pattern in self.nodes)
 
     def covers_entry(self, entry: str) -> bool:
@@ -44,6 +47,11 @@ class KnownDifference:
         for pattern in self.text:
             printed = re.sub(pattern, "...", printed)
         return printed
+
+
+def excuses_node(known: Sequence[KnownDifference]) -> Callable[[str], bool]:
+    """The test of a node's name that `graph.unmatched_node` takes."""
+    return lambda name: any(listed.covers_nodes([name]) for listed in known)
 
 
 def _wrapped_package(engine: ModuleType) -> str | None:

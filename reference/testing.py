@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from reference.compare import Raised, TensorData, differences, snapshot
-from reference.engines import known_differences, load
+from reference.compare import Raised, differences, snapshot
+from reference.engines import excuses_node, known_differences, load
+from reference.noise import beyond_rounding
 
 Program = Callable[[Any], Any]
 
@@ -24,19 +24,6 @@ def outcome(program: Program, engine: ModuleType, graphs: bool = False) -> Any:
     return snapshot(result, graphs)
 
 
-def _without_known_graphs(expected: Any, engine: ModuleType) -> Any:
-    """PyTorch's snapshot, less the graphs that hold a node which the engine lists as a known difference."""
-    if isinstance(expected, list):
-        return [_without_known_graphs(item, engine) for item in expected]
-    if isinstance(expected, dict):
-        return {key: _without_known_graphs(item, engine) for key, item in expected.items()}
-    if isinstance(expected, TensorData) and expected.graph:
-        names = {node.name for node in expected.graph}
-        if any(known.covers_nodes(names) for known in known_differences(engine)):
-            return dataclasses.replace(expected, graph=None)
-    return expected
-
-
 def assert_same(
     program: Program, engine: str | ModuleType = "minigrad", *, graphs: bool = True, raises: bool = False
 ) -> None:
@@ -44,6 +31,7 @@ def assert_same(
 
     The program returns tensors, numbers and strings, in any nesting of lists, tuples and dicts.
     With ``raises=True`` it must instead raise, and the same built-in exception type on both.
+    Where a small difference may be rounding, PyTorch runs the program a few more times to find out.
     """
     __tracebackhide__ = True
     module = load(engine) if isinstance(engine, str) else engine
@@ -53,6 +41,8 @@ def assert_same(
         raise AssertionError(f"{name} fails under PyTorch itself: {expected.kind}: {expected.message}")
     if raises and not isinstance(expected, Raised):
         raise AssertionError(f"{name} should raise, but under PyTorch it does not")
-    found = list(differences(_without_known_graphs(expected, module), outcome(program, module, graphs)))
+    actual = outcome(program, module, graphs)
+    found = list(differences(expected, actual, excused=excuses_node(known_differences(module))))
+    found = found or list(beyond_rounding(expected, actual, lambda: outcome(program, load("torch"))))
     if found:
         raise AssertionError("\n".join([f"{name} differs between PyTorch and {module.__name__}", *map(str, found[:5])]))

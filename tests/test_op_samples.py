@@ -23,7 +23,7 @@ def test_entry_is_right_and_as_documented(kind, entry):
     report = judge(kind, entry, minigrad)
     # Other backward nodes over the right numbers are tolerated, provided that the page admits to them.
     assert report.status not in FAILING or report.status == "graph differs", report.explain()
-    assert report.status == DOCUMENTED[kind].get(entry.name, "missing"), (
+    assert table.agrees(report, DOCUMENTED[kind]), (
         f"{report.explain()}\nIf that is intended, run: python -m reference {kind} --table docs/supported.md"
     )
 

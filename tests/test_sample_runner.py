@@ -1,12 +1,14 @@
 """The runner of PyTorch's samples, tried on PyTorch itself and on copies of it with one fault planted."""
 
 import functools
+from copy import deepcopy
 
 import hypothesis
 import numpy as np
 import pytest
 import torch
 
+from minigrad.known_differences import DIFFERENCES
 from reference.__main__ import main
 from reference.compare import differences
 from reference.samples import command, modules, ops, optimizers, table
@@ -159,6 +161,46 @@ def test_known_difference_covers_only_what_it_names(sin, when, status, alter):
     assert judge(*entry_named("ops:sin"), alter({"sin": sin}, [listed])).status == status
 
 
+def with_indices(op, change):
+    def altered(*args, **kwargs):
+        result = op(*args, **kwargs)
+        return result if result[0].is_floating_point() else type(result)((result[0], change(result[1])))
+
+    return altered
+
+
+@pytest.mark.parametrize("name", ["sort", "topk", "kthvalue", "mode"])
+def test_the_difference_on_ties_does_not_cover_wrong_indices(name, alter):
+    report = judge(
+        *entry_named(f"ops:{name}"), alter({name: with_indices(getattr(torch, name), torch.zeros_like)}, DIFFERENCES)
+    )
+    assert report.status == "wrong" and "what the indices pick" in report.explain(), report.explain()
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1.001, "known"), (1.1, "wrong")])
+def test_the_difference_in_lbfgs_is_bounded(factor, status, alter):
+    class Misreporting(torch.optim.LBFGS):
+        def state_dict(self):
+            saved = deepcopy(super().state_dict())
+            state = saved["state"][0]
+            if state["n_iter"] > 8 and state["d"].dtype == torch.float32:  # from the fifth step on
+                state["H_diag"] = state["H_diag"] * factor
+            return saved
+
+    report = judge(*entry_named("optimizers:LBFGS"), alter({"optim.LBFGS": Misreporting}, DIFFERENCES))
+    assert report.status == status, report.explain()
+
+
+def test_refusing_more_samples_departs_from_the_page(alter, tmp_path):
+    kind, entry = entry_named("ops:nn.functional.conv2d")
+    some = judge(kind, entry, alter({"int64": None}))
+    every = judge(kind, entry, alter({"nn.functional.conv2d": refuse(NotImplementedError())}))
+    table.write(tmp_path / "page.md", kind, [some])
+    rows = table.read(tmp_path / "page.md", kind)
+    assert some.status == every.status == "unsupported"
+    assert table.agrees(some, rows) and not table.agrees(every, rows)
+
+
 def test_carrying_keeps_strides_and_sharing():
     base = torch.arange(12.0).reshape(3, 4)
     originals = [base, base.T, base[1:, ::2], base[0].expand(2, 4), base[:0], base[1, 1]]
@@ -191,8 +233,8 @@ def test_table_keeps_the_other_sections(alter, tmp_path):
     table.write(page, "ops", [judge(*entry_named("ops:tan"), engine)])
     table.write(page, "modules", [judge(*entry_named("modules:nn.Tanh"), engine)])
     table.write(page, "ops", [judge(*entry_named(f"ops:{name}"), engine) for name in ("sin", "cos", "linalg.det")])
-    assert table.read(page, "ops") == {"sin": "pass", "cos": "wrong"}
-    assert table.read(page, "modules") == {"nn.Tanh": "pass"}
+    assert {name: status for name, (status, _) in table.read(page, "ops").items()} == {"sin": "pass", "cos": "wrong"}
+    assert table.read(page, "modules")["nn.Tanh"][0] == "pass"
     assert "Missing: `linalg.det`." in page.read_text()
 
 

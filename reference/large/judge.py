@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from reference.compare import LONG_SUMS, tensor_values
+from reference.compare import LONG_SUMS, largest, last_place, tensor_values
 from reference.large.cases import CASES
 from reference.large.inputs import DTYPES, LAYOUTS, Inputs
 
@@ -38,17 +38,14 @@ def _fault(exact: np.ndarray, own: np.ndarray, actual: np.ndarray) -> str | None
     """What is wrong with `actual`, given PyTorch's `own` answer in the same dtype and its `exact` one."""
     if (actual.shape, actual.dtype) != (own.shape, own.dtype):
         return f"is {actual.dtype}{list(actual.shape)} for {own.dtype}{list(own.shape)}"
-    limits, floor = np.finfo(own.dtype), LONG_SUMS.last_places[own.dtype.name]
+    dtype = own.dtype
     exact, own, actual = (np.asarray(array, np.float64).ravel() for array in (exact, own, actual))
     with np.errstate(all="ignore"):
-        own_error, error = np.abs(own - exact), np.abs(actual - exact)
-        noise = own_error.max(initial=0, where=np.isfinite(own_error))
-        largest = np.abs(exact).max(initial=0, where=np.isfinite(exact))
-        last_place = max(float(limits.eps) * largest, float(limits.smallest_subnormal))
-        allowed = LONG_SUMS.own_error * noise + floor * last_place
+        noise, error = largest(own - exact), np.abs(actual - exact)
+        allowed = LONG_SUMS.own_error * noise + LONG_SUMS.last_places[dtype.name] * last_place(exact, dtype)
         (off,) = np.nonzero(~(error <= allowed))
         # An overflow or a NaN is right where PyTorch has the same, or where the exact number rounds to it.
-        for right in own, exact.astype(limits.dtype) if off.size else exact:
+        for right in own, exact.astype(dtype) if off.size else exact:
             off = off[(actual[off] != right[off]) & ~(np.isnan(actual[off]) & np.isnan(right[off]))]
     if not off.size:
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import traceback
 import warnings
@@ -14,9 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from reference.compare import TOLERANCES, Difference, Raised, TensorData, differences, excess
-from reference.engines import KnownDifference, known_differences
-from reference.graph import Graph, outline
+from reference.compare import TOLERANCES, Difference, Raised, TensorData, differences, excess, graph_differences
+from reference.engines import KnownDifference, excuses_node, known_differences
+from reference.graph import Graph
 from reference.samples.carry import Carrier, Missing
 from reference.samples.observe import Layout, Stages
 
@@ -53,6 +54,7 @@ class Finding(NamedTuple):
     aspect: str
     form: str
     text: str
+    size: float = math.inf  # as in `Difference`
 
 
 @dataclass
@@ -113,14 +115,11 @@ def _raising(error: Exception) -> str:
     return f"raises {type(error).__name__}: {message} ({Path(frame.filename).name}:{frame.lineno})"
 
 
-def _graph_differences(expected: Sequence[Graph], actual: Sequence[Graph]) -> Iterator[Difference]:
+def _graph_differences(
+    expected: Sequence[Graph], actual: Sequence[Graph], known: Sequence[KnownDifference] = ()
+) -> Iterator[Difference]:
     for position, (wanted, got) in enumerate(zip(expected, actual)):
-        if wanted != got:
-            first = next((i for i, (one, other) in enumerate(zip(wanted, got)) if one != other), 0)
-            renamed = bool(first) and wanted[first].name != got[first].name
-            detail = f"node {first} is {outline(wanted, first, 2)} against {outline(got, first, 2)}" if renamed else ""
-            start = 0 if renamed else first
-            yield Difference(f"output {position}", "graph", outline(wanted, start), outline(got, start), detail)
+        yield from graph_differences(wanted, got, f"output {position}", excuses_node(known))
 
 
 def _layout_differences(expected: Sequence[Layout], actual: Sequence[Layout]) -> Iterator[Difference]:
@@ -156,51 +155,58 @@ def _forgive_rounding(expected: Any, actual: Any, exact: Any) -> Any:
     return actual
 
 
-def _stage_differences(case: Case, expected: _Run, actual: _Run) -> Iterator[tuple[Difference, Any]]:
-    """Each difference, with PyTorch's record of that stage. Later stages follow from a wrong one, and are left out."""
+def _stage_differences(
+    case: Case, expected: _Run, actual: _Run, known: Sequence[KnownDifference], bound: float
+) -> Iterator[tuple[str, Difference]]:
+    """Each difference, with its status. The stages after one that is off by over `bound` follow from it: left out."""
     exact = None
     for position, ((name, wanted), (other_name, got)) in enumerate(zip(expected.stages, actual.stages)):
         if name != other_name:
-            yield Difference("the next stage", "structure", name, other_name), wanted
+            yield "wrong", Difference("the next stage", "structure", name, other_name)
             return
-        if name in ("graph", "layout"):
-            compare = _graph_differences if name == "graph" else _layout_differences
-            yield from ((difference, wanted) for difference in compare(wanted, got))
+        if name == "graph":
+            unexcused = [("graph differs", difference) for difference in _graph_differences(wanted, got, known)]
+            yield from unexcused or (("known", difference) for difference in _graph_differences(wanted, got))
+            continue
+        if name == "layout":
+            yield from (("layout differs", difference) for difference in _layout_differences(wanted, got))
             continue
         found = list(differences(wanted, got, name))
         if any(difference.aspect == "values" for difference in found):
             exact = exact or _run(case, Carrier(torch, widen=True))
             if position < len(exact.stages):
                 found = list(differences(wanted, _forgive_rounding(wanted, got, exact.stages[position][1]), name))
-        if found:
-            yield from ((difference, wanted) for difference in found)
+        yield from (("wrong", difference) for difference in found)
+        if any(difference.size > bound for difference in found):
             return
 
 
-def _problems(case: Case, actual: _Run, known: Sequence[KnownDifference]) -> Iterator[tuple[str, str, str]]:
-    """The status, aspect and description of all that is amiss in one case."""
+def _problems(case: Case, actual: _Run, known: Sequence[KnownDifference], bound: float) -> Iterator[Finding]:
+    """All that is amiss in one case."""
     expected = _run(case, _Verbatim(torch) if case.invalid else Carrier(torch))
     refused = isinstance(actual.error, NotImplementedError | Missing)
-    for difference, record in _stage_differences(case, expected, actual):
-        status = {"graph": "graph differs", "layout": "layout differs"}.get(difference.aspect, "wrong")
-        if difference.aspect == "graph":
-            names = {node.name for graph in record for node in graph}
-            status = "known" if any(listed.covers_nodes(names) for listed in known) else status
-        yield status, difference.aspect, str(difference)
+
+    def finding(status: str, aspect: str, text: str, size: float = math.inf) -> Finding:
+        return Finding(status, aspect, case.form, f"{case.describe()}\n{text}", size)
+
+    for status, difference in _stage_differences(case, expected, actual, known, bound):
+        yield finding(status, difference.aspect, str(difference), difference.size)
     reached = len(actual.stages)
     if reached < len(expected.stages):
         stage = expected.stages[reached][0]
         if actual.error:
-            yield "unsupported" if refused else "wrong", "error", f"{stage}: the engine {_raising(actual.error)}"
+            yield finding(
+                "unsupported" if refused else "wrong", "error", f"{stage}: the engine {_raising(actual.error)}"
+            )
         else:
-            yield "wrong", "structure", f"the engine gives no {stage}"
+            yield finding("wrong", "structure", f"the engine gives no {stage}")
     # A derivative that PyTorch lacks leaves nothing to compare with; a call that it refuses must be refused.
     elif expected.error and not expected.stages:
         if actual.error is None or actual.stages:
-            yield "wrong error", "error", f"PyTorch {_raising(expected.error)}\nthe engine accepts the call"
+            yield finding("wrong error", "error", f"PyTorch {_raising(expected.error)}\nthe engine accepts the call")
         elif Raised.of(actual.error).kind != Raised.of(expected.error).kind:
             text = f"PyTorch {_raising(expected.error)}\nthe engine {_raising(actual.error)}"
-            yield "unsupported" if refused else "wrong error", "error", text
+            yield finding("unsupported" if refused else "wrong error", "error", text)
 
 
 def _apply_known(report: Report, known: Iterable[KnownDifference]) -> None:
@@ -208,7 +214,7 @@ def _apply_known(report: Report, known: Iterable[KnownDifference]) -> None:
         shows = False
         for position, finding in enumerate(report.findings):
             covered = finding.aspect in listed.aspects and re.search(listed.when, finding.text)
-            if covered and finding.status != "unsupported":
+            if covered and finding.size <= listed.within and finding.status != "unsupported":
                 report.findings[position] = finding._replace(status="known")
                 shows = True
         if not shows:
@@ -219,6 +225,8 @@ def judge(kind: str, entry: Entry, engine: ModuleType) -> Report:
     """Run every case of an entry. `kind` is its command's name, by which known differences refer to it."""
     report = Report(entry)
     known = known_differences(engine)
+    listed_here = [listed for listed in known if listed.covers_entry(f"{kind}:{entry.name}")]
+    bound = max((listed.within for listed in listed_here if listed.within < math.inf), default=0.0)
     missing_forms: dict[str, bool] = {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -233,9 +241,8 @@ def judge(kind: str, entry: Entry, engine: ModuleType) -> Report:
                 report.findings.append(Finding("unsupported", "error", case.form, f"{case.form}: {actual.error}"))
                 continue
             report.exposed = True
-            problems = list(_problems(case, actual, known))
+            problems = list(_problems(case, actual, known, bound))
             report.passed += not problems
-            for status, aspect, text in problems:
-                report.findings.append(Finding(status, aspect, case.form, f"{case.describe()}\n{text}"))
-    _apply_known(report, (listed for listed in known if listed.covers_entry(f"{kind}:{entry.name}")))
+            report.findings += problems
+    _apply_known(report, listed_here)
     return report

@@ -14,10 +14,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.common_utils import set_rng_seed
 
+from reference.compare import snapshot, tensor_values
 from reference.samples import command
 from reference.samples.carry import Carrier, Missing, resolve
 from reference.samples.judge import Case, Entry
@@ -25,6 +27,8 @@ from reference.samples.observe import Stages, gradients, record, show_arguments,
 
 DTYPES = (torch.float64, torch.float32, torch.int64, torch.bool)
 UNINITIALISED = ("resize_", "resize_as_")  # besides those that PyTorch marks as such
+# The ops that may choose among equal values, and where `dim` stands among the arguments after the input.
+CHOOSE_AMONG_TIES = {"sort": 0, "argsort": 0, "mode": 0, "topk": 1, "kthvalue": 1}
 
 
 class Form(NamedTuple):
@@ -61,6 +65,16 @@ def _forms(op: Any) -> Iterator[Form]:
         yield _form(op.inplace_variant, f"{'' if '.' in op.name else 'Tensor.'}{op.name}_", in_place=True)
 
 
+def _picked(source: Any, result: Any, dim: int) -> Any:
+    """What any right choice among ties has in common: the values that its indices point at, and no index twice."""
+    values = np.atleast_1d(tensor_values(source))
+    indices = tensor_values(result[1] if isinstance(result, tuple) else result)
+    if indices.ndim < values.ndim:
+        indices = np.expand_dims(indices, dim)
+    distinct = np.diff(np.sort(indices, dim), axis=dim).all()
+    return snapshot({"values": np.take_along_axis(values, indices, dim), "distinct": distinct})
+
+
 def _call(op: Any, form: Form, sample: Any, thorough: bool, carry: Carrier) -> Stages:
     function = form.on(carry)
     first, args, kwargs = carry([sample.input, sample.args, sample.kwargs])
@@ -68,6 +82,9 @@ def _call(op: Any, form: Form, sample: Any, thorough: bool, carry: Carrier) -> S
     if form.in_place:
         first = first.clone()  # a leaf cannot be written to
     result = function(first, *args, **kwargs)
+    if op.name in CHOOSE_AMONG_TIES:
+        dim = kwargs.get("dim", next(iter(args[CHOOSE_AMONG_TIES[op.name] :]), -1))
+        yield "what the indices pick", _picked(first, result, dim)
     # Where the mathematics leaves a choice, as in the signs of singular vectors, the sample says what to compare.
     unique = sample.output_process_fn_grad(result)
     recorded = record(unique)

@@ -49,6 +49,16 @@ def write(path: Path, kind: str, reports: Sequence[Report]) -> None:
     path.write_text("\n".join([INTRODUCTION, *bodies]), encoding="utf-8")
 
 
-def read(path: Path, kind: str) -> dict[str, str]:
-    """The status of each entry that is not missing."""
-    return dict(re.findall(r"^\| `(.+?)` \| (.+?) \|", _sections(path)[kind], flags=re.MULTILINE))
+def read(path: Path, kind: str) -> dict[str, tuple[str, str]]:
+    """The status and the count of cases passed, for each entry that is not missing."""
+    rows = re.findall(r"^\| `(.+?)` \| (.+?) \| (.+?) \|", _sections(path)[kind], flags=re.MULTILINE)
+    return {name: (status, count) for name, status, count in rows}
+
+
+def agrees(report: Report, rows: dict[str, tuple[str, str]]) -> bool:
+    """Whether a report has the status and the count that `read` found for it.
+
+    How many samples show a known difference varies with the processor. Such an entry refuses none, by its status.
+    """
+    status, count = rows.get(report.entry.name, ("missing", ""))
+    return report.status == status and (status in ("missing", "known") or count == f"{report.passed} of {report.cases}")
