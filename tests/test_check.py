@@ -240,6 +240,67 @@ def test_another_order_among_equal_values_is_known_but_a_wrong_index_is_not():
     assert [found.place.line for found in report.divergences] == [5] and len(report.known) == 1
 
 
+WRONG_INDICES = {
+    "all zero": ("torch.ones(1, 40)", "0 * indices"),
+    "one entry under two names": ("torch.ones(2)", "base.tensor([1, -1])"),
+    "valid along another dimension": ("torch.ones(3, 3)", "indices.T"),
+}
+
+
+@pytest.mark.parametrize("fault", WRONG_INDICES)
+def test_indices_that_are_no_valid_answer_are_not_a_tie(fault):
+    operand, wrong = WRONG_INDICES[fault]
+    engine = altered(f"def sort(x):\n    values, indices = base.sort(x)\n    return values, {wrong}")
+    report = check(write("s.py", f"import torch\nvalues, indices = torch.sort({operand})"), engine=engine)
+    assert [found.variable for found in report.divergences] == ["indices"] and not report.known
+
+
+LOADING = """
+    import random
+    import numpy as np
+    import torch
+    from torch.utils.data import DataLoader, Dataset, get_worker_info
+
+    class Scaled(Dataset):
+        def __init__(self):
+            self.pixels = torch.full((4, 2), 255.0)
+        def __len__(self):
+            return 4
+        def __getitem__(self, i):
+            return self.pixels[i].div_(255)
+
+    class Noisy(Scaled):
+        def __getitem__(self, i):
+            with open("read.txt", "a") as log:
+                log.write("x")
+            chance = [random.random(), np.random.rand(), np.random.default_rng().random(), get_worker_info().id]
+            return torch.tensor(chance) + torch.rand(4) + torch.empty(4)
+
+    if __name__ == "__main__":
+        for data in Scaled(), Noisy():
+            for persistent in False, True:
+                loader = DataLoader(data, 2, shuffle=True, num_workers=2, persistent_workers=persistent)
+                for epoch in range(2):
+                    for batch in loader:
+                        print(batch.mean())
+"""
+
+
+def test_loaders_with_workers_match():
+    report = check(write("s.py", LOADING))
+    assert report.status == 0 and report.lines == 16, str(report)
+    assert Path("read.txt").read_text() == "x" * 16
+
+
+def test_workers_that_share_their_dataset_are_found():
+    engine = altered("""
+        Loader = base.utils.data.DataLoader
+        base.utils.data.DataLoader = lambda *args, num_workers, persistent_workers, **kwargs: Loader(*args, **kwargs)
+    """)
+    (found,) = check(write("s.py", LOADING), engine=engine).divergences
+    assert found.place.source == "return self.pixels[i].div_(255)" or found.variable == "batch"
+
+
 def test_an_engine_with_only_data_and_grad_can_be_checked():
     engine = """
         class Value:
@@ -317,10 +378,10 @@ def test_an_engine_that_fails_is_located_and_leaves_no_process(kind):
 
 def test_killing_the_check_ends_both_runs():
     script = """
-        import os, pathlib, time
-        os.system("echo $PPID >> pids")
+        import os, posix, time
+        # Out of sight of the check, which would give both runs one process id and the engine a private file.
+        os.write(posix.open("pids", os.O_WRONLY | os.O_APPEND), b"%d " % next(iter(os.getpid, 0)))
         print("started")
-        os.system("echo $PPID >> pids")
         time.sleep(600)
     """
     pids = Path(write("pids", ""))

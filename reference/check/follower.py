@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from math import inf
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from reference.check import rounding, text, ties
 from reference.check.backward import BackwardPass, Fault
 from reference.check.graphs import mismatches
 from reference.check.instrument import Site
+from reference.check.journal import Journal
 from reference.check.judge import Judge
 from reference.check.link import NO_SITE, Failure, Pulse, Receiver
 from reference.check.observer import GRAPH_NODES, OPAQUE, Call, Observer
@@ -30,6 +31,7 @@ from reference.graph import Graph, outline, read_graph
 
 TRIALS = 5  # points of an L-BFGS run that PyTorch works out for itself; after that rounding decides where they lie
 _ACTIONS = {"text": "prints", "shared": "reads the clock or input", "end": "ends", "backward": "runs backward"}
+_ACTIONS |= {"wait": "imports, or uses a directory", "program": "runs a program"}
 
 
 class _SearchOver(Exception):
@@ -44,10 +46,11 @@ class Follower(Observer):
         link: Receiver,
         report: Report,
         known: list[KnownDifference],
-        stop: Callable[[], NoReturn],
+        journal: Journal,
+        leave: Callable[[], None],
     ) -> None:
         super().__init__(torch, pulse)
-        self.link, self.report, self.known, self.stop = link, report, known, stop
+        self.link, self.report, self.known, self.journal, self.leave = link, report, known, journal, leave
         self.judge = Judge(torch, report)
         self.informal_judge = Judge(torch, Report("", ""))  # for what need not agree, and so is off the record
         self.alone = False  # the engine has failed; it remains to see whether PyTorch does too
@@ -58,6 +61,11 @@ class Follower(Observer):
 
     def active(self) -> bool:
         return not self.alone and super().active()
+
+    def stop(self) -> None:
+        """End the comparison. `leave` returns only if the script has to go on, for the sake of its files."""
+        self.alone = True
+        self.leave()
 
     # Keeping in step.
 
@@ -71,7 +79,7 @@ class Follower(Observer):
             Site(self.report.script, 1) if self.last_site == NO_SITE else replace(self.place(self.last_site), span=None)
         )
 
-    def diverge(self, site: int, mismatch: Mismatch, name: str = "", **facts: Any) -> NoReturn:
+    def diverge(self, site: int, mismatch: Mismatch, name: str = "", **facts: Any) -> None:
         self.report.add(Divergence.at(self.place(site), mismatch, name, **facts))
         self.stop()
 
@@ -86,7 +94,8 @@ class Follower(Observer):
         yield event.content
         self.last_site = self.last_site if site == NO_SITE else site
         self.counters[Pulse.TENSORS] = self.report.drift.count
-        self.link.advance()
+        if not self.alone:
+            self.link.advance()
 
     def out_of_step(self, kind: str, site: int) -> None:
         theirs, other_site, content = self.link.event
@@ -118,6 +127,7 @@ class Follower(Observer):
             theirs, graphs = content
             if kind != "variables" and named.keys() != theirs.keys():
                 self.diverge(site, Mismatch("structure", f"tensors {list(named)}", f"tensors {list(theirs)}"))
+                return
             fresh = self.label_nodes(site, named) if kind == "result" else []
             for position, (name, tensor) in enumerate(named.items()):
                 if name not in theirs:  # engines may differ in which of two names for one tensor is found first
@@ -125,9 +135,11 @@ class Follower(Observer):
                 noise = rounding.plain_noise if kind == "variables" else self.noise_of(call, position)
                 before = call.before.get(name) if call and call.before else None
                 mismatch = self.judge.tensor(tensor, theirs[name], noise, before)
-                if mismatch and not (mismatch.aspect == "values" and self.excuse_tie(call, tensor, theirs[name])):
+                in_indices = mismatch and mismatch.aspect == "values" and position == len(named) - 1  # they come last
+                if mismatch and not (in_indices and self.excuse_tie(call, tensor, theirs[name])):
                     pictures = Graphs.of(read_graph(tensor, nodes), graphs[name]) if graphs.get(name) else None
                     self.diverge(site, mismatch, self.full_name(name, call.owners if call else None), graphs=pictures)
+                    return
             for name, graph in graphs.items():
                 self.compare_graphs(site, name, read_graph(named[name], nodes), graph, fresh)
 
@@ -139,7 +151,7 @@ class Follower(Observer):
         known = [
             entry for entry in self.known if "values" in entry.aspects and entry.covers_entry(f"ops:{site.called}")
         ]
-        if not known or not ties.pick_equal_values(call, values_of(indices), theirs.values):
+        if not known or not ties.pick_equal_values(call, site.called, values_of(indices), theirs.values):
             return False
         self.report.know(known[0], site)
         self.judge.adopt(indices, theirs.values)
@@ -253,12 +265,13 @@ class Follower(Observer):
                 if gradients.get(name) is not None:
                     self.compare_graphs(site, name, read_graph(gradients[name], GRAPH_NODES), graph, [])
 
-    def blame(self, site: int, followed: BackwardPass, fault: Fault | None, name: str, mismatch: Mismatch) -> NoReturn:
+    def blame(self, site: int, followed: BackwardPass, fault: Fault | None, name: str, mismatch: Mismatch) -> None:
         mismatch = mismatch._replace(
             aspect="gradient" if mismatch.aspect == "values" else f"gradient {mismatch.aspect}"
         )
         if fault is None:
             self.diverge(site, mismatch, name)
+            return
         position, other = fault.position, followed.pairs.get(fault.position)
         node, explanation = followed.graph[position].name, fault.explanation
         if other is not None and followed.theirs[other].name != node:
@@ -310,6 +323,7 @@ class Follower(Observer):
         self.report.note(f"After its first {TRIALS} trial points, L-BFGS was followed along the engine's path.")
         if self.alone:  # PyTorch's search was cut short, and cannot be taken up again
             self.stop()
+            return losses[0] if losses else optimizer.step(closure)
         state.update(self.shared(dict))
         return losses[0] if losses else None
 
@@ -321,6 +335,29 @@ class Follower(Observer):
                 if not self.alone:
                     return value
         return read()
+
+    def wait(self) -> None:
+        with self.meeting("wait", NO_SITE):
+            if not self.alone:
+                self.link.answer(None)
+
+    def once(self, act: Callable[[], Any]) -> Any:
+        if not self.active():
+            self.journal.make_final()
+            return act()
+        result = error = None
+        with self.meeting("program", NO_SITE):
+            self.journal.make_final()
+            self.report.note("The programs that the script starts ran once, for both runs, and were not compared.")
+            try:
+                result = self.unobserved(act)
+            except Exception as raised:
+                error = raised
+            if not self.alone:
+                self.link.answer((result, error, tempfile.gettempdir()))
+        if error is not None:
+            raise error
+        return result
 
     def printed(self, ours: str) -> None:
         with self.meeting("text", NO_SITE) as theirs:
@@ -373,7 +410,6 @@ class Follower(Observer):
         else:
             where = f" at {Place.of(Site(failure.file, failure.line))}" if failure.file else ""
             self.report.obstacle = f"the script fails under PyTorch{where}: {failure}"
-        self.stop()
 
 
 def _given(noise: float, expected: np.ndarray) -> float:

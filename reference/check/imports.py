@@ -13,12 +13,17 @@ from types import CodeType, ModuleType
 from typing import Any
 
 
-def stand_in_for_torch(name: str, engine: ModuleType, files: Collection[str]) -> None:
-    """The script's imports go by attribute, so an engine may be a single file, or be built on the real PyTorch."""
-    if "torch" not in sys.modules:
-        from minigrad import dropin  # here, so that PyTorch's process never loads minigrad
+def stand_in_for_torch(name: str, engine: ModuleType, files: Collection[str] | None) -> None:
+    """The script's imports go by attribute, so an engine may be a single file, or be built on the real PyTorch.
 
-        dropin.install(name)  # for the libraries that the script uses
+    `files` are the script's; None in a child process, which does not know them.
+    """
+    if files is None and "torch" in sys.modules:
+        return
+    if "torch" not in sys.modules:
+        import minigrad  # here, so that PyTorch's process never loads minigrad
+
+        minigrad.install(name)  # for the libraries that the script uses
     ordinary = builtins.__import__
 
     def part(module: Any, attribute: str) -> Any:
@@ -28,7 +33,7 @@ def stand_in_for_torch(name: str, engine: ModuleType, files: Collection[str]) ->
 
     def redirected(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         top, *path = name.split(".")
-        if top != "torch" or level or (globals or {}).get("__file__") not in files:
+        if top != "torch" or level or (files is not None and (globals or {}).get("__file__") not in files):
             return ordinary(name, globals, locals, fromlist, level)
         module = engine
         for attribute in path:

@@ -1,7 +1,7 @@
 """Rewrites a script so that it reports what it computes, without changing what it computes or its line numbers.
 
 y = f(a @ b)      y = W.value(0, W.function(0, f)(W.value(1, W.matmul(1)(a, b))))
-x.add_(1)         W.value(2, W.method(2, x)(1))
+x.add_(1)         W.value(2, W.method(2, x, "add_")(1))
 w -= step         W.before(3, w); w -= step; W.after(3, w)
 m[i] = v          W.target(4, m)[i] = v
 
@@ -106,11 +106,11 @@ class _Rewriter(ast.NodeTransformer):
         site = self.site(node, line=callee.end_lineno, called=name, writes=writes)
         if isinstance(callee, ast.Attribute) and not name.startswith("__"):  # the compiler renames `self.__private`
             node.func = callee.value
-            hook = "method"
+            hook, names = "method", [ast.Constant(name)]
         else:
-            hook = "function"
+            hook, names = "function", []
         self.generic_visit(node)
-        node.func = _hook(hook, site, node.func, at=callee)
+        node.func = _hook(hook, site, node.func, *names, at=callee)
         return _hook("value", site, node, at=node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
@@ -157,6 +157,13 @@ class _Rewriter(ast.NodeTransformer):
             if isinstance(name.ctx, ast.Store)
         ]
         return node
+
+    def visit_Import(self, node: ast.Import | ast.ImportFrom) -> Any:
+        if getattr(node, "module", None) == "__future__":
+            return node
+        return [_statement("importing", self.site(node), at=node), node]
+
+    visit_ImportFrom = visit_Import
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
         self.generic_visit(node)

@@ -9,6 +9,7 @@ from math import inf
 from types import ModuleType
 from typing import Any
 
+from reference.check.files import View
 from reference.check.graphs import nodes_behind
 from reference.check.link import NO_SITE, Failure, Pulse, Sender
 from reference.check.observer import GRAPH_NODES, Call, Observer
@@ -21,9 +22,9 @@ def _seen(named: Named) -> dict[str, Any]:
 
 
 class Leader(Observer):
-    def __init__(self, torch: ModuleType, pulse: Pulse, link: Sender) -> None:
+    def __init__(self, torch: ModuleType, pulse: Pulse, link: Sender, view: View) -> None:
         super().__init__(torch, pulse)
-        self.link = link
+        self.link, self.view = link, view
 
     def tensors(self, kind: str, site: int, named: Named, call: Call | None = None, nodes: int = 0) -> None:
         graphs = {name: read_graph(each, nodes) for name, each in named.items() if nodes and hasattr(each, "grad_fn")}
@@ -68,6 +69,20 @@ class Leader(Observer):
         if self.active():
             self.link.send("shared", NO_SITE, value)
         return value
+
+    def wait(self) -> None:
+        self.link.send("wait", NO_SITE, None)
+        self.link.answer()
+
+    def once(self, act: Callable[[], Any]) -> Any:
+        if not self.active():
+            raise RuntimeError("under check, only the thread that started a program can talk to it")
+        self.link.send("program", NO_SITE, None)
+        result, error, temporary = self.link.answer()
+        self.view.catch_up(temporary)
+        if error is not None:
+            raise error
+        return result
 
     def printed(self, text: str) -> None:
         self.counters[Pulse.BEATS] += 1

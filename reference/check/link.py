@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import mmap
 import pickle
 import traceback
 from collections.abc import Collection, Hashable
+from io import BufferedRWPair
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from reference.compare import Raised
 
@@ -43,18 +45,18 @@ class Failure(NamedTuple):
 class Pulse:
     """A few counters in a shared file, which cost nothing to update and outlive a crash."""
 
-    BEATS, WAITING, TENSORS, PASSES = range(4)
+    BEATS, WAITING, TENSORS, PASSES, ENDED = range(5)
 
     def __init__(self, path: Path) -> None:
         with path.open("a+b") as file:
-            file.truncate(32)
-            self.counters = memoryview(mmap.mmap(file.fileno(), 32)).cast("q")
+            file.truncate(40)
+            self.counters = memoryview(mmap.mmap(file.fileno(), 40)).cast("q")
 
 
 class Sender:
     """The pipe holds little, so the engine waits for PyTorch and memory stays bounded."""
 
-    def __init__(self, pipe: BinaryIO, pulse: Pulse) -> None:
+    def __init__(self, pipe: BufferedRWPair, pulse: Pulse) -> None:
         self.pipe, self.counters = pipe, pulse.counters
         self.hints: dict[Hashable, Any] = {}  # what an engine may or may not be able to show; sent with the next event
 
@@ -66,19 +68,30 @@ class Sender:
         self.pipe.flush()
         self.counters[Pulse.WAITING] = 0
 
+    def answer(self) -> Any:
+        self.counters[Pulse.WAITING] = 1
+        answer = pickle.load(self.pipe)
+        self.counters[Pulse.WAITING] = 0
+        return answer
+
 
 class Receiver:
     """Always one event ahead. PyTorch runs no line before the engine has, so the engine never sees its files early."""
 
-    def __init__(self, pipe: BinaryIO, pulse: Pulse) -> None:
+    def __init__(self, pipe: BufferedRWPair, pulse: Pulse) -> None:
         self.pipe, self.counters = pipe, pulse.counters
         self.advance()
+
+    def answer(self, content: Any) -> None:
+        with contextlib.suppress(ConnectionError):  # the next event will say that the engine is lost
+            self.pipe.write(pickle.dumps(content))
+            self.pipe.flush()
 
     def advance(self) -> None:
         self.counters[Pulse.WAITING] = 1
         try:
             *fields, self.hints = pickle.load(self.pipe)
             self.event = Event(*fields)
-        except (EOFError, pickle.UnpicklingError):
+        except (EOFError, ConnectionError, pickle.UnpicklingError):
             self.event, self.hints = Event("lost", NO_SITE, None), {}
         self.counters[Pulse.WAITING] = 0

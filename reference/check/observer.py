@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.check import repeatable
+from reference.check import programs, repeatable
 from reference.check.instrument import Site
 from reference.check.link import NO_SITE, Failure, Pulse
 from reference.check.variables import (
@@ -39,6 +39,10 @@ GRAPH_NODES = 200  # read behind one expression; a backward pass reads them all
 # These call the script's function as often as they see fit, so only their results are compared.
 OPAQUE = {"gradcheck", "gradgradcheck", "jacobian", "hessian", "vjp", "jvp", "hvp", "vhp"}
 MODULE_WRITERS = {"load_state_dict", "reset_parameters", "zero_grad"}
+# After these the engine waits for PyTorch, which makes the real directory: a C library may want to write there.
+MAKING_DIRECTORIES = {"mkdir", "makedirs"}
+# And before these, since only the real directory can tell the order of its entries.
+LISTING_DIRECTORIES = {"listdir", "scandir", "walk", "glob", "iglob", "rglob", "iterdir"}
 
 
 class Call(NamedTuple):
@@ -62,7 +66,9 @@ class Observer(ABC):
         self.calling = NO_SITE  # where the script called the layer that is running
         self.old_values: dict[int, Any] = {}
         self.layers: list[tuple[Hashable, Counter[str], bool]] = [((), Counter(), True)]
-        os.register_at_fork(after_in_child=lambda: setattr(self, "thread", None))
+        self.main: ModuleType | None = None  # the script
+        self.forked = False
+        os.register_at_fork(after_in_child=lambda: vars(self).update(thread=None, forked=True))
 
     def active(self) -> bool:
         return self.thread == threading.get_ident()
@@ -121,11 +127,10 @@ class Observer(ABC):
     def matmul(self, site: int) -> Callable[..., Any]:
         return partial(self._operation, site, None, operator.matmul)
 
-    def method(self, site: int, owner: Any) -> Any:
-        name = self.sites[site].called
+    def method(self, site: int, owner: Any, name: str) -> Any:
         function, kind = getattr(owner, name), kind_of(owner)
         if not self.active():
-            return function
+            return self.function(site, function)
         if kind == "tensor" and name == "backward":
             return partial(self._backward, site, lambda _, *args, **kwargs: function(*args, **kwargs), owner)
         if kind == "tensor" and name not in repeatable.ADAPTERS:
@@ -137,9 +142,18 @@ class Observer(ABC):
         return self.function(site, function)
 
     def function(self, site: int, function: Any) -> Any:
-        if not self.active():
-            return function
         place = self.sites[site]
+        if not self.active():
+            adapter = repeatable.ADAPTERS.get(place.called) if self.forked else None  # as in a loader's worker
+            return partial(adapter, function) if adapter else function
+        if programs.starts_program(function):
+            return partial(programs.run_once, self.once, function)
+        if function is os.kill:
+            return self._signal
+        if place.called in LISTING_DIRECTORIES:
+            self.wait()
+        if place.called in MAKING_DIRECTORIES:
+            return partial(self._then_wait, function)
         if kind_of(function) == "module":
             return partial(self._module, site, function)
         if repeatable.is_outside_reading(function):
@@ -155,6 +169,15 @@ class Observer(ABC):
         if place.writes or str(getattr(function, "__module__", "")).startswith("torch"):
             return partial(self._operation, site, None, function)
         return function
+
+    def _signal(self, process: int, number: int) -> None:
+        """The script's ``os.getpid()`` is the engine's in both runs."""
+        os.kill(os.getpid() if process == self.shared(os.getpid) else process, number)
+
+    def _then_wait(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        self.wait()
+        return result
 
     def _measure(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
@@ -249,6 +272,11 @@ class Observer(ABC):
         self.hint(path, named, Call(NO_SITE, module.forward if stateless else None, args, kwargs), binding)
         return result
 
+    def importing(self, site: int) -> None:
+        """Python imports the real files, and the script may just have written or downloaded this one."""
+        if self.active():
+            self.wait()
+
     def caught(self, site: int) -> None:
         if self.active() and (error := sys.exception()) is not None:
             self.handling(site, Failure.of(error, self.files))
@@ -280,6 +308,14 @@ class Observer(ABC):
         """Something from outside, such as the time, which the engine reads for both."""
 
     @abstractmethod
+    def wait(self) -> None:
+        """Hold the engine until PyTorch has come this far."""
+
+    @abstractmethod
+    def once(self, act: Callable[[], Any]) -> Any:
+        """Something done to the outside, such as running a program, which PyTorch's run does for both."""
+
+    @abstractmethod
     def printed(self, text: str) -> None: ...
 
     @abstractmethod
@@ -287,6 +323,21 @@ class Observer(ABC):
 
     @abstractmethod
     def finish(self, failure: Failure | None) -> None: ...
+
+
+class Unobserved:
+    """Stands for the observer in a fresh process that is sent rewritten functions, as joblib's workers are."""
+
+    def value(self, site: int, value: Any = None) -> Any:
+        return value
+
+    function = target = before = after = importing = caught = value
+
+    def method(self, site: int, owner: Any, name: str) -> Any:
+        return getattr(owner, name)
+
+    def matmul(self, site: int) -> Callable[..., Any]:
+        return operator.matmul
 
 
 class _Target:

@@ -7,6 +7,7 @@ import itertools
 import os
 import random
 import sys
+import tempfile
 import time
 import uuid
 from collections.abc import Callable
@@ -15,7 +16,6 @@ from typing import Any
 
 import numpy as np
 
-from reference.check import files
 from reference.check.variables import kind_of, size_of, state_of, tensors_in
 
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "thread_time")
@@ -26,13 +26,22 @@ _OUTSIDE = {
     *[os.getpid, os.times, os.urandom, uuid.uuid1, uuid.uuid4],
 }
 _seeds = itertools.count(1)
+_forks: list[None] = []
 
 
 def seed_everything(torch: ModuleType) -> None:
     random.seed(0)
+    os.register_at_fork(before=lambda: _forks.append(None), after_in_child=_seed_fork)
     np.random.seed(0)
     if hasattr(torch, "manual_seed"):
         torch.manual_seed(0)
+
+
+def _seed_fork() -> None:
+    """Python seeds `random` from the system in a forked process. Each gets a series of seeds of its own instead."""
+    global _seeds
+    _seeds = itertools.count(random.Random(f"{next(_seeds)} {len(_forks)}").getrandbits(31))
+    random.seed(next(_seeds))
 
 
 def is_outside_reading(function: Any) -> bool:
@@ -91,23 +100,11 @@ def _zeroed_where_grown(method: Any, /, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
-def _without_workers(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Data is loaded in the script's own process, where it can be seen."""
-    if kwargs.pop("num_workers", 0):
-        for option in ("prefetch_factor", "persistent_workers", "multiprocessing_context", "timeout"):
-            kwargs.pop(option, None)
+def _named_alike(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Both runs give a temporary file the same name."""
+    if _home(function) == "tempfile":
+        tempfile._get_candidate_names().rng.seed(next(_seeds))  # type: ignore[attr-defined]
     return function(*args, **kwargs)
-
-
-def _saving(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """An engine built on PyTorch writes checkpoints from C++, out of sight of `files`."""
-    if _home(function).startswith("torch") and len(args) > 1:
-        args = (args[0], files.place_to_write(args[1]), *args[2:])
-    return function(*args, **kwargs)
-
-
-def _exiting(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return (sys.exit if function is os._exit else function)(*args, **kwargs)
 
 
 _UNINITIALISED = "empty empty_like empty_strided new_empty new_empty_strided to_empty skip_init".split()
@@ -120,7 +117,5 @@ ADAPTERS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["resize_", "resize_as_"], _zeroed_where_grown),
     "new": _zeroed_if_new,
     **dict.fromkeys([f"{name}Tensor" for name in _LEGACY_TYPES], _zeroed_if_sized),
-    "DataLoader": _without_workers,
-    "save": _saving,
-    "_exit": _exiting,
+    **dict.fromkeys(["mkstemp", "mkdtemp", "mktemp", "NamedTemporaryFile", "TemporaryDirectory"], _named_alike),
 }

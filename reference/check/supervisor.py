@@ -6,7 +6,9 @@ import contextlib
 import json
 import os
 import pickle
+import platform
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -17,22 +19,29 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from reference.check.instrument import Site
+from reference.check.journal import Journal
 from reference.check.link import Pulse
 from reference.check.report import Place, Report
+from reference.engines import CannotCompare
 
 TIMEOUT = 30.0
 STARTUP = 60.0  # seconds for importing an engine, at least
+GRACE = 5.0  # seconds for a run to close its files after Ctrl-C
+
+Progress = Callable[[int, int], object]
 
 
 class _Worker:
-    def __init__(self, directory: Path, job: Sequence[object], descriptors: Sequence[int]) -> None:
+    def __init__(self, directory: Path, job: Sequence[object], pipe: int) -> None:
         (directory / "tmp").mkdir(parents=True)
         self.directory, self.counters = directory, Pulse(directory / "pulse").counters
         self.beats, self.last_beat, self.hung = 0, time.monotonic(), False
         threads = str(max(1, (os.cpu_count() or 1) // 2))
         environment = {"OMP_NUM_THREADS": threads, "PYTHONHASHSEED": "0", **os.environ}
         environment |= {"TMPDIR": str(directory / "tmp"), "MPLBACKEND": "agg"}
-        with (directory / "log").open("wb") as log:
+        self.lifeline, their_end = socket.socketpair()
+        descriptors = [pipe, their_end.fileno()]
+        with their_end, (directory / "log").open("wb") as log:
             self.process = subprocess.Popen(
                 [
                     sys.executable,
@@ -56,17 +65,26 @@ class _Worker:
             self.beats, self.last_beat = beats, now
         elif now - self.last_beat > (timeout if beats else max(timeout, STARTUP)):
             self.hung = True
-            self.process.send_signal(signal.SIGABRT)  # has it write down the line that it is on
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self.process.wait(2)
+            self.process.send_signal(signal.SIGUSR2)  # has it write down the line that it is on
+            time.sleep(0.2)
             return False
         return True
+
+    def all_gone(self, timeout: float) -> bool:
+        """Wait for it, and for whatever it has started."""
+        return bool(select.select([self.lifeline], [], [], timeout)[0])
+
+    def interrupt(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGINT)
+        self.all_gone(GRACE)
 
     def kill(self) -> None:
         """End it, and whatever it has started."""
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+        self.all_gone(1)
 
     def fate(self, timeout: float) -> str:
         if self.hung:
@@ -84,42 +102,83 @@ class _Worker:
         return Place.of(Site(script, int(found[1]))) if found else None
 
 
+def _settle_files(follower: _Worker, journal: Journal, complete: bool) -> None:
+    """Leave the files as a whole run made them, or else as they were."""
+    try:
+        if journal.final and not complete:  # there is no way back, so it ends as a plain run does on Ctrl-C
+            follower.interrupt()
+    finally:
+        follower.kill()
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    try:
+        journal.close(undo=not complete)
+    except OSError as error:
+        raise CannotCompare(
+            f"cannot put back the files that the script changed: {error}. "
+            f"To try again, run: python -m {Journal.__module__} {journal.directory}"
+        ) from error
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _watch(leader: _Worker, follower: _Worker, timeout: float, progress: Progress | None) -> bool:
+    """Whether PyTorch's run, and all that it started, came to its own end."""
+    leading = True
+    while follower.running(timeout):
+        if leading and not (leading := leader.running(timeout)):
+            leader.kill()
+        if progress is not None:
+            progress(follower.counters[Pulse.TENSORS], follower.counters[Pulse.PASSES])
+        time.sleep(0.02)
+    ended = follower.counters[Pulse.ENDED] and not follower.hung and follower.process.returncode >= 0
+    return bool(ended) and follower.all_gone(timeout)
+
+
 def check(
     script: str | os.PathLike[str],
     args: Sequence[str] = (),
     engine: str = "minigrad",
     timeout: float = TIMEOUT,
-    progress: Callable[[int, int], object] | None = None,
+    progress: Progress | None = None,
 ) -> Report:
     """Run `script` on PyTorch and on `engine`. `progress` is told how many tensors and backward passes are done."""
     report = Report(os.path.abspath(script), engine)
+    if platform.system() == "Windows":
+        report.obstacle = "check needs Linux or macOS; on Windows, run it under WSL"
+        return report
     if not os.path.isfile(script):
         report.obstacle = f"there is no such script: {os.fspath(script)}"
         return report
     with contextlib.ExitStack() as cleanup:
         directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="check-"))).resolve()
-        lifeline, held = map(cleanup.enter_context, socket.socketpair())
+        journal = Journal(os.path.realpath(tempfile.mkdtemp(prefix="check-journal-")))
         workers: list[_Worker] = []
         for leads, end in zip((True, False), socket.socketpair()):
             with end:
-                job = (leads, engine, os.fspath(script), list(args))
-                workers.append(_Worker(directory / str(len(workers)), job, [end.fileno(), lifeline.fileno()]))
+                job = (leads, engine, os.fspath(script), list(args), journal.directory)
+                workers.append(_Worker(directory / str(len(workers)), job, end.fileno()))
+            cleanup.enter_context(workers[-1].lifeline)
             cleanup.callback(workers[-1].kill)
         leader, follower = workers
-        leading = True
-        while follower.running(timeout):
-            if leading and not (leading := leader.running(timeout)):
-                leader.kill()
-            if progress is not None:
-                progress(follower.counters[Pulse.TENSORS], follower.counters[Pulse.PASSES])
-            time.sleep(0.02)
+        complete = False
+        try:
+            complete = _watch(leader, follower, timeout, progress)
+        except KeyboardInterrupt:
+            if not (follower.directory / "report").exists():  # or else the verdict is in, and worth showing
+                raise
+        finally:
+            final, changed = journal.final, journal.has_records
+            _settle_files(follower, journal, complete)
 
         if not (follower.directory / "report").exists():
-            follower.kill()
             place = follower.last_place(report.script)
             report.obstacle = f"under PyTorch the script {follower.fate(timeout)}" + (f", at {place}" if place else "")
             return report
         report = pickle.loads((follower.directory / "report").read_bytes())
+        if final and not complete:
+            report.note("PyTorch's run, or a program that it started, was interrupted; its files may be incomplete.")
+        elif changed and not complete:
+            report.note("PyTorch's run did not reach its end, so the files that it changed were put back.")
         for divergence in report.divergences:
             if divergence.mismatch.aspect == "crash":
                 with contextlib.suppress(subprocess.TimeoutExpired):

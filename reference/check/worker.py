@@ -1,4 +1,4 @@
-"""One of the two processes: it sets up the script's surroundings, runs it, and leaves at once."""
+"""One of the two processes: it sets up the script's surroundings, runs it, and ends as Python would."""
 
 from __future__ import annotations
 
@@ -10,21 +10,28 @@ import linecache
 import os
 import pickle
 import signal
+import socket
+import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
 from reference import engines
-from reference.check import files, imports, repeatable, text
+from reference.check import children, files, imports, repeatable, text
 from reference.check.follower import Follower
 from reference.check.instrument import OBSERVER, compile_watched
+from reference.check.journal import Journal, route_checkpoints
 from reference.check.leader import Leader
 from reference.check.link import NO_SITE, Failure, Pulse, Receiver, Sender
 from reference.check.observer import Observer
 from reference.check.report import Report
+from reference.compare import Raised
+
+_exit = os._exit
 
 
 class Job(NamedTuple):
@@ -32,14 +39,18 @@ class Job(NamedTuple):
     engine: str
     script: str
     args: list[str]
+    journal: str
     directory: str  # this process's own
     path: list[str]  # where the engine is looked for
     pipe: int
-    lifeline: int  # closes when the supervisor is gone
+    lifeline: int  # closes when the supervisor is gone, and tells it when the run's last process is
 
 
-def _lead(job: Job, pulse: Pulse) -> Observer:
-    link = Sender(open(job.pipe, "wb"), pulse)  # noqa: SIM115
+Ending = Callable[[Failure | None], None]
+
+
+def _lead(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
+    link = Sender(socket.socket(fileno=job.pipe).makefile("rwb"), pulse)
     try:
         engine = engines.load(job.engine)
         known = engines.known_differences(engine)
@@ -47,33 +58,69 @@ def _lead(job: Job, pulse: Pulse) -> Observer:
         link.send("refused", NO_SITE, str(error))
         os._exit(0)
     link.send("ready", NO_SITE, known)
-    leader = Leader(engine, pulse, link)
+    children.pass_on(job.directory, job.engine, job.journal)
+    leader = Leader(engine, pulse, link, files.keep_private(job.directory))
     imports.stand_in_for_torch(job.engine, engine, leader.files)
-    files.keep_private(job.directory)
-    return leader
+
+    def end(failure: Failure | None) -> None:
+        leader.finish(failure)
+        _exit(0)  # its files are thrown away, so it has nothing to tidy
+
+    return leader, end
 
 
-def _follow(job: Job, pulse: Pulse) -> Observer:
+def _follow(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
     torch = engines.load("torch")
     report = Report(os.path.abspath(job.script), job.engine)
 
-    def stop() -> NoReturn:
+    journal, written = Journal(job.journal), Path(job.directory, "report")
+
+    def hand_in() -> None:
+        if written.exists():
+            return
         report.passes = pulse.counters[Pulse.PASSES]
         shown = {
             report.script,
             *(place.file for each in report.divergences for place in (each.place, each.made_at) if place),
         }
         report.sources = {file: linecache.getlines(file) for file in shown}
-        Path(job.directory, "report").write_bytes(pickle.dumps(report))
-        os._exit(0)
+        draft = written.with_suffix(".draft")
+        draft.write_bytes(pickle.dumps(report))
+        draft.rename(written)
 
-    link = Receiver(open(job.pipe, "rb"), pulse)  # noqa: SIM115
+    def leave() -> None:
+        hand_in()
+        if not journal.final:
+            _exit(0)
+
+    def end(failure: Failure | None) -> None:
+        follower.finish(failure)
+        follower.alone = True
+        hand_in()
+        pulse.counters[Pulse.ENDED] = 1
+
+    link = Receiver(socket.socket(fileno=job.pipe).makefile("rwb"), pulse)
     kind, _, content = link.event
     if kind != "ready":
         report.obstacle = content or f"importing the engine {job.engine!r} crashed or hung"
-        stop()
+        leave()
     link.advance()
-    return Follower(torch, pulse, link, report, content, stop)
+    follower = Follower(torch, pulse, link, report, content, journal, leave)
+    children.pass_on(job.directory, None, job.journal)
+    journal.watch(os.path.dirname(job.directory))
+    route_checkpoints(journal.keep_file)
+    _hand_down(job.lifeline)
+    return follower, end
+
+
+def _hand_down(descriptor: int) -> None:
+    """Have each program inherit it, as a fork does."""
+    start: Any = subprocess.Popen.__init__
+
+    def inheriting(*args: Any, pass_fds: Any = (), **kwargs: Any) -> None:
+        start(*args, pass_fds=(*pass_fds, descriptor) if kwargs.get("close_fds", True) else pass_fds, **kwargs)
+
+    subprocess.Popen.__init__ = inheriting  # type: ignore[method-assign]
 
 
 def _watch_layers(observer: Observer, torch: ModuleType) -> None:
@@ -88,7 +135,7 @@ def _compile(observer: Observer, file: str) -> CodeType:
     return compile_watched(Path(file).read_bytes(), file, observer.sites)
 
 
-def _run_script(job: Job, observer: Observer) -> Failure | None:
+def _run_script(job: Job, observer: Observer, end: Ending) -> None:
     excluded = {"torch", "minigrad", "reference", job.engine.partition(".")[0]}
     directory = os.path.dirname(os.path.realpath(job.script))
     sys.meta_path.insert(0, imports.Neighbours(directory, excluded, partial(_compile, observer)))
@@ -100,32 +147,50 @@ def _run_script(job: Job, observer: Observer) -> Failure | None:
     sys.stdin = io.TextIOWrapper(io.BufferedReader(text.Input(observer.shared)), "utf-8")
     main = sys.modules["__main__"] = ModuleType("__main__")
     main.__file__, sys.argv, sys.path[0] = os.path.abspath(job.script), [job.script, *job.args], directory
+    observer.main = main  # while the module lives, Python closes its files in order at exit
+
+    def exit_at_once(status: int) -> NoReturn:
+        if threading.current_thread() is threading.main_thread() and not observer.forked:
+            output.hand_over()
+            end(Failure(Raised.of(SystemExit(status)), "", 0) if status else None)
+        _exit(status)
+
+    os._exit = exit_at_once
+    failure = None
     try:
         repeatable.seed_everything(observer.torch)
         exec(_compile(observer, main.__file__), vars(main))
     except BaseException as error:
+        if observer.forked:
+            raise
         if not isinstance(error, SystemExit) or error.code not in (None, 0):
-            return Failure.of(error, observer.files)
-    output.hand_over()
-    return None
+            failure = Failure.of(error, observer.files)
+    if not observer.forked:
+        if failure is None:
+            output.hand_over()
+        end(failure)
 
 
-def _die_with_supervisor(lifeline: int) -> None:
-    os.read(lifeline, 1)
-    os.killpg(0, signal.SIGKILL)  # each worker leads a process group of its own
+def _die_with_supervisor(job: Job) -> None:
+    os.read(job.lifeline, 1)
+    try:
+        if not job.leads:
+            program = sys.modules[Journal.__module__].__file__ or ""
+            subprocess.Popen([sys.executable, "-I", program, job.journal], start_new_session=True)
+    finally:
+        os.killpg(0, signal.SIGKILL)  # each worker leads a process group of its own
 
 
 def main() -> None:
     job = Job(*json.loads(sys.argv[1]))
     # The engine may also lie beside the script, whose directory later takes the first place.
     sys.path[:] = [job.path[0], *job.path, os.path.dirname(os.path.realpath(job.script))]
-    faulthandler.enable(open(os.path.join(job.directory, "stack"), "w"), all_threads=False)  # noqa: SIM115
-    threading.Thread(target=_die_with_supervisor, args=[job.lifeline], daemon=True).start()
+    stack = os.open(os.path.join(job.directory, "stack"), os.O_WRONLY | os.O_CREAT)
+    faulthandler.enable(stack, all_threads=False)
+    faulthandler.register(signal.SIGUSR2, stack, all_threads=False)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=_die_with_supervisor, args=[job], daemon=True).start()
     pulse = Pulse(Path(job.directory, "pulse"))
-    observer = (_lead if job.leads else _follow)(job, pulse)
+    observer, end = (_lead if job.leads else _follow)(job, pulse)
     pulse.counters[Pulse.BEATS] += 1
-    process = os.getpid()
-    failure = _run_script(job, observer)
-    if os.getpid() == process:  # and not a fork of it
-        observer.finish(failure)
-    os._exit(0)
+    _run_script(job, observer, end)

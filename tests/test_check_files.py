@@ -1,0 +1,221 @@
+"""After `check`, a user's files are as a plain run leaves them, or untouched."""
+
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from reference.__main__ import main
+from reference.check import check
+
+START = """
+import atexit, bz2, csv, glob, gzip, io, logging, multiprocessing, os, pathlib, shutil, sqlite3, subprocess, sys
+import tarfile, tempfile, threading, time, zipfile
+import numpy as np
+import torch
+
+def append(name):
+    with open(name, "a") as file:
+        file.write("child\\n")
+
+def show(*names):
+    print([open(name).read() for name in names], sorted(glob.glob("**", recursive=True)))
+"""
+
+THROUGH_PYTHON = """
+left_open = open("left open.txt", "w")
+left_open.write("never closed")
+atexit.register(append, "at exit.txt")
+logging.basicConfig(filename="log.txt", format="%(message)s")
+logging.warning("logged")
+with open("data.txt", "r+") as file:
+    file.write("D")
+    print(file.name)
+os.symlink("data.txt", "link")
+append("link")
+os.link("data.txt", "hard")
+os.makedirs("new/é deep")
+os.chdir("new")
+show("../data.txt", "../link", "../hard")
+print(os.path.basename(os.getcwd()), os.readlink("../link"), pathlib.Path("../link").resolve().name)
+os.chdir("..")
+append("shortcut/../folder/a.txt")
+for name in "qwertyuiop":
+    pathlib.Path("new", name).write_text(name)
+print(os.listdir("new"), [entry.path for entry in os.scandir("new")], list(os.walk("new")))
+shutil.copytree("folder", "copied", symlinks=True)
+os.rename("folder", "moved")
+shutil.rmtree("doomed")
+os.mkdir("doomed")
+os.remove("old.txt")
+with tempfile.NamedTemporaryFile("w", dir=".", delete=False) as file:
+    file.write("replaced")
+os.replace(file.name, "settings.txt")
+os.chmod("settings.txt", 0o640)
+for attempt in (lambda: os.rmdir("moved"), lambda: open("data.txt", "x"), lambda: os.rename("absent", "data.txt")):
+    try:
+        attempt()
+    except OSError as error:
+        print(error.errno, error.filename)
+np.save("array.npy", np.arange(3))
+mapped = np.load("counts.npy", mmap_mode="r+")
+mapped += 1
+np.savetxt("table.txt", np.eye(2))
+np.arange(3).tofile("raw.bin")
+for name in ("model.pt", "modèle.pt"):
+    torch.save(torch.ones(2), name)
+    print(torch.load(name), np.load("counts.npy"), np.fromfile("raw.bin", int))
+with bz2.open("packed.bz2", "at") as file:
+    file.write("once")
+with io.FileIO("raw.txt", "a") as file:
+    file.write(b"once")
+for method in ("fork", "spawn", "forkserver"):
+    child = multiprocessing.get_context(method).Process(target=append, args=["log.txt"])
+    child.start()
+    child.join()
+import joblib
+joblib.Parallel(2)([joblib.delayed(append)("log.txt")])
+pathlib.Path("generated.py").write_text("ANSWER = 3")
+sys.path.append(os.getcwd())
+sys.dont_write_bytecode = True
+from generated import ANSWER
+show("log.txt", "moved/a.txt", "settings.txt", "raw.txt")
+threading.Timer(0.2, append, ["late.txt"]).start()
+"""
+
+THROUGH_OTHERS = """
+with open("log.txt", "a") as log:
+    log.write("script\\n")
+    log.flush()
+    subprocess.run(["echo", "redirected"], stdout=log)
+os.system("echo shell >> log.txt; mkdir made; mv old.txt made")
+subprocess.check_call([sys.executable, "-c", "open('log.txt', 'a').write('python')"])
+with subprocess.Popen(["tee", "-a", "log.txt"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as tee:
+    tee.stdin.write("piped\\n")
+    tee.stdin.close()
+    print(list(tee.stdout), tee.wait(), os.popen("cat data.txt").read())
+try:
+    subprocess.run(["false"], check=True)
+except subprocess.CalledProcessError as error:
+    print(error.returncode)
+with tempfile.TemporaryDirectory() as directory:
+    subprocess.run(["cp", "data.txt", directory])
+    show("log.txt", f"{directory}/data.txt")
+with sqlite3.connect("runs.db") as database:
+    database.execute("insert into runs values (2)")
+print(database.execute("select * from runs").fetchall())
+subprocess.Popen("sleep 2; echo late >> late.txt", shell=True, stdout=subprocess.DEVNULL)
+"""
+
+HALFWAY = """
+with open("data.csv", "w") as file:
+    print("first", file=file, flush=True)
+    {}
+    print("second", file=file)
+"""
+DIVERGING = HALFWAY.format("torch.sin(torch.ones(2))")
+
+
+def furnish(home):
+    texts = ["data.txt", "data.csv", "log.txt", "old.txt", "settings.txt", "model.pt", "folder/a.txt", "doomed/b/c"]
+    for name in texts:
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(f"the user's {name}\n")
+    (home / "shortcut").symlink_to("doomed")
+    with closing(sqlite3.connect(home / "runs.db")) as database:
+        database.executescript("create table runs (n); insert into runs values (1)")
+    np.save(home / "counts.npy", np.zeros(2))
+    return home
+
+
+def contents(home):
+    def content(path):
+        if path.suffix == ".pt" and path.read_bytes().startswith(b"PK"):  # each has a random serial number
+            return path.stat().st_size
+        return os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
+
+    return {str(path.relative_to(home)): (content(path), path.lstat().st_mode) for path in home.rglob("*")}
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    (tmp_path / "wrong_sine.py").write_text("from minigrad import *\nsin = cos\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(furnish(tmp_path / "l'été 1"))
+    return Path.cwd()
+
+
+def script(home, body):
+    path = home.parent / "s.py"
+    lines = "".join(f"    {line}\n" for line in body.splitlines())
+    # The children have no use for PyTorch, which is slow to import.
+    path.write_text(START.replace("import torch\n", "") + f"if __name__ == '__main__':\n    import torch\n{lines}")
+    return path
+
+
+def plain_run(path):
+    elsewhere = furnish(path.parent / "plain")
+    subprocess.run([sys.executable, path], cwd=elsewhere, capture_output=True, check=True)
+    return contents(elsewhere)
+
+
+AS_A_PLAIN_RUN = {
+    "Python's file functions": (THROUGH_PYTHON, 0),
+    "a divergence after other programs have run": (THROUGH_OTHERS + DIVERGING, 1),
+    "os._exit": ("atexit.register(append, 'log.txt')" + HALFWAY.format("os._exit(0)"), 0),
+}
+
+
+@pytest.mark.parametrize("case", AS_A_PLAIN_RUN)
+def test_files_are_as_a_plain_run_leaves_them(home, case):
+    body, status = AS_A_PLAIN_RUN[case]
+    path = script(home, body)
+    report = check(path, engine="wrong_sine")
+    assert report.status == status, str(report)
+    assert all("torch.sin" in found.place.source for found in report.divergences), str(report)
+    assert contents(home) == plain_run(path)
+
+
+UNTOUCHED = {
+    "a divergence": (THROUGH_PYTHON + DIVERGING, 1),
+    "a crash": (HALFWAY.format("os.kill(os.getpid(), 9)"), 2),
+    "a hang": (HALFWAY.format("time.sleep(600)"), 2),
+}
+
+
+@pytest.mark.parametrize("case", UNTOUCHED)
+def test_a_run_that_is_cut_short_leaves_the_files_untouched(home, case):
+    body, status = UNTOUCHED[case]
+    before = contents(home)
+    report = check(script(home, body), engine="wrong_sine", timeout=2 if case == "a hang" else 30)
+    assert report.status == status, str(report)
+    assert all("torch.sin" in found.place.source for found in report.divergences), str(report)
+    assert contents(home) == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_the_check_leaves_the_files_untouched(home, number):
+    before = contents(home)
+    path = script(home, HALFWAY.format("while True: torch.ones(2)"))
+    with subprocess.Popen([sys.executable, "-m", "reference", "check", path]) as running:
+        while (home / "data.csv").read_text() != "first\n":
+            assert running.poll() is None
+            time.sleep(0.05)
+        running.send_signal(number)
+    deadline = time.monotonic() + 20
+    while contents(home) != before:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_on_windows_it_says_what_it_needs(home, monkeypatch, capsys):
+    monkeypatch.setattr("platform.system", lambda: "Windows")
+    assert main(["check", str(script(home, "pass"))]) == 2
+    assert "needs Linux or macOS" in capsys.readouterr().err
