@@ -1,16 +1,20 @@
-"""Rewrites the table at the foot of compatibility.md from minigrad's list of known differences."""
+"""Rewrites the tables at the foot of compatibility.md from minigrad's list of known differences."""
 
 from pathlib import Path
 
-from minigrad.known_differences import DIFFERENCES
+from minigrad.known_differences import BY_KIND
 
 PAGE = Path(__file__).with_name("compatibility.md")
 HEADER = "| PyTorch | minigrad | why |\n| --- | --- | --- |\n"
 
 
 def rewritten() -> str:
-    rows = "".join("| {pytorch} | {engine} | {why} |\n".format_map(entry) for entry in DIFFERENCES)
-    return PAGE.read_text("utf-8").partition(HEADER)[0] + HEADER + rows
+    above, heading, below = PAGE.read_text("utf-8").partition("\n## Known differences\n")
+    page = above + heading + below.partition("\n### ")[0]
+    for kind, entries in BY_KIND.items():
+        rows = "".join("| {pytorch} | {engine} | {why} |\n".format_map(entry) for entry in entries)
+        page += f"\n### {kind}\n\n{HEADER}{rows}"
+    return page
 
 
 if __name__ == "__main__":

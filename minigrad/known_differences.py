@@ -14,19 +14,9 @@ The samples still run, and an entry fails once the difference that it names is g
 
 from typing import Any
 
-DIFFERENCES: list[dict[str, Any]] = [
-    {
-        "text": [r"\b2\.13\.0(\+\w+)?"],
-        "pytorch": "`torch.__version__` names the build, as in `2.13.0+cpu`.",
-        "engine": "It is `2.13.0+minigrad`.",
-        "why": "Version checks in scripts pass, and a log still shows which engine ran.",
-    },
-    {
-        "aspects": ["gradient graph"],
-        "pytorch": "Under `create_graph=True`, a gradient's own graph shows the operations of PyTorch's formula.",
-        "engine": "It shows those of minigrad's formula, which may be other ones. The values of all orders agree.",
-        "why": "A derivative can be written in many ways, and each is written here in the way that reads best.",
-    },
+Entries = list[dict[str, Any]]
+
+TIES: Entries = [
     {
         "entries": ["ops:sort", "ops:topk", "ops:kthvalue", "ops:mode"],
         "aspects": ["values"],
@@ -43,23 +33,41 @@ DIFFERENCES: list[dict[str, Any]] = [
         "engine": "Equal values always keep their order.",
         "why": "As for `sort`.",
     },
+]
+
+SIGNS: Entries = [
     {
-        "entries": ["ops:aminmax", "ops:kthvalue"],
-        "aspects": ["error"],
-        "when": r"Expected out tensor to have dtype|refer to a single memory location",
-        "pytorch": "`aminmax` refuses an `out` of another float type, and `kthvalue` one that overlaps its input.",
-        "engine": "Both give the right result in it.",
-        "why": "`out=` is handled once for all ops: the result is computed first, and then cast and copied in.",
+        "pytorch": "The sign of each singular vector and eigenvector is the one that its LAPACK library picks.",
+        "engine": "It is the one that NumPy's picks, which is often the other.",
+        "why": "Either sign is right, and PyTorch's own builds disagree. The samples compare what the signs cancel in.",
+    },
+]
+
+LAST_BIT: Entries = [
+    {
+        "pytorch": "Sums and products of float32 values are rounded in the order in which PyTorch's kernels add them "
+        "up.",
+        "engine": "They are rounded in NumPy's order, so the last digit may differ, and a long training run may drift.",
+        "why": "Neither order is more right. PyTorch's own changes with the processor, the number of threads and, for "
+        "`einsum`, whether opt_einsum is installed.",
     },
     {
-        "nodes": ["AsinhBackward1", "AcoshBackward1", "AtanhBackward1", "PolygammaBackward1"],
-        "entries": ["ops:asinh", "ops:acosh", "ops:atanh", "ops:polygamma.*"],
-        "aspects": ["graph"],
-        "when": r"^Tensor\.\w+_\(",
-        "pytorch": "`asinh_`, `acosh_`, `atanh_` and `polygamma_` have nodes of their own; the first three cannot run.",
-        "engine": "They have the node, and the gradient, of the form that is not in place.",
-        "why": "Every in-place op is derived from its ordinary form by one routine.",
+        "pytorch": "`randn` and `normal` turn uniform draws into normal ones with PyTorch's own `log`, `sin` and `cos`.",
+        "engine": "The draws are the same and the functions are NumPy's, so some numbers differ in their last bit or two.",
+        "why": "Both round the same number. The generator's state stays the same, so nothing adds up.",
     },
+    {
+        "entries": ["optimizers:LBFGS"],
+        "aspects": ["values"],
+        "when": r"(?s)float32.*state_dict after step [56]\['state'\]\[0\]\['(al|ro|H_diag)'\]",
+        "within": 2e-3,
+        "pytorch": "LBFGS adds up its dot products in the order of PyTorch's BLAS.",
+        "engine": "It uses NumPy's, so near a minimum its float32 curvature estimates agree to about three digits.",
+        "why": "They divide by differences of nearly equal gradients, which magnifies the last bit. Float64 agrees.",
+    },
+]
+
+BACKEND_NODES: Entries = [
     {
         "nodes": ["MkldnnRnnLayerBackward*"],
         "text": [r"(MkldnnRnn|Lstm)LayerBackward0"],
@@ -68,25 +76,19 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "The node belongs to one of PyTorch's backends. In float64 both engines record each step.",
     },
     {
-        "pytorch": "`checkpoint(..., use_reentrant=False)` drops saved values and runs the function again for them.",
-        "engine": "It runs the function once and keeps them. With `use_reentrant=True` both engines run it again.",
-        "why": "The graph and the gradients are the same; dropping the values needs hooks on every saved tensor.",
-    },
-    {
-        "pytorch": "`func.vmap` runs a function once on the batch, and refuses random draws and `item()` in it.",
-        "engine": "It runs the function once for each sample and stacks the results. `func.hessian` goes row by row.",
-        "why": "The values are the same. Batching would need a second rule for every op.",
-    },
-    {
-        "pytorch": "`Gamma`, `Beta` and `Dirichlet` have an `rsample`.",
-        "engine": "It raises `NotImplementedError`. `sample` gives the same numbers.",
-        "why": "Their samples have no derivative in closed form.",
-    },
-    {
         "nodes": ["ScaledDotProductFlashAttention*"],
         "pytorch": "Attention over a batch of heads is one `ScaledDotProductFlashAttentionForCpuBackward0` node.",
         "engine": "The graph shows the two matrix products and the softmax.",
         "why": "The node belongs to one of PyTorch's backends, and unlike it these operations have second derivatives.",
+    },
+]
+
+OTHER_NODES: Entries = [
+    {
+        "aspects": ["gradient graph"],
+        "pytorch": "Under `create_graph=True`, a gradient's own graph shows the operations of PyTorch's formula.",
+        "engine": "It shows those of minigrad's formula, which may be other ones. The values of all orders agree.",
+        "why": "A derivative can be written in many ways, and each is written here in the way that reads best.",
     },
     {
         "nodes": ["GridSampler?DBackward0", "AffineGridGeneratorBackward0", "PdistBackward0"],
@@ -102,10 +104,35 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "Even steps are a special case of uneven ones.",
     },
     {
-        "pytorch": "Where a `scale_factor` such as 1.1 or 2.3 rounds to the same or twice the size, the nearest and "
-        "antialiased modes of `interpolate` may send the gradient to other pixels than they read.",
-        "engine": "The gradient goes to the pixels that were read.",
-        "why": "That is the true derivative. PyTorch's backward kernel takes a short cut that its forward one lacks.",
+        "pytorch": "`einsum` of three or more operands may record `ReshapeAliasBackward0` between two products.",
+        "engine": "It may record `ViewBackward0` there, or the other way round.",
+        "why": "They are one reshape, named by the strides of a temporary's dims of size 1.",
+    },
+    {
+        "nodes": ["AsinhBackward1", "AcoshBackward1", "AtanhBackward1", "PolygammaBackward1"],
+        "entries": ["ops:asinh", "ops:acosh", "ops:atanh", "ops:polygamma.*"],
+        "aspects": ["graph"],
+        "when": r"^Tensor\.\w+_\(",
+        "pytorch": "`asinh_`, `acosh_`, `atanh_` and `polygamma_` have nodes of their own; the first three cannot run.",
+        "engine": "They have the node, and the gradient, of the form that is not in place.",
+        "why": "Every in-place op is derived from its ordinary form by one routine.",
+    },
+]
+
+LENIENCY: Entries = [
+    {
+        "pytorch": "Some harmless calls are refused or undefined: `np.sum(tensor)`, `torch.tensor(array[::-1])`, "
+        "`x[:, 1:] = x[:, :-1]`, a write to the output of a float32 LSTM before the backward pass.",
+        "engine": "They work. Run a script on PyTorch once before you hand it to someone who uses that.",
+        "why": "The refusals come from how PyTorch is built, and guard against nothing here.",
+    },
+    {
+        "entries": ["ops:aminmax", "ops:kthvalue"],
+        "aspects": ["error"],
+        "when": r"Expected out tensor to have dtype|refer to a single memory location",
+        "pytorch": "`aminmax` refuses an `out` of another float type, and `kthvalue` one that overlaps its input.",
+        "engine": "Both give the right result in it.",
+        "why": "`out=` is handled once for all ops: the result is computed first, and then cast and copied in.",
     },
     {
         "entries": ["ops:cat", "ops:gather", "ops:masked_select", "ops:take"],
@@ -114,6 +141,20 @@ DIFFERENCES: list[dict[str, Any]] = [
         "pytorch": "These ops refuse an `out=` that shares memory with an input, and `gather` one of a wider dtype.",
         "engine": "They accept it and give the right result.",
         "why": "The result is complete before it is copied into `out`, so nothing is overwritten while it is read.",
+    },
+]
+
+PYTORCH_QUIRKS: Entries = [
+    {
+        "pytorch": "Where a `scale_factor` such as 1.1 or 2.3 rounds to the same or twice the size, the nearest and "
+        "antialiased modes of `interpolate` may send the gradient to other pixels than they read.",
+        "engine": "The gradient goes to the pixels that were read.",
+        "why": "That is the true derivative. PyTorch's backward kernel takes a short cut that its forward one lacks.",
+    },
+    {
+        "pytorch": "After `base.data = other`, a write to `base` or to an older view alters the gradient of both.",
+        "engine": "It alters the gradient of the one that was written to.",
+        "why": "They no longer share memory, so that is the true derivative.",
     },
     {
         "entries": ["ops:addbmm"],
@@ -124,35 +165,41 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "An in-place op writes into the memory that the tensor and its views already have.",
     },
     {
-        "pytorch": "The sign of each singular vector and eigenvector is the one that its LAPACK library picks.",
-        "engine": "It is the one that NumPy's picks, which is often the other.",
-        "why": "Either sign is right, and PyTorch's own builds disagree. The samples compare what the signs cancel in.",
+        "pytorch": "A lazy convolution or norm that gets its weights from `load_state_dict` prints 0 input channels.",
+        "engine": "It prints their true number.",
+        "why": "The size is read from the weights, however they came.",
+    },
+]
+
+BOOKKEEPING: Entries = [
+    {
+        "text": [r"\b2\.13\.0(\+\w+)?"],
+        "pytorch": "`torch.__version__` names the build, as in `2.13.0+cpu`.",
+        "engine": "It is `2.13.0+minigrad`.",
+        "why": "Version checks in scripts pass, and a log still shows which engine ran.",
     },
     {
-        "pytorch": "`einsum` of three or more operands may record `ReshapeAliasBackward0` between two products.",
-        "engine": "It may record `ViewBackward0` there, or the other way round.",
-        "why": "They are one reshape, named by the strides of a temporary's dims of size 1.",
-    },
-    {
-        "entries": ["optimizers:LBFGS"],
-        "aspects": ["values"],
-        "when": r"(?s)float32.*state_dict after step [56]\['state'\]\[0\]\['(al|ro|H_diag)'\]",
-        "within": 2e-3,
-        "pytorch": "LBFGS adds up its dot products in the order of PyTorch's BLAS.",
-        "engine": "It uses NumPy's, so near a minimum its float32 curvature estimates agree to about three digits.",
-        "why": "They divide by differences of nearly equal gradients, which magnifies the last bit. Float64 agrees.",
-    },
-    {
-        "pytorch": "Sums and products of float32 values are rounded in the order in which PyTorch's kernels add them "
-        "up.",
-        "engine": "They are rounded in NumPy's order, so the last digit may differ, and a long training run may drift.",
-        "why": "Neither order is more right. PyTorch's own changes with the processor, the number of threads and, for "
-        "`einsum`, whether opt_einsum is installed.",
+        "pytorch": "A dim of size 1 has a stride of its own, which can reorder an op's result if it is expanded.",
+        "engine": "Such a dim has the stride that its neighbours imply, and counts for nothing.",
+        "why": "It never moves through memory, so any stride describes the same tensor.",
     },
     {
         "pytorch": "A hook on a result that goes unused, of an op with several, is called with None.",
         "engine": "It is not called.",
         "why": "There is no gradient for it to see or to change.",
+    },
+]
+
+NOT_YET: Entries = [
+    {
+        "pytorch": "`checkpoint(..., use_reentrant=False)` drops saved values and runs the function again for them.",
+        "engine": "It runs the function once and keeps them. With `use_reentrant=True` both engines run it again.",
+        "why": "The graph and the gradients are the same; dropping the values needs hooks on every saved tensor.",
+    },
+    {
+        "pytorch": "`func.vmap` runs a function once on the batch, and refuses random draws and `item()` in it.",
+        "engine": "It runs the function once for each sample and stacks the results. `func.hessian` goes row by row.",
+        "why": "The values are the same. Batching would need a second rule for every op.",
     },
     {
         "pytorch": "Ops on a subclass of `Tensor` return that subclass, by way of `__torch_function__`.",
@@ -161,24 +208,21 @@ DIFFERENCES: list[dict[str, Any]] = [
         "why": "Every op would have to look at the class of every argument.",
     },
     {
-        "pytorch": "Some harmless calls are refused or undefined: `np.sum(tensor)`, `torch.tensor(array[::-1])`, "
-        "`x[:, 1:] = x[:, :-1]`, a write to the output of a float32 LSTM before the backward pass.",
-        "engine": "They work. Run a script on PyTorch once before you hand it to someone who uses that.",
-        "why": "The refusals come from how PyTorch is built, and guard against nothing here.",
-    },
-    {
-        "pytorch": "A dim of size 1 has a stride of its own, which can reorder an op's result if it is expanded.",
-        "engine": "Such a dim has the stride that its neighbours imply, and counts for nothing.",
-        "why": "It never moves through memory, so any stride describes the same tensor.",
-    },
-    {
-        "pytorch": "After `base.data = other`, a write to `base` or to an older view alters the gradient of both.",
-        "engine": "It alters the gradient of the one that was written to.",
-        "why": "They no longer share memory, so that is the true derivative.",
-    },
-    {
-        "pytorch": "A lazy convolution or norm that gets its weights from `load_state_dict` prints 0 input channels.",
-        "engine": "It prints their true number.",
-        "why": "The size is read from the weights, however they came.",
+        "pytorch": "`Gamma`, `Beta` and `Dirichlet` have an `rsample`.",
+        "engine": "It raises `NotImplementedError`. `sample` gives the same numbers.",
+        "why": "Their samples have no derivative in closed form.",
     },
 ]
+
+BY_KIND = {
+    "Ties": TIES,
+    "Signs of vectors": SIGNS,
+    "The last bit": LAST_BIT,
+    "A backend's node": BACKEND_NODES,
+    "Other nodes for the same derivative": OTHER_NODES,
+    "Leniency towards a harmless call": LENIENCY,
+    "Where PyTorch departs from its own rule": PYTORCH_QUIRKS,
+    "Bookkeeping": BOOKKEEPING,
+    "Not there yet": NOT_YET,
+}
+DIFFERENCES = [entry for entries in BY_KIND.values() for entry in entries]

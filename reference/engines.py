@@ -32,7 +32,6 @@ class KnownDifference:
     aspects: Sequence[str] = ()
     when: str = ""
     within: float = math.inf
-    kind: str = ""
     text: Sequence[str] = ()
 
     def covers_nodes(self, names: Iterable[str]) -> bool:

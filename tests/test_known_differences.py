@@ -61,6 +61,11 @@ def last_digits(torch):
     return torch.tensor(np.random.default_rng(0).normal(size=(20, 1000)), dtype=torch.float32).sum(1).tolist()
 
 
+def normals(torch):
+    torch.manual_seed(0)
+    return torch.randn(10_000).tolist()
+
+
 def hook_on_unused_result(torch):
     seen = []
     used, unused = (leaf(torch, [1.0, 2.0]) * 1).unbind()
@@ -109,6 +114,7 @@ CASES = {
     "Where a `scale_factor`": (interpolation_gradient_is_true, False, True),
     "The sign of each": (eigenvector_signs, VARIES, VARIES),
     "`einsum`": (einsum_graph, VARIES, VARIES),
+    "`randn`": (normals, VARIES, VARIES),
     "Sums and products": (last_digits, VARIES, VARIES),
     "A hook on a result": (hook_on_unused_result, 1, 0),
     "Ops on a subclass": (subclass_of_result, "Tagged", "Tensor"),
@@ -126,3 +132,9 @@ def test_it_still_differs(entry):
     answers = program(pytorch), program(minigrad)
     assert answers[0] != answers[1]
     assert theirs is VARIES or answers == (theirs, ours)
+
+
+def test_normals_differ_in_their_last_bits_alone():
+    theirs, ours = (np.float32(normals(torch)) for torch in (pytorch, minigrad))
+    np.testing.assert_array_max_ulp(theirs, ours, 4)
+    assert pytorch.get_rng_state().tolist() == minigrad.get_rng_state().tolist()

@@ -50,7 +50,7 @@ def _fault(exact: np.ndarray, own: np.ndarray, actual: np.ndarray) -> str | None
     if not off.size:
         return None
     worst = off[error[off].argmax()]
-    return f"has {actual[worst]:.8g} for {exact[worst]:.8g}: off by {error[worst]:.2g}, PyTorch by {noise:.2g} at most"
+    return f"has {actual[worst]:.8g} for {exact[worst]:.8g} (PyTorch: {own[worst]:.8g}; allowed error: {allowed:.2g})"
 
 
 def _verdict(name: str, inputs: Inputs, exact: dict[str, np.ndarray]) -> Verdict:
