@@ -52,8 +52,8 @@ LAST_BIT: Entries = [
         "`einsum`, whether opt_einsum is installed.",
     },
     {
-        "pytorch": "`randn` and `normal` turn uniform draws into normal ones with PyTorch's own `log`, `sin` and `cos`.",
-        "engine": "The draws are the same and the functions are NumPy's, so some numbers differ in their last bit or two.",
+        "pytorch": "`randn` and `normal` transform uniform draws with PyTorch's own `log`, `sin` and `cos`.",
+        "engine": "They transform the same draws with NumPy's, so some numbers differ in their last bit or two.",
         "why": "Both round the same number. The generator's state stays the same, so nothing adds up.",
     },
     {
