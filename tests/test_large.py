@@ -1,0 +1,73 @@
+"""A quick part of `reference ops --large`, and the faults that it is there to see."""
+
+import numpy as np
+import pytest
+import torch
+
+import minigrad
+from reference.__main__ import main
+from reference.large.inputs import LAYOUTS, Inputs
+from reference.large.judge import judge
+
+# A case of each family, in the layout that is hardest for it.
+QUICK = {
+    "contiguous": "sum.tall sum.constant var.tall softmax.tall einsum.columns add.row linear repeat embedding mse_loss",
+    "sliced": "mean.all norm.2.tall dot nll_loss.weighted",
+    "permuted": "mean.channels cumsum.wide corrcoef batch_norm.images layer_norm.wide avg_pool2d conv2d",
+    "expanded": "mean.wide mul.row",
+}
+
+
+@pytest.mark.parametrize(("name", "layout"), [(name, layout) for layout in QUICK for name in QUICK[layout].split()])
+def test_large_case(name, layout):
+    assert [verdict.text for verdict in judge(name, minigrad, [layout]) if verdict.status != "pass"] == []
+
+
+def test_layouts_are_what_they_say():
+    strides = [Inputs(torch, "float32", layout)(3, 2).stride() for layout in LAYOUTS]
+    assert strides == [(2, 1), (4, 2), (1, 3), (1, 0)]
+
+
+def with_mean(value, slope=lambda grad, count: grad / count):
+    """The mean of a whole tensor, from the given formulas for an array and for the gradient."""
+
+    class Mean(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.shape = x.shape
+            return torch.tensor(value(x.numpy()), dtype=x.dtype)
+
+        @staticmethod
+        def backward(ctx, grad):
+            return slope(grad, ctx.shape.numel()).expand(ctx.shape)
+
+    class Tensor(torch.Tensor):
+        def mean(self):
+            return Mean.apply(self)
+
+    return {"from_numpy": lambda array: torch.from_numpy(array).as_subclass(Tensor)}
+
+
+def exact_mean(array):
+    return array.mean(dtype=np.float64)
+
+
+FAULTS = {
+    "none": (with_mean(exact_mean), "8 large cases: 8 pass"),
+    "running sum": (with_mean(lambda a: a.cumsum(dtype=np.float32)[-1] / a.size), "float32 contiguous: result 0 has"),
+    "one layout": (with_mean(lambda a: exact_mean(a) * (1 if all(a.strides) else 1.0001)), "float32 expanded: result"),
+    "count in float16": (
+        with_mean(exact_mean, lambda grad, count: grad / torch.tensor(count).to(grad.dtype)),
+        "float16 sliced: gradient 0 has 0 for",
+    ),
+    "NaN": (with_mean(lambda a: np.nan), "result 0 has nan"),
+    "crash": (with_mean(lambda a: {}[0]), "raises KeyError"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_planted_fault_is_caught(fault, alter, capsys):
+    changes, phrase = FAULTS[fault]
+    alter(changes)
+    assert main(["ops", "--large", "--engine", "altered", "mean.all"]) == (fault != "none")
+    assert phrase in capsys.readouterr().out
