@@ -58,7 +58,7 @@ class Alias:
 class _Relabel(SourceFileLoader):
     """Loads the packages whose layout is PyTorch's, so that their classes print as ``torch.nn...``."""
 
-    PACKAGES = tuple(f"minigrad.{name}" for name in ("nn", "optim", "utils", "autograd", "distributions", "storage"))
+    PACKAGES = tuple(f"minigrad.{name}" for name in "nn optim utils autograd distributions storage _dynamo".split())
 
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:

@@ -72,6 +72,7 @@ LOADERS = {
     "subset_subclass": lambda t, d: d.DataLoader(doubled(t), 2),
     "concat": lambda t, d: d.DataLoader(table(t, 3) + table(t, 4), 4, True),
     "stack": lambda t, d: d.DataLoader(d.StackDataset(x=table(t, 3), y="abc"), 2),
+    "noisy_stack": lambda t, d: d.DataLoader(d.StackDataset(noisy(t), noisy(t)), 3, num_workers=1),
     "replacement": lambda t, d: d.DataLoader(table(t), 30, sampler=d.RandomSampler(range(11), True, 70)),
     "several_shuffles": lambda t, d: d.DataLoader(table(t), 9, sampler=d.RandomSampler(range(11), num_samples=25)),
     "subset_sampler": lambda t, d: d.DataLoader(table(t), 2, sampler=d.SubsetRandomSampler(np.array([1, 5, 7]))),

@@ -9,7 +9,7 @@ import numpy as np
 
 from minigrad._tensor import Tensor, rebuild
 from minigrad.core import devices, dtypes
-from minigrad.core.base import alias
+from minigrad.core.base import alias, wrap
 from minigrad.ops import empty
 
 
@@ -55,19 +55,56 @@ class Buffer(Tensor, metaclass=_MarkedAsBuffer):
         return buffer
 
 
+_ARRAY: Any = Tensor._data  # the slot, which a placeholder hides from the ops
+
+
 class UninitializedTensorMixin(Tensor):
     """A lazy layer's tensor before the first input. It turns into the real one in place, so optimizers may hold it."""
 
     __slots__ = ()
     cls_to_become: type[Tensor] = Tensor
-    dtype: Any = None  # here a plain attribute, since there is no array to ask
 
     def __new__(cls, requires_grad: bool = False, device: Any = None, dtype: dtypes.dtype | None = None) -> Self:
         devices.require_cpu(device)
         tensor: Any = empty(0, dtype=dtype)
-        tensor.__dict__["dtype"], tensor._requires_grad = tensor.dtype, requires_grad
-        tensor.__class__ = cls
+        tensor._requires_grad, tensor.__class__ = requires_grad, cls
         return tensor
+
+    @property
+    def data(self) -> Tensor:
+        """An empty tensor, so that code which initialises every ``weight.data`` passes over this one."""
+        return wrap(_ARRAY.__get__(self))
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        _ARRAY.__set__(self, value._data)
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        """The type that the real tensor will have."""
+        return self.data.dtype
+
+    @dtype.setter
+    def dtype(self, kind: dtypes.dtype) -> None:
+        self.data = self.data.to(kind)
+
+    @property
+    def ndim(self) -> int:
+        """That of `data`."""
+        return self.data.ndim
+
+    def size(self, *args: Any, **kwargs: Any) -> Any:
+        """That of `data`."""
+        return self.data.size(*args, **kwargs)
+
+    def is_floating_point(self) -> bool:
+        """Whether the real tensor will be."""
+        return self.data.is_floating_point()
+
+    def to(self, *args: Any, **kwargs: Any) -> Any:
+        """A placeholder of the type that the arguments ask for."""
+        kind = self.data.to(*args, **kwargs).dtype
+        return self if kind is self.dtype else type(self)(self._requires_grad, None, kind)
 
     @property
     def _data(self) -> Any:
@@ -83,7 +120,6 @@ class UninitializedTensorMixin(Tensor):
     def materialize(self, shape: Sequence[int], device: Any = None, dtype: dtypes.dtype | None = None) -> None:
         values = empty(shape, dtype=dtype or self.dtype, device=device)
         tensor: Any = self
-        del tensor.__dict__["dtype"]
         tensor.__class__ = self.cls_to_become
         tensor._data = values._data
 

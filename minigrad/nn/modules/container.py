@@ -14,7 +14,10 @@ from minigrad.nn.parameter import Parameter
 
 
 class _ModuleSequence(Module):
-    """Children by position. Inserting or deleting one names them all "0", "1", ... afresh."""
+    """Children by position. Inserting or deleting one names them all "0", "1", ... afresh.
+
+    Here and below, a method goes through another that a subclass may override only where PyTorch's does.
+    """
 
     def __len__(self) -> int:
         return len(self._modules)
@@ -22,47 +25,24 @@ class _ModuleSequence(Module):
     def __iter__(self) -> Iterator[Module]:
         return iter(self._modules.values())
 
-    def _name_at(self, index: int) -> str:
-        return list(self._modules)[_position(index, len(self))]
-
-    def __getitem__(self, index: int | slice) -> Any:
-        return self._slice(index) if isinstance(index, slice) else self._modules[self._name_at(index)]
-
-    def _slice(self, index: slice) -> Self:
-        raise NotImplementedError
-
-    def __setitem__(self, index: int, module: Module) -> None:
-        setattr(self, self._name_at(index), module)
-
     def __delitem__(self, index: int | slice) -> None:
-        modules = list(self)
+        modules = list(self._modules.values())
         del modules[index]
-        self._renumber(modules)
-
-    def _renumber(self, modules: list[Module]) -> None:
-        self._modules = {str(position): module for position, module in enumerate(modules)}
+        self._modules = _numbered(modules)
 
     def append(self, module: Module) -> Self:
         self.add_module(str(len(self)), module)
         return self
 
-    def extend(self, modules: Iterable[Module]) -> Self:
-        for module in list(modules):
-            self.append(module)
-        return self
-
-    def __iadd__(self, modules: Iterable[Module]) -> Self:
-        return self.extend(modules)
-
     def insert(self, index: int, module: Module) -> Self:
         if not isinstance(module, Module):
             raise TypeError(f"{type(module).__name__} is not a Module subclass")
-        modules = list(self)
+        modules = list(self._modules.values())
         modules.insert(index, module)
-        self._renumber(modules)
+        self._modules = _numbered(modules)
         return self
 
-    def pop(self, key: int | slice) -> Module:
+    def pop(self: Any, key: int | slice) -> Module:
         module = self[key]
         del self[key]
         return module
@@ -80,13 +60,27 @@ class Sequential(_ModuleSequence):
             input = module(input)
         return input
 
-    def _slice(self, index: slice) -> Self:
-        return type(self)(OrderedDict(list(self._modules.items())[index]))
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return type(self)(OrderedDict(list(self._modules.items())[index]))
+        return list(self._modules.values())[_position(index, len(self))]
+
+    def __setitem__(self, index: int, module: Module) -> None:
+        setattr(self, list(self._modules)[_position(index, len(self))], module)
+
+    def extend(self, sequential: Iterable[Module]) -> Self:
+        for module in list(sequential):
+            self.append(module)
+        return self
 
     def __add__(self, other: Sequential) -> Sequential:
         if not isinstance(other, Sequential):
             raise ValueError(f"add operator supports only objects of Sequential class, but {type(other)} is given.")
         return Sequential(*self, *other)
+
+    def __iadd__(self, other: Iterable[Module]) -> Self:
+        _add_after_last(self, other)
+        return self
 
     def __mul__(self, count: int) -> Sequential:
         if operator.index(count) <= 0:
@@ -95,6 +89,10 @@ class Sequential(_ModuleSequence):
 
     __rmul__ = __mul__
 
+    def __imul__(self, count: int) -> Self:
+        _add_after_last(self, list(Sequential(*self._modules.values()) * count)[len(self) :])
+        return self
+
 
 class ModuleList(_ModuleSequence):
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
@@ -102,11 +100,23 @@ class ModuleList(_ModuleSequence):
         if modules is not None:
             self.extend(modules)
 
-    def _name_at(self, index: int) -> str:
-        return str(_position(index, len(self._modules)))
+    def _get_abs_string_index(self, index: int) -> str:
+        return str(_position(index, len(self)))
 
-    def _slice(self, index: slice) -> Self:
-        return type(self)(list(self)[index])
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return type(self)(list(self._modules.values())[index])
+        return self._modules[self._get_abs_string_index(index)]
+
+    def __setitem__(self, index: int, module: Module) -> None:
+        setattr(self, self._get_abs_string_index(index), module)
+
+    def extend(self, modules: Iterable[Module]) -> Self:
+        _add_after_last(self, modules)
+        return self
+
+    def __iadd__(self, modules: Iterable[Module]) -> Self:
+        return self.extend(modules)
 
     def __add__(self, other: Iterable[Module]) -> ModuleList:
         return ModuleList([*self, *other])
@@ -121,35 +131,34 @@ class ModuleList(_ModuleSequence):
 
 
 class _Dictionary(Module):
-    """The rest of a dict's methods, given `keys` and the three item methods."""
-
-    def __len__(self) -> int:
-        return len(self.keys())
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.keys())
-
-    def __contains__(self, key: str) -> bool:
-        return key in self.keys()
+    """What the two dictionaries share."""
 
     def pop(self: Any, key: str) -> Any:
         value = self[key]
         del self[key]
         return value
 
-    def clear(self) -> None:
-        for key in list(self):
-            self.pop(key)
-
-    def update(self: Any, entries: Any) -> None:
-        for key, value in entries.items() if isinstance(entries, Mapping | _Dictionary) else entries:
-            self[key] = value
-
 
 class ModuleDict(_Dictionary):
     def __init__(self, modules: Any = None) -> None:
         super().__init__()
-        self.update(modules or ())
+        if modules is not None:
+            self.update(modules)
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._modules)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._modules
+
+    def clear(self) -> None:
+        self._modules.clear()
+
+    def update(self, modules: Any) -> None:
+        _set_items(self, modules)
 
     def __getitem__(self, key: str) -> Module:
         return self._modules[key]
@@ -181,11 +190,14 @@ class ParameterList(Module):
         return self._size
 
     def __iter__(self) -> Iterator[Any]:
-        return (getattr(self, str(position)) for position in range(self._size))
+        return (self[position] for position in range(len(self)))
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return type(self)(list(self)[index])
+            part = type(self)()
+            for position in range(len(self))[index]:
+                part.append(self[position])
+            return part
         return getattr(self, str(_position(index, self._size)))
 
     def __setitem__(self, index: int, value: Any) -> None:
@@ -193,7 +205,7 @@ class ParameterList(Module):
 
     def append(self, value: Any) -> Self:
         self._size += 1
-        self[-1] = value
+        self[self._size - 1] = value
         return self
 
     def extend(self, values: Iterable[Any]) -> Self:
@@ -203,7 +215,8 @@ class ParameterList(Module):
             self.append(value)
         return self
 
-    __iadd__ = extend
+    def __iadd__(self, values: Iterable[Any]) -> Self:
+        return self.extend(values)
 
     def extra_repr(self) -> str:
         return _describe(enumerate(self), lambda tensor: tensor.dtype)
@@ -213,7 +226,24 @@ class ParameterDict(_Dictionary):
     def __init__(self, parameters: Any = None) -> None:
         super().__init__()
         self._keys: dict[str, None] = {}
-        self.update(parameters or ())
+        if parameters is not None:
+            self.update(parameters)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._keys)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._keys
+
+    def clear(self) -> None:
+        for key in list(self._keys):
+            del self[key]
 
     def __getitem__(self, key: str) -> Any:
         return getattr(self, key)
@@ -236,19 +266,45 @@ class ParameterDict(_Dictionary):
         return ((key, self[key]) for key in self._keys)
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self[key] if key in self._keys else default
+        return self[key] if key in self else default  # noqa: SIM401
 
     def setdefault(self, key: str, default: Any = None) -> Any:
-        self[key] = self.get(key, default)
+        if key not in self:
+            self[key] = default
         return self[key]
 
     def copy(self) -> ParameterDict:
-        return ParameterDict(self)
+        return ParameterDict((key, self[key]) for key in self._keys)
 
-    def update(self, entries: Any) -> None:
+    def popitem(self) -> tuple[str, Any]:
+        """Remove the last entry, and return its key and value."""
+        if not self._keys:
+            raise KeyError("popitem(): dictionary is empty")
+        key = next(reversed(self._keys))
+        return key, _Dictionary.pop(self, key)
+
+    def fromkeys(self, keys: Iterable[str], default: Any = None) -> ParameterDict:
+        """A new dictionary with `default` at each key."""
+        return ParameterDict((key, default) for key in keys)
+
+    def __or__(self, other: Any) -> ParameterDict:
+        result = self.copy()
+        result.update(other)
+        return result
+
+    def __ror__(self, other: Any) -> Any:
+        result = other.copy()
+        result.update(self)
+        return result
+
+    def __ior__(self, other: Any) -> Self:
+        self.update(other)
+        return self
+
+    def update(self, parameters: Any) -> None:
         """PyTorch takes the keys of a plain dict in sorted order, and so orders the parameters by name."""
-        unordered = isinstance(entries, Mapping) and not isinstance(entries, OrderedDict)
-        super().update(sorted(entries.items()) if unordered else entries)
+        unordered = isinstance(parameters, Mapping) and not isinstance(parameters, OrderedDict)
+        _set_items(self, sorted(parameters.items()) if unordered else parameters)
 
     def extra_repr(self) -> str:
         return _describe(self.items(), Tensor.type)
@@ -261,13 +317,27 @@ def _position(index: int, length: int) -> int:
     return index % length
 
 
+def _numbered(modules: Iterable[Module]) -> dict[str, Module]:
+    return {str(position): module for position, module in enumerate(modules)}
+
+
+def _add_after_last(sequence: _ModuleSequence, modules: Iterable[Module]) -> None:
+    for position, module in enumerate(list(modules), len(sequence)):
+        sequence.add_module(str(position), module)
+
+
+def _set_items(dictionary: Any, entries: Any) -> None:
+    for key, value in entries.items() if isinstance(entries, Mapping | _Dictionary) else entries:
+        dictionary[key] = value
+
+
 def _as_parameter(value: Any) -> Any:
     return Parameter(value) if isinstance(value, Tensor) and not isinstance(value, Parameter) else value
 
 
 def _describe(entries: Iterable[tuple[Any, Any]], type_of: Any) -> str:
     return "\n".join(
-        f"  ({key}): Parameter containing: [{type_of(value)} of size {'x'.join(map(str, value.shape))}]"
+        f"  ({key}): Parameter containing: [{type_of(value)} of size {'x'.join(map(str, value.size()))}]"
         if isinstance(value, Tensor)
         else f"  ({key}): Object of type: {type(value).__name__}"
         for key, value in entries

@@ -21,16 +21,24 @@ class LazyModuleMixin(Module):
         return any(map(is_lazy, [*self._parameters.values(), *self._buffers.values()]))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not self.__dict__.get("_is_initialized"):
-            with no_grad():
-                self.initialize_parameters(*args, **kwargs)
-            if self.has_uninitialized_params():
-                raise RuntimeError(f"module {self._get_name()} has not been fully initialized")
-            if self.cls_to_become is None:
-                self._is_initialized = True
-            else:
-                object.__setattr__(self, "__class__", self.cls_to_become)
-        return Module.__call__(self, *args, **kwargs)
+        if self.__dict__.get("_is_initialized"):
+            return Module.__call__(self, *args, **kwargs)
+        with no_grad():
+            self.initialize_parameters(*args, **kwargs)
+        if self.has_uninitialized_params():
+            raise RuntimeError(f"module {self._get_name()} has not been fully initialized")
+        if self.cls_to_become is None:
+            self._is_initialized = True
+            return Module.__call__(self, *args, **kwargs)
+        # As in PyTorch, this call still goes to the `forward` of the class that is being left.
+        if borrowed := "forward" not in self.__dict__ and type(self).forward is not Module.forward:
+            self.__dict__["forward"] = self.forward
+        object.__setattr__(self, "__class__", self.cls_to_become)
+        try:
+            return Module.__call__(self, *args, **kwargs)
+        finally:
+            if borrowed:
+                del self.__dict__["forward"]
 
 
 class _LazyLayer(LazyModuleMixin):

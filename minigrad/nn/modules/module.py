@@ -50,9 +50,8 @@ class Module(ModuleState, ModuleCalling):
         if not isinstance(mode, bool):
             raise ValueError("training mode is expected to be boolean")
         object.__setattr__(self, "training", mode)
-        for child in self._modules.values():
-            if child is not None:
-                child.train(mode)
+        for child in self.children():
+            child.train(mode)
         return self
 
     def eval(self) -> Self:
@@ -109,7 +108,7 @@ class Module(ModuleState, ModuleCalling):
             kind = dtype if retyped and tensor.is_floating_point() else None
             return tensor.to(dtype=kind, memory_format=memory_format if tensor.ndim in (4, 5) else None)
 
-        return self._apply(convert) if retyped or memory_format else self
+        return self._apply(convert)
 
     def to_empty(self, *, device: Any, recurse: bool = True) -> Self:
         return self._apply(lambda tensor: empty_like(tensor, device=device), recurse)
@@ -117,23 +116,25 @@ class Module(ModuleState, ModuleCalling):
     def type(self, dst_type: Any) -> Self:
         return self._apply(lambda tensor: tensor.type(dst_type))
 
+    # These go round a subclass's own `to`, which often takes only a device.
+
     def float(self) -> Self:
-        return self.to(dtypes.float32)
+        return Module.to(self, dtypes.float32)
 
     def double(self) -> Self:
-        return self.to(dtypes.float64)
+        return Module.to(self, dtypes.float64)
 
     def half(self) -> Self:
-        return self.to(dtypes.float16)
+        return Module.to(self, dtypes.float16)
 
     def bfloat16(self) -> Self:
-        return self.to(dtypes.bfloat16)
+        return Module.to(self, dtypes.bfloat16)
 
     def cpu(self) -> Self:
-        return self
+        return Module.to(self, "cpu")
 
     def cuda(self, device: int | devices.device | None = None) -> Self:
-        return self.to("cuda")
+        return Module.to(self, "cuda")
 
     def share_memory(self) -> Self:
         raise NotImplementedError("minigrad does not support share_memory(): its tensors belong to one process")

@@ -63,6 +63,14 @@ class StackDataset(Dataset[Any]):
             return {name: dataset[index] for name, dataset in self.datasets.items()}
         return tuple(dataset[index] for dataset in self.datasets)
 
+    def __getitems__(self, indices: list[int]) -> list[Any]:
+        """All that one dataset gives comes before the next one's, which decides the order of random draws."""
+        named = isinstance(self.datasets, dict)
+        columns = [samples_at(dataset, indices) for dataset in (self.datasets.values() if named else self.datasets)]
+        if any(len(column) != len(indices) for column in columns):
+            raise ValueError(f"Nested dataset's output size mismatch. Expected {len(indices)} samples from each.")
+        return [dict(zip(self.datasets, row)) if named else row for row in zip(*columns)]
+
     def __len__(self) -> int:
         return self._length
 

@@ -1,0 +1,66 @@
+"""What `compile` makes of a module."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from minigrad import settings
+from minigrad.nn.modules.module import Module
+from minigrad.nn.modules.tree import TABLES
+
+
+class OptimizedModule(Module):
+    """Calls its one child, `_orig_mod`, and stands for it: the attributes that are read or set here are the child's.
+
+    So each key of its state dict starts with ``_orig_mod.``, as in PyTorch.
+    """
+
+    _orig_mod: Any
+
+    def __init__(self, mod: Module) -> None:
+        super().__init__()
+        self._modules["_orig_mod"] = mod
+
+    def forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The original module's result, hooks included."""
+        return self._orig_mod(*args, **kwargs)
+
+    @property
+    def training(self) -> bool:
+        """The original module's mode."""
+        return self._orig_mod.training
+
+    @training.setter
+    def training(self, mode: bool) -> None:
+        self._orig_mod.training = mode
+
+    def __getattr__(self, name: str) -> Any:
+        return super().__getattr__(name) if name == "_orig_mod" else getattr(self._orig_mod, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if _is_own(name):
+            super().__setattr__(name, value)
+        else:
+            setattr(self._orig_mod, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        if _is_own(name):
+            super().__delattr__(name)
+        else:
+            delattr(self._orig_mod, name)
+
+    def __dir__(self) -> list[str]:
+        return list({*dir(self._orig_mod), *super().__dir__()})
+
+    def __len__(self) -> int:
+        return len(self._orig_mod)
+
+    def __bool__(self) -> bool:
+        return bool(self._orig_mod)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return settings.compile, (self._orig_mod,)  # a call that either engine can make
+
+
+def _is_own(name: str) -> bool:
+    return name in ("_orig_mod", "_is_full_backward_hook", *TABLES) or hasattr(OptimizedModule, name)
