@@ -228,6 +228,29 @@ def test_the_node_at_fault_is_found_below_a_known_difference(monkeypatch):
     assert (found.variable, found.node, found.made_at.line, len(report.known)) == ("x.grad", "TanhBackward0", 3, 1)
 
 
+ODD_GRAPHS = {
+    "above": ("def tanh(x): return base.tanh(x).clone()", 4),
+    "below the top, above the backend's node": ("def tanh(x): return base.tanh(x.clone())", 4),
+    "within the layer, below the backend's node": (
+        "run = base.nn.LSTM.forward\nbase.nn.LSTM.forward = lambda self, x: run(self, x.detach().requires_grad_())",
+        3,
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", ODD_GRAPHS)
+def test_the_node_of_a_backend_excuses_no_other(fault):
+    changes, line = ODD_GRAPHS[fault]
+    script = """
+        import torch
+        x = torch.randn(3, 2, 4, requires_grad=True).sin()
+        hidden = torch.nn.LSTM(4, 4)(x)[0]
+        torch.tanh(hidden * 2)
+    """
+    (found,) = check(write("s.py", script), engine=altered(changes)).divergences
+    assert (found.place.line, found.mismatch.aspect) == (line, "graph")
+
+
 def test_another_order_among_equal_values_is_known_but_a_wrong_index_is_not():
     script = """
         import torch

@@ -8,7 +8,7 @@ import re
 import tempfile
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, lru_cache, partial
 from math import inf
 from types import ModuleType
 from typing import Any
@@ -17,7 +17,7 @@ import numpy as np
 
 from reference.check import rounding, text, ties
 from reference.check.backward import BackwardPass, Fault
-from reference.check.graphs import mismatches
+from reference.check.graphs import mismatches, nodes_of, pair_up
 from reference.check.instrument import Site
 from reference.check.journal import Journal
 from reference.check.judge import Judge
@@ -26,10 +26,12 @@ from reference.check.observer import GRAPH_NODES, OPAQUE, Call, Observer
 from reference.check.report import Divergence, Graphs, Mismatch, Place, Report
 from reference.check.variables import Named, Seen, live_tensors, script_frames, values_of
 from reference.compare import ROUNDING
-from reference.engines import KnownDifference
-from reference.graph import Graph, outline, read_graph
+from reference.engines import KnownDifference, excuses_node
+from reference.graph import Graph, GraphNode, outline, read_graph, unmatched_node
 
 TRIALS = 5  # points of an L-BFGS run that PyTorch works out for itself; after that rounding decides where they lie
+MATCHED_NODES = 400  # from the top of a graph with a known difference, where matching takes quadratic time
+DERIVED = GraphNode("(made by a backward pass)", ())  # stands for any part of the engine's graph
 _ACTIONS = {"text": "prints", "shared": "reads the clock or input", "end": "ends", "backward": "runs backward"}
 _ACTIONS |= {"wait": "imports, or uses a directory", "program": "runs a program"}
 
@@ -58,6 +60,8 @@ class Follower(Observer):
         self.differentiating: set[int] = set()  # sites whose nodes a backward pass made, under create_graph
         self.messages = ("", "")  # of the last exception that the script caught, on each side
         self.last_site = NO_SITE
+        # A training loop builds the same few graphs again and again.
+        self.unmatched = lru_cache(64)(partial(unmatched_node, excused=cache(self.is_free)))
 
     def active(self) -> bool:
         return not self.alone and super().active()
@@ -128,7 +132,8 @@ class Follower(Observer):
             if kind != "variables" and named.keys() != theirs.keys():
                 self.diverge(site, Mismatch("structure", f"tensors {list(named)}", f"tensors {list(theirs)}"))
                 return
-            fresh = self.label_nodes(site, named) if kind == "result" else []
+            if kind == "result" and self.label_nodes(site, named) and self.sites[site].called in OPAQUE:
+                self.differentiating.add(site)
             for position, (name, tensor) in enumerate(named.items()):
                 if name not in theirs:  # engines may differ in which of two names for one tensor is found first
                     continue
@@ -141,7 +146,7 @@ class Follower(Observer):
                     self.diverge(site, mismatch, self.full_name(name, call.owners if call else None), graphs=pictures)
                     return
             for name, graph in graphs.items():
-                self.compare_graphs(site, name, read_graph(named[name], nodes), graph, fresh)
+                self.compare_behind(site, name, named[name], graph, nodes)
 
     def excuse_tie(self, call: Call | None, indices: Any, theirs: Seen) -> bool:
         """If the engine lists its order among equal values as known, go on with its indices."""
@@ -192,24 +197,44 @@ class Follower(Observer):
                 queue += [child for child, _ in node.next_functions]
         return names
 
-    def compare_graphs(self, site: int, name: str, ours: Graph, theirs: Graph, fresh: list[str]) -> None:
+    def compare_graphs(self, site: int, name: str, ours: Graph, nodes: list[Any], theirs: Graph) -> None:
+        """`nodes` are those of `ours`. A known difference covers its own node, and not what lies above or below."""
         if ours == theirs or self.report.divergences:
             return
-        at_the_top = [node.name for node in ours[:1]] != [node.name for node in theirs[:1]]
-        made_here = [entry for entry in self.known if entry.covers_nodes(fresh)]
-        if site in self.differentiating or self.sites[site].called in OPAQUE:
-            made_here += [entry for entry in self.known if "gradient graph" in entry.aspects]
-        # A backend's node also lays out its result in its own way, which decides whether a later reshape copies.
-        known = made_here or [entry for entry in self.known if entry.covers_nodes(node.name for node in ours)]
-        if known:
-            self.report.know(known[0], self.place(site))
-            if made_here or at_the_top or not self.excused:
-                self.excused.add(site)
-        elif not self.excused or (fresh and at_the_top):  # what lies below may have been excused before
-            top, other = next(iter(mismatches(ours, theirs).items()), (0, 0))
-            mismatch = Mismatch("graph", outline(ours, top, 3), outline(theirs, other, 3))
-            # The run goes on, to see whether any number suffers.
-            self.report.add(Divergence.at(self.place(site), mismatch, name, graphs=Graphs.of(ours, theirs)))
+        known = [entry for entry in self.known if entry.covers_nodes(node.name for node in ours)]
+        of_gradients = [entry for entry in self.known if "gradient graph" in entry.aspects]
+        derived = [bool(of_gradients) and self.maker(node) in self.differentiating for node in nodes]
+        if any(derived):
+            known += of_gradients
+        limit = MATCHED_NODES if known else None
+        expected = tuple(DERIVED if cut else node for node, cut in zip(ours, derived))
+        position = self.unmatched(expected[:limit], theirs[:limit])
+        if position is None:
+            for entry in known:
+                self.report.know(entry, self.place(site))
+            free = (node for node, (kind, _), cut in zip(nodes, ours, derived) if cut or self.is_free(kind))
+            self.excused.update(site for site in map(self.maker, free) if site is not None)
+            return
+        top, other = next(iter(mismatches(ours, theirs).items()), (0, 0))
+        if known:  # the topmost difference may be the known one
+            top, other = position, pair_up(ours, theirs).get(position, 0)
+        maker = self.maker(nodes[top]) if not name and top < len(nodes) and ours[top].edges else None
+        mismatch = Mismatch("graph", outline(ours, top, 3), outline(theirs, other, 3))
+        place = self.place(site if maker is None or self.sites[site].called not in ("backward", "grad") else maker)
+        # The run goes on, to see whether any number suffers.
+        self.report.add(Divergence.at(place, mismatch, name, graphs=Graphs.of(ours, theirs)))
+
+    def compare_behind(self, site: int, name: str, tensor: Any, theirs: Graph, limit: int) -> None:
+        ours = read_graph(tensor, limit)
+        if ours != theirs:
+            self.compare_graphs(site, name, ours, nodes_of(ours, tensor.grad_fn), theirs)
+
+    def is_free(self, name: str) -> bool:
+        return name == DERIVED.name or excuses_node(self.known)(name)
+
+    @staticmethod
+    def maker(node: Any) -> int | None:
+        return getattr(node, "metadata", {}).get("site")
 
     # Gradients.
 
@@ -230,10 +255,7 @@ class Follower(Observer):
             self.report.note("The engine's tensors have no grad_fn, so graphs were not compared.")
         else:
             self.report.graphs = Graphs(followed.graph, theirs)
-            if followed.graph != theirs:
-                top = next(iter(mismatches(followed.graph, theirs)), 0)
-                maker = followed.maker(top)
-                self.compare_graphs(site if maker is None else maker, "", followed.graph, theirs, [])
+            self.compare_graphs(site, "", followed.graph, followed.nodes, theirs)
         with followed.hooked():
             yield partial(self.conclude, site, followed)
 
@@ -263,7 +285,7 @@ class Follower(Observer):
                 self.differentiating.add(site)
             for name, graph in content[1].items():
                 if gradients.get(name) is not None:
-                    self.compare_graphs(site, name, read_graph(gradients[name], GRAPH_NODES), graph, [])
+                    self.compare_behind(site, name, gradients[name], graph, GRAPH_NODES)
 
     def blame(self, site: int, followed: BackwardPass, fault: Fault | None, name: str, mismatch: Mismatch) -> None:
         mismatch = mismatch._replace(

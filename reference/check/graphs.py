@@ -18,13 +18,18 @@ class Outputs:
 
 def nodes_behind(tensors: Sequence[Any]) -> tuple[Graph, list[Any]]:
     """The whole graph, and the engine's own node for each position in it."""
-    nodes: list[Any] = [Outputs(tensors)]
-    graph = read_graph(SimpleNamespace(grad_fn=nodes[0]))
+    root = Outputs(tensors)
+    graph = read_graph(SimpleNamespace(grad_fn=root))
+    return graph, nodes_of(graph, root)
+
+
+def nodes_of(graph: Graph, root: Any) -> list[Any]:
+    nodes = [root]
     for node, (_, edges) in zip(nodes, graph):
         for (child, _), edge in zip(getattr(node, "next_functions", ()), edges):
             if edge is not None and edge[0] == len(nodes):
                 nodes.append(child)
-    return graph, nodes
+    return nodes[: len(graph)]
 
 
 def children(graph: Graph, position: int) -> list[int]:
