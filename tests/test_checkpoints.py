@@ -17,6 +17,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch as pytorch
 from hypothesis import given, settings, strategies as st
@@ -145,6 +146,12 @@ def test_save_reaches(name, writer, reader, tmp_path):
     assert reader.load(io.BytesIO(TARGETS[name](writer, tmp_path))).tolist() == [1, 1]
 
 
+@pytest.mark.parametrize("path", ["", ".", "absent/a.pt"])
+def test_save_needs_the_name_of_a_file(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert_same(lambda torch: torch.save(1, path), raises=True)
+
+
 def save_as_a_user(engine, file_mode, folder_mode, size_limit):
     """What becomes of an earlier checkpoint. Root may write anything, so this gives root up."""
     torch = sys.modules[engine]
@@ -178,6 +185,17 @@ def test_save_respects_permissions(modes):
 @pytest.mark.parametrize("folder_mode", [0o700, 0o500])
 def test_running_out_of_room_leaves_the_earlier_file_whole(folder_mode):
     assert in_a_child("minigrad", 0o644, folder_mode, 20_000) == (OSError, 0, 0o644, ["a.pt"])
+
+
+@pytest.mark.parametrize("part", [np.s_[3], np.s_[2:4, 1:3], np.s_[:, 2], np.s_[1, 1, ...], np.s_[:]])
+def test_a_part_of_a_numpy_array_is_saved_without_the_rest(part):
+    def program(torch):
+        array = np.arange(40.0).reshape(8, 5)
+        tensor = torch.from_numpy(array[part]).add_(1)
+        loaded = torch.load(io.BytesIO(saved(torch, tensor)))
+        return loaded, loaded.untyped_storage().nbytes(), loaded.storage_offset(), array
+
+    assert_same(program)
 
 
 def test_the_negative_bit():

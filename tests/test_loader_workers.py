@@ -108,6 +108,14 @@ def initialised(torch):
     return list(load(torch, dataset, worker_init_fn=init)), dataset.mark
 
 
+def wrapped(torch):
+    class Wrapper(Calls):
+        def __getattr__(self, name):
+            return getattr(self.inner, name)
+
+    return list(load(torch, Wrapper(lambda self, i: self.count("a"), inner="banana" * 999)))
+
+
 def eager_sampler(torch):
     class Eager:
         def __iter__(self):
@@ -137,6 +145,7 @@ PROGRAMS = {
     "persistent_later_changes": lambda t: misses_later_changes(t, True),
     "init": initialised,
     "init_fails": lambda t: outcomes(iter(load(t, range(2), worker_init_fn=lambda id: 1 / 0))),
+    "wrapped": wrapped,
     "eager_sampler": eager_sampler,
     "any_order": lambda t: sorted(load(t, range(20), None, in_order=False)),
     "layout": lambda t: [x.stride() for x in load(t, [t.ones(2, 3, 4).permute(2, 0, 1)], None)],
@@ -191,8 +200,16 @@ def test_a_sample_that_cannot_be_sent_is_an_error(either_way):
         list(DataLoader(Calls(lambda self, i: threading.Lock()), None, num_workers=1))
 
 
-def test_a_large_dataset_is_not_multiplied(either_way):
-    dataset = Calls(lambda self, i: self.rows[i], rows=minigrad.ones(2**12, 2**10))
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda: minigrad.ones(2**12, 2**10),
+        lambda: [np.ones(2**14) for _ in range(99)],
+        lambda: [bytes(2**17) for _ in range(99)],
+    ],
+)
+def test_a_large_dataset_is_not_multiplied(rows, either_way):
+    dataset = Calls(lambda self, i: self.rows[i][0], rows=rows())
     tracemalloc.start()
     assert len(list(DataLoader(dataset, num_workers=3))) == 6
     peak = tracemalloc.get_traced_memory()[1]

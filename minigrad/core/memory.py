@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from minigrad.core.kernels import Array, repeats_memory
@@ -46,6 +48,21 @@ def memory_block(data: Array) -> tuple[Array, int, Array]:
         owner = data = data.copy()
         offset = 0
     return owner.ravel("K"), offset, data
+
+
+def cut_off(data: Array) -> Array:
+    """The same memory, as a block that starts and ends with `data`. What lies around it is then never saved."""
+    owner = data.base
+    if not data.size or not isinstance(owner, np.ndarray) or owner.nbytes == data.nbytes:
+        return data
+    if data.flags.forc:  # a memoryview ends the chain of bases that `memory_block` follows
+        return np.asarray(data.data).view(data.dtype)
+    extent = sum((size - 1) * step for size, step in zip(data.shape, data.strides)) + data.itemsize
+    if extent % data.itemsize:
+        return data
+    interface = {**data.__array_interface__, "shape": (extent // data.itemsize,), "strides": None}
+    block = np.asarray(SimpleNamespace(__array_interface__=interface, keeps_alive=data)).view(data.dtype)
+    return np.ndarray(data.shape, data.dtype, block, 0, data.strides)
 
 
 def is_dense(data: Array) -> bool:

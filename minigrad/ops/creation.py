@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 
 from minigrad.core import devices, formats
+from minigrad.core.memory import cut_off
 from minigrad.ops.copying import cast, clone, storable
 from minigrad.ops.toolkit import (
     Array,
@@ -195,7 +196,7 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
         warnings.warn("The given NumPy array is not writable. Copy it before writing to the tensor.", stacklevel=3)
         with contextlib.suppress(ValueError):  # NumPy allows this only if the memory's owner is writable
             data.flags.writeable = True
-    return wrap(data)
+    return wrap(cut_off(data))
 
 
 @op

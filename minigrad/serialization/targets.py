@@ -11,6 +11,7 @@ import glob
 import os
 import shutil
 import stat
+import sys
 import tempfile
 from collections.abc import Callable
 from typing import IO, Any
@@ -48,6 +49,8 @@ def write_to(target: Any, write: Callable[[Sink], None]) -> None:
     elif not os.path.exists(target):
         if not os.path.isdir(os.path.dirname(target) or os.curdir):
             raise RuntimeError(f"Parent directory {os.path.dirname(target)} does not exist.")
+        if not os.path.basename(target):
+            raise RuntimeError(f"invalid file name: {os.fspath(target)!r}")
         _replace(os.path.realpath(target), write, None)
     elif not os.path.isfile(target):  # a device or a pipe
         with _opened(target, "wb", target) as file:
@@ -68,6 +71,8 @@ def _opened(path: Any, mode: str, target: Any) -> IO[bytes]:
 
 def _is_held_open(path: str, status: os.stat_result) -> bool:
     """Linux lists the descriptors of every process, and macOS those of this one. Windows refuses the rename."""
+    if sys.platform == "emscripten":  # which does not tell
+        return True
     for link in glob.iglob("/proc/[0-9]*/fd/*"):
         with contextlib.suppress(OSError):
             if os.readlink(link) == path:

@@ -18,7 +18,7 @@ import numpy as np
 from minigrad.core.memory import memory_block
 
 Value = TypeVar("Value")
-_LARGE = 2**20  # bytes
+_LARGE = 2**10  # bytes
 _SHARED = type, types.FunctionType, types.ModuleType, np.memmap
 _PLAIN = {type(None), bool, int, float, str, bytes, bytearray, tuple, list, dict, set, frozenset, pickle.PickleBuffer}
 
@@ -43,16 +43,27 @@ class _Writer(pickle.Pickler):
         self._starts: dict[tuple[int, int], tuple[int, np.ndarray]] = {}
 
     def persistent_id(self, value: Any) -> Any:
+        if type(value) in (str, bytes) and len(value) >= _LARGE:
+            return self._keep(value)
         if type(value) in _PLAIN:
             return None
         if type(value) is np.ndarray:
             # WebAssembly has no pages to share.
             large = value.nbytes >= _LARGE and not value.dtype.hasobject and sys.platform != "emscripten"
             return self._paged(value) if large else None
-        if isinstance(value, _SHARED) or not _can_be_copied(value):
-            self.kept.append(value)
-            return len(self.kept) - 1
-        return None
+        return self._keep(value) if isinstance(value, _SHARED) or not _can_be_copied(value) else None
+
+    def reducer_override(self, value: Any) -> Any:
+        """A wrapper's ``__getattr__`` would recurse without end if its empty copy were asked for ``__setstate__``."""
+        if hasattr(type(value), "__getattr__") and not hasattr(type(value), "__setstate__"):
+            recipe = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+            if len(recipe) == 5 and isinstance(recipe[2], dict):
+                return (*recipe, _set_attributes)
+        return NotImplemented
+
+    def _keep(self, value: Any) -> int:
+        self.kept.append(value)
+        return len(self.kept) - 1
 
     def _paged(self, array: np.ndarray) -> tuple[Any, ...]:
         block, offset, array = memory_block(array)
@@ -62,6 +73,10 @@ class _Writer(pickle.Pickler):
             self._pages.write(block.view(np.uint8))
             self._pages.write(bytes(-block.nbytes % 64))
         return array.shape, array.dtype, self._starts[key][0] + offset * array.itemsize, array.strides
+
+
+def _set_attributes(value: Any, attributes: dict[str, Any]) -> None:
+    vars(value).update(attributes)
 
 
 def _can_be_copied(value: Any) -> bool:
