@@ -1,9 +1,10 @@
 # Every target sets up what it needs in a local virtual environment.
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint bench test-pyodide
+.PHONY: demo test lint bench test-versions test-oldest test-newest test-pyodide
 
 demo: $(INSTALLED)
 	$(BIN)/python -m reference
@@ -26,6 +27,17 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
 
+test-versions: test-oldest test-newest
+
+test-oldest: .venv-oldest/installed
+	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -q $(or $(ARGS),-n auto --dist worksteal)
+
+# minigrad runs on the newest Python, beside no PyTorch; what it is compared with runs in the usual environment.
+test-newest: $(INSTALLED) .venv-newest/installed
+	.venv-newest/bin/python -m pytest -q tests/test_strain.py
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --child-python .venv-newest/bin/python \
+		tests/test_child_python.py tests/test_examples.py tests/test_scripts.py tests/test_dropin.py
+
 test-pyodide: $(INSTALLED)
 	$(BIN)/python tests/pyodide/run.py
 
@@ -33,4 +45,16 @@ $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[reference,dev]"
 	$(BIN)/python -m compileall -q minigrad reference
+	touch $@
+
+# Each "name>=version" in pyproject.toml is held at that version.
+.venv-oldest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-oldest
+	grep -oE '[a-z0-9-]+>=[0-9.]+' $< | sed 's/>=/==/' > .venv-oldest/floors.txt
+	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/floors.txt --editable ".[reference,dev]"
+	touch $@
+
+.venv-newest/installed: pyproject.toml
+	$(NEWEST_PYTHON) -m venv --clear .venv-newest
+	.venv-newest/bin/python -m pip install --quiet --editable . pytest matplotlib scikit-learn
 	touch $@

@@ -8,7 +8,6 @@ from typing import Any
 
 from reference.compare import Raised, differences, snapshot
 from reference.engines import excuses_node, known_differences, load
-from reference.noise import beyond_rounding
 
 Program = Callable[[Any], Any]
 
@@ -33,6 +32,8 @@ def assert_same(
     With ``raises=True`` it must instead raise, and the same built-in exception type on both.
     Where a small difference may be rounding, PyTorch runs the program a few more times to find out.
     """
+    from reference.noise import beyond_rounding  # here, since it imports PyTorch and `outcome` needs none
+
     __tracebackhide__ = True
     module = load(engine) if isinstance(engine, str) else engine
     name = getattr(program, "__name__", "the program")

@@ -1,9 +1,20 @@
 """Fixtures that several test files share."""
 
+import os
 import sys
 from types import ModuleType, SimpleNamespace
 
 import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--child-python", type=os.path.abspath, help="the Python that tests start, instead of this one")
+
+
+@pytest.fixture(autouse=True)
+def child_python(request, monkeypatch):
+    if python := request.config.getoption("--child-python"):
+        monkeypatch.setattr(sys, "executable", python)
 
 
 class Altered(ModuleType):

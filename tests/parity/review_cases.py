@@ -90,8 +90,9 @@ def case_write_to_a_read_only_array(torch):
 def case_dlpack_shares_memory(torch):
     array = np.arange(3.0)
     x = torch.from_dlpack(array)
-    np.from_dlpack(x)[0] = 7
-    return x, array.tolist()
+    exported = np.from_dlpack(x)  # read-only in older NumPy
+    array[0] = 7
+    return x, exported.tolist()
 
 
 def case_factor_as_second_argument(torch):
