@@ -36,7 +36,7 @@ test-oldest: .venv-oldest/installed
 test-newest: $(INSTALLED) .venv-newest/installed
 	.venv-newest/bin/python -m pytest -q tests/test_strain.py
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --child-python .venv-newest/bin/python \
-		tests/test_child_python.py tests/test_examples.py tests/test_scripts.py tests/test_dropin.py
+		tests/test_child_python.py tests/test_dropin.py tests/test_examples.py tests/test_scripts.py
 
 test-pyodide: $(INSTALLED)
 	$(BIN)/python tests/pyodide/run.py

@@ -106,7 +106,7 @@ def engine(layer):
 
 if __name__ == "__main__":
     layer = torch.nn.Linear(1, 1)
-    for method in multiprocessing.get_all_start_methods():
+    for method in sorted(set(multiprocessing.get_all_start_methods()) - {"loky"}):  # which joblib adds
         with multiprocessing.get_context(method).Pool(1) as pool:
             assert pool.apply(engine, [layer]) == "minigrad", method
     assert joblib.Parallel(2)([joblib.delayed(engine)(layer)]) == ["minigrad"]
@@ -128,7 +128,9 @@ def test_a_child_starts_as_it_would_have(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("print('mine')")
     child = "import sys, sitecustomize; print(sitecustomize.__file__, sys.path, 'minigrad' in sys.modules)"
     command = ["-u", "-c", f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(tmp_path), os.path.dirname(os.path.dirname(__file__))])
+    }
     expected = run(*command, cwd=tmp_path, env=environment)
     assert expected[1].count("mine\n") == 2
     assert run("-u", "-m", "minigrad", *command[1:], cwd=tmp_path, env=environment) == expected
