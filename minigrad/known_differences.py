@@ -122,7 +122,8 @@ OTHER_NODES: Entries = [
 LENIENCY: Entries = [
     {
         "pytorch": "Some harmless calls are refused or undefined: `np.sum(tensor)`, `torch.tensor(array[::-1])`, "
-        "`x[:, 1:] = x[:, :-1]`, a write to the output of a float32 LSTM before the backward pass.",
+        "`x[:, 1:] = x[:, :-1]`, arithmetic in uint16 and wider, "
+        "a write to the output of a float32 LSTM before the backward pass.",
         "engine": "They work. Run a script on PyTorch once before you hand it to someone who uses that.",
         "why": "The refusals come from how PyTorch is built, and guard against nothing here.",
     },
@@ -150,6 +151,21 @@ PYTORCH_QUIRKS: Entries = [
         "antialiased modes of `interpolate` may send the gradient to other pixels than they read.",
         "engine": "The gradient goes to the pixels that were read.",
         "why": "That is the true derivative. PyTorch's backward kernel takes a short cut that its forward one lacks.",
+    },
+    {
+        "pytorch": "Antialiased `interpolate` to a width of 1 repeats the first pixel down the column.",
+        "engine": "It resizes the column.",
+        "why": "That is what PyTorch itself gives for the transposed image.",
+    },
+    {
+        "pytorch": "For a batch of one channels-last image, `batch_norm` and `instance_norm` may misread the gradient.",
+        "engine": "The result is the same in every layout.",
+        "why": "That is what PyTorch itself gives in row order.",
+    },
+    {
+        "pytorch": "In float16, a step in the middle of a derivative, a loss or an optimizer may overflow or vanish.",
+        "engine": "Only the result is rounded, so it may be finite where PyTorch's is inf or NaN.",
+        "why": "It is the nearest float16 to the true value.",
     },
     {
         "pytorch": "After `base.data = other`, a write to `base` or to an older view alters the gradient of both.",

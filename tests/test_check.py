@@ -152,7 +152,7 @@ TRAINING = """
             super().__init__()
             self.attend, self.recur = nn.TransformerEncoderLayer(8, 2, 16, 0.0), nn.LSTM(8, 4)
         def forward(self, x):
-            return self.recur(self.attend(x))[0][-1]
+            return self.recur(self.attend(x), self.recur(x)[1])[0][-1]
 
     labels = torch.randint(4, (16,))
     layers = nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(16, 4)

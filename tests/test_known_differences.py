@@ -96,6 +96,27 @@ def write_to_an_orphaned_view(torch):
     return x.grad.tolist()
 
 
+def resized_column_is_flat(torch):
+    image = torch.arange(32.0).view(1, 1, 8, 4)
+    return len(torch.nn.functional.interpolate(image, (4, 1), mode="bilinear", antialias=True).unique()) == 1
+
+
+def norm_gradient_ignores_layout(torch):
+    pixels, seed = (torch.arange(60.0).mul(k).sin().view(4, 5, 3).permute(2, 0, 1).unsqueeze(0) for k in (1, 2))
+    found = []
+    for x, grad in (pixels, seed), (pixels.contiguous(), seed), (pixels, seed.contiguous()):
+        y = torch.nn.functional.batch_norm(x.requires_grad_(), None, None, training=True)
+        found += torch.autograd.grad(y, x, grad)
+    return all(torch.allclose(found[0], each, atol=1e-4) for each in found)
+
+
+def half_step_is_finite(torch):
+    w = torch.ones(1).half().requires_grad_()
+    w.grad = torch.zeros(1).half()
+    torch.optim.Adam([w]).step()
+    return w.isfinite().item()
+
+
 def lazy_layer_after_loading(torch):
     layer = torch.nn.LazyConv1d(2, 1)
     layer.load_state_dict(torch.nn.Conv1d(3, 2, 1).state_dict())
@@ -121,6 +142,9 @@ CASES = {
     "Some harmless": (harmless_calls_refused, (True, True), (False, False)),
     "A dim of size 1": (stride_of_a_single_entry, False, True),
     "After `base.data": (write_to_an_orphaned_view, [3, 1], [1, 1]),
+    "Antialiased": (resized_column_is_flat, True, False),
+    "For a batch of one": (norm_gradient_ignores_layout, False, True),
+    "In float16": (half_step_is_finite, False, True),
     "A lazy": (lazy_layer_after_loading, 0, 3),
 }
 UNSAMPLED = [entry["pytorch"] for entry in DIFFERENCES if not entry.keys() & {"entries", "nodes", "text"}]

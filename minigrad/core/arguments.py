@@ -82,8 +82,10 @@ def fitting(value: Any, kind: np.dtype) -> Any:
     value = number(value)
     if kind.kind in "iu":
         span = 256**kind.itemsize
-        if -span < value <= span - 1 if kind.kind == "u" else -span // 2 <= value <= span // 2 - 1:
-            return int(value) % 256 if kind.kind == "u" else int(value)
+        # In an unsigned type a negative integer wraps around, but a float does not.
+        lowest = -span // 2 if kind.kind == "i" else 0 if isinstance(value, float) else 1 - span
+        if lowest <= value <= (span // 2 if kind.kind == "i" else span) - 1:
+            return int(value) % span if kind.kind == "u" else int(value)
     elif kind.kind == "b" or not _LARGEST[kind.itemsize] < abs(value) < float("inf"):
         return value
     raise RuntimeError(f"value cannot be converted to type {_C_NAMES.get(kind.name, f'{kind}_t')} without overflow")

@@ -17,7 +17,7 @@ Op = TypeVar("Op", bound=Callable[..., Any])
 
 
 def widened(function: Op) -> Op:
-    """For an op of one node that takes several steps, or a number: run it on float32 twins of its float16 tensors."""
+    """For an op that takes several steps, or a number: run it on float32 twins of its float16 tensors."""
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -80,7 +80,7 @@ def _limits(kind: np.dtype) -> tuple[int, int]:
     if kind.kind == "f":
         return int(np.finfo(kind).min), int(np.finfo(kind).max)
     half = 2 ** (8 * kind.itemsize - 1)
-    return (-half, half - 1) if kind.kind == "i" else (0, 255 if kind.kind == "u" else 1)
+    return (-half, half - 1) if kind.kind == "i" else (0, 2 * half - 1 if kind.kind == "u" else 1)
 
 
 def _integers(like: Array, low: Any, high: Any, generator: Generator | None) -> Array:

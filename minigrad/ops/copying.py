@@ -147,17 +147,7 @@ def filler(value: Operand, kind: np.dtype, name: str) -> float:
         raise RuntimeError(
             f"{name} only supports a 0-dimensional value tensor, but got tensor with {value._data.ndim} dimension(s)."
         )
-    return storable(value, kind)
-
-
-def storable(value: Operand, kind: np.dtype) -> float:
-    """A number to fill an array with. In an unsigned type a negative integer wraps around, but a float does not."""
-    if kind.kind != "u":
-        return fitting(value, kind)
-    value, span = number(value), 256**kind.itemsize
-    if not (0 if isinstance(value, float) else 1 - span) <= value <= span - 1:
-        raise RuntimeError(f"value cannot be converted to type {kind}_t without overflow")
-    return int(value) % span
+    return fitting(value, kind)
 
 
 @op

@@ -13,13 +13,14 @@ import numpy as np
 
 from minigrad.core import devices, formats
 from minigrad.core.memory import cut_off
-from minigrad.ops.copying import cast, clone, storable
+from minigrad.ops.copying import cast, clone
 from minigrad.ops.toolkit import (
     Array,
     Operand,
     Shape,
     TensorBase,
     dtypes,
+    fitting,
     integers,
     number,
     op,
@@ -83,7 +84,7 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
         and values.size
         and not isinstance(data, np.ndarray)
     ):
-        storable(values.min(), kind), storable(values.max(), kind)
+        fitting(values.min(), kind), fitting(values.max(), kind)
     return finish(
         formats.copy(values, kind) if isinstance(data, np.ndarray) else values.astype(kind, copy=False), options
     )
@@ -277,7 +278,7 @@ def ones(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Optio
 @op
 def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     kind = chosen_dtype(options, dtypes.of_number(number(fill_value)))
-    return _filled(np.empty(new_shape((size,)), kind), storable(fill_value, kind), options)
+    return _filled(np.empty(new_shape((size,)), kind), fitting(fill_value, kind), options)
 
 
 def _filled(data: Array, value: float, options: Options) -> Tensor:
@@ -288,7 +289,7 @@ def _filled(data: Array, value: float, options: Options) -> Tensor:
 @op
 def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     data = blank_like(input, options)
-    return _filled(data, storable(fill_value, data.dtype), options)
+    return _filled(data, fitting(fill_value, data.dtype), options)
 
 
 def blank_like(input: Tensor, options: Options) -> Array:
@@ -324,7 +325,7 @@ new_zeros = _of_same_dtype(zeros)
 @op
 def scalar_tensor(s: Operand, **options: Unpack[Options]) -> Tensor:
     kind = chosen_dtype(options)
-    return finish(np.array(storable(s, kind), kind), options)
+    return finish(np.array(fitting(s, kind), kind), options)
 
 
 @op

@@ -32,6 +32,7 @@ from minigrad.ops.toolkit import (
     op,
     record,
     same_dtype,
+    widened,
     wrap,
     wrap_dim,
 )
@@ -174,6 +175,7 @@ class ScatterWithoutDerivative(Node, name="NotImplemented"):
 
 
 @op
+@widened
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     same_dtype(input._data, src._data)
     dim, values = _checked_dim(input._data, dim, index, "scatter_add"), _used_part(input._data, index._data, src)
@@ -187,6 +189,7 @@ class ScatterAddBackward0(Node):
 
 
 @op
+@widened
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:

@@ -135,7 +135,7 @@ def _apply_views(input: Tensor, key: Any) -> tuple[Tensor, Indices]:
 def _view_at_once(data: Array, key: tuple[Any, ...]) -> Array:
     """With no graph to build, NumPy can apply a key of integers and slices in one go. None for any other key."""
     for item in key:
-        if not (type(item) is int or (type(item) is slice and item.step is None) or item is None or item is ...):
+        if not (type(item) is int or (type(item) is slice and item.step is None) or item is ...):
             return None
     try:
         return data[key if ... in key else (*key, ...)]

@@ -150,14 +150,14 @@ def _vector_product(a: Array, b: Array) -> Array:
     if a.shape[1] != b.shape[0]:
         raise RuntimeError(f"size mismatch, got input ({len(a)}), mat ({len(a)}x{a.shape[1]}), vec ({len(b)})")
     _check_dtypes(a, b, "addmv input tensors must have the same dtype, but got {1}, {0}, and {1}")
-    return a @ b
+    return kernels.mv(a, b)
 
 
 class MvBackward0(Node):
     read_by = {"input": 1, "vec": 0}
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, vec: Value) -> Grads:
-        return needs[0] and grad.reshape(grad.shape[0], 1) * vec, needs[1] and xp.t(input) @ grad
+        return needs[0] and grad.reshape(grad.shape[0], 1) * vec, needs[1] and xp.mv(xp.t(input), grad)
 
 
 @op
@@ -172,7 +172,7 @@ class AddmvBackward0(Node):
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, mat: Value, vec: Value, beta: float, alpha: float) -> Grads:
         scaled = _times(xp, grad, alpha)
-        return _times(xp, grad, beta), needs[1] and scaled[:, None] * vec, needs[2] and xp.t(mat) @ scaled
+        return _times(xp, grad, beta), needs[1] and scaled[:, None] * vec, needs[2] and xp.mv(xp.t(mat), scaled)
 
 
 @op
@@ -223,7 +223,7 @@ def _dot_product(a: Array, b: Array) -> Array:
             f"to have the same number of elements, but got {len(a)} and {len(b)} elements respectively"
         )
     _check_dtypes(a, b, "dot : expected both vectors to have same dtype, but found {} and {}")
-    return a @ b
+    return kernels.mv(a, b)
 
 
 class DotBackward0(MulBackward0):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad.core import devices, formats
-from minigrad.ops.copying import clone, storable
+from minigrad.ops.copying import clone
 from minigrad.ops.joining import joint_format
 from minigrad.ops.selecting import index_select
 from minigrad.ops.shapes import expand, flatten, unsqueeze
@@ -25,6 +25,7 @@ from minigrad.ops.toolkit import (
     Shape,
     TensorBase,
     Value,
+    fitting,
     integers,
     kernels,
     method,
@@ -201,7 +202,7 @@ def constant_pad_nd(input: Tensor, pad: Sequence[int], value: Number = 0) -> Ten
         result = formats.copy(data[(*kept, ...)])
     else:
         result = formats.empty(shape, data.dtype, formats.suggested(data))
-        result.fill(storable(value, data.dtype))
+        result.fill(fitting(value, data.dtype))
         result[tuple(placed)] = data[tuple(kept)]
     return record(ConstantPadNdBackward0, result, (input,), pad)
 

@@ -28,6 +28,7 @@ from minigrad.ops.toolkit import (
     op,
     record,
     same_dtype,
+    widened,
     wrap,
     wrap_dim,
 )
@@ -65,6 +66,7 @@ class IndexSelectBackward0(Node):
 
 
 @op
+@widened
 def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1) -> Tensor:
     dim = wrap_dim(dim, input._data.ndim)
     values = _slices(input._data, dim, index._data, source._data, "index_add")
@@ -151,6 +153,7 @@ class IndexFillBackward1(Node):
 
 
 @op
+@widened
 def index_reduce(
     input: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:

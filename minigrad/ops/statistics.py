@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad.ops.arithmetic import scale
-from minigrad.ops.toolkit import Operand, TensorBase, broadcast_shape, number, op, wrap, wrap_dim, wrap_dims
+from minigrad.ops.toolkit import Operand, TensorBase, broadcast_shape, number, op, widened, wrap, wrap_dim, wrap_dims
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -82,6 +82,7 @@ def _sorted_rows(input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
 
 
 @op
+@widened
 def cov(
     input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None
 ) -> Tensor:
@@ -101,7 +102,7 @@ def cov(
     else:
         freedom = total - scale((weights * aweights).sum(), correction) / total if correction else total
     if freedom <= 0:
-        warnings.warn("cov(): degrees of freedom is <= 0: the correction leaves nothing to divide by.", stacklevel=3)
+        warnings.warn("cov(): degrees of freedom is <= 0: the correction leaves nothing to divide by.", stacklevel=4)
         freedom = freedom.clone().zero_()
     return (centered.mm((centered if weights is None else centered * weights).t()) / freedom).squeeze()
 

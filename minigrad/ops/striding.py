@@ -136,6 +136,7 @@ class StridedBackward(Node, name="AsStridedBackward0"):
         """Add the gradient up in the shape of the memory. Elements of the input that share a place share its sum."""
         block, before, after = places  # only their addresses and strides are read
         written, read = positions_in(block, after), positions_in(block, before)
+        grad = xp.cast(grad, np.dtype(np.float64))  # very many windows may read one place
         total = xp.put(xp.new_zeros(grad, block.shape), wrap(written), grad, True)
         sharers = np.bincount(read.reshape(-1).astype(np.intp))[read].astype(block.dtype)
         return (xp.take(total, wrap(read)) / xp.from_tensor(wrap(sharers)),)

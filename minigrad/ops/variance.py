@@ -92,7 +92,8 @@ def _through_variance(xp: Ops, grad: Value, input: Value, dims: Shape | None, fr
         return grad * xp.type_as(xp.where(input == xp.mean(input), math.nan, math.inf), input)
     # The deviations add up to 0, so the mean's own dependence on the input drops out.
     factor = xp.scale(unreduce(grad, input.shape, dims), 2 / freedom if freedom else math.inf)
-    return factor * (input - xp.mean(input, dims, True))
+    deviations = input - xp.mean(input, dims, True)
+    return factor * (deviations - xp.mean(deviations, dims, True))  # which takes out the rounding of the mean
 
 
 class StdBackward0(Node):

@@ -102,11 +102,24 @@ def expand(input: Array, size: Shape) -> Array:
 
 def mm(input: Array, mat2: Array) -> Array:
     # `dot` starts faster; `matmul` does not clear its result first.
-    return input.dot(mat2) if input.size < SMALL else input @ mat2
+    return input.dot(mat2) if input.size < SMALL else for_blas(input) @ for_blas(mat2)
+
+
+def for_blas(input: Array) -> Array:
+    """On an array that has gaps within its rows, `matmul` falls back on a slow loop with a running total."""
+    return (
+        input
+        if input.flags.forc or (input.itemsize in input.strides[-2:] and 0 not in input.strides[-2:])
+        else input.copy()
+    )
+
+
+def mv(input: Array, vec: Array) -> Array:
+    return for_blas(input) @ for_blas(vec)
 
 
 def bmm(input: Array, mat2: Array) -> Array:
-    return np.matmul(input, mat2, order="C")
+    return np.matmul(for_blas(input), for_blas(mat2), order="C")
 
 
 def keep(input: Array, mask: Array) -> Array:

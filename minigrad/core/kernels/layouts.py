@@ -21,8 +21,10 @@ def laid_out(result: Array, operands: Sequence[Array]) -> Array:
             operand = _empty(operand, memory_order(operand.shape, (operand.shape, operand.strides)))  # converted first
         layouts.append((operand.shape, operand.strides))
     order = memory_order(result.shape, *layouts)
-    if result.transpose(order).flags.c_contiguous:
-        return result
+    ordered = result.transpose(order)
+    if ordered.flags.c_contiguous:  # a dim of size 1 needs its stride too, as that can decide an image's format
+        restride = 1 in result.shape and any(operand.shape != result.shape for operand in operands)
+        return ordered.ravel().reshape(ordered.shape).transpose(np.argsort(order)) if restride else result
     copy = _empty(result, order)
     copy[...] = result
     return copy

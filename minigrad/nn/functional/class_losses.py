@@ -161,6 +161,7 @@ class NllLoss2DBackward0(NllLossBackward0):
 
 
 @method
+@widened
 def cross_entropy(
     input: Tensor,
     target: Tensor,

@@ -246,7 +246,10 @@ class RNNBase(_Recurrent):
 
     def _run_layers(self, input: Tensor, state: State, batch_sizes: list[int] | None = None) -> tuple[Tensor, State]:
         """`input` is (time, batch, features) or, with `batch_sizes`, the rows of a packed sequence."""
-        passes = zip(self.all_weights, zip(*[part.unbind() for part in state]))
+        # For its fused layer PyTorch picks each state out by index, and otherwise it unbinds them.
+        fused = self.mode == "LSTM" and not self.proj_size and input.dtype is minigrad.float32 and batch_sizes is None
+        states = [[part[i] for i in range(len(part))] if fused else part.unbind() for part in state]
+        passes = zip(self.all_weights, zip(*states))
         finals = []
         for layer in range(self.num_layers):
             if layer and self.dropout:
