@@ -110,10 +110,10 @@ FAULTS = {
     "wrong_exponent_gradient": derivative("tensor exponent", "PowBackward1", scaled(0.5, position=1)),
     "overwritten_gradients": Fault(
         "a value used twice",
-        edit=("backward/loop.py", r"pending\[edge\] = \w+(\[edge\])? \+ grad", "pending[edge] = grad"),
+        edit=("backward/loop.py", r"grads\[edge\] \+ grad", "grad"),
     ),
     "overwritten_between_passes": Fault(
-        "accumulating over two passes", edit=("core/graph.py", r"held = tensor\._grad", "held = None")
+        "accumulating over two passes", edit=("core/graph.py", r"held, data = tensor\._grad", "held, data = None")
     ),
     "missing_unbroadcast": Fault(
         "broadcasting",
@@ -145,7 +145,7 @@ FAULTS = {
     "idle_no_grad": Fault("no_grad", no_grad_does_nothing),
     "clone_that_shares": Fault("a copy shares nothing", method("Tensor.clone", lambda _: lambda x, **options: x)),
     "no_version_check": Fault(
-        "overwriting a saved value", edit=("core/graph.py", r"if writes\[0\] != count:", "if False:")
+        "overwriting a saved value", edit=("core/saved.py", r"if .* != self\.version:", "if False:")
     ),
     "biased_variance": Fault(
         "var",

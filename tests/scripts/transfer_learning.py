@@ -79,7 +79,7 @@ with tempfile.TemporaryDirectory() as folder:
     checkpoint = torch.load(path, map_location=torch.device("cpu"), weights_only=True)
     torch.save(model, path)
     tuned = torch.load(path, weights_only=False)
-print(checkpoint["scheduler"], list(checkpoint["model"]), tuned.a.bn.state_dict(), sep="\n")
+print(checkpoint["scheduler"], list(checkpoint["model"]), dict(tuned.a.bn.state_dict()), sep="\n")
 for parameter in tuned.parameters():
     parameter.requires_grad = False
 tuned.fc = nn.Linear(tuned.fc.in_features, 2)
