@@ -12,9 +12,9 @@ from reference.large.judge import judge
 # A case of each family, in the layout that is hardest for it.
 QUICK = {
     "contiguous": "sum.tall sum.constant var.tall softmax.tall einsum.columns add.row linear repeat embedding mse_loss",
-    "sliced": "mean.all norm.2.tall dot nll_loss.weighted",
+    "sliced": "mean.all var.all norm.2.tall dot mv nll_loss.weighted",
     "permuted": "mean.channels cumsum.wide corrcoef batch_norm.images layer_norm.wide avg_pool2d conv2d",
-    "expanded": "mean.wide mul.row",
+    "expanded": "mean.wide mul.row cov as_strided index_add scatter_add scatter_reduce.mean cross_entropy.pixels",
 }
 
 
