@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins  # inside the class, `bool`, `int` and `type` name methods
 import copy
+import functools
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -13,15 +14,17 @@ import numpy as np
 
 from minigrad import ops
 from minigrad.autograd import gradients
-from minigrad.backward.watching import call_node
 from minigrad.core import devices, dtypes
-from minigrad.core.base import INFERENCE, TensorBase, alias, wrap
+from minigrad.core.base import INFERENCE, TensorBase, alias, follows_base, wrap
+from minigrad.core.door import watchable
 from minigrad.core.graph import edge_to
 from minigrad.core.hooks import Hooks, RemovableHandle
 from minigrad.core.memory import memory_block
 from minigrad.core.mode import mode
+from minigrad.core.watching import call_node
 from minigrad.legacy import construct, resolve_type
 from minigrad.missing import LackingMethods
+from minigrad.ops.namespaces import TENSORS
 
 
 class Tensor(
@@ -83,6 +86,7 @@ class Tensor(
 
     # Autograd
 
+    @watchable
     def backward(
         self,
         gradient: Tensor | None = None,
@@ -90,11 +94,12 @@ class Tensor(
         create_graph: builtins.bool = False,
         inputs: Tensor | Sequence[Tensor] | None = None,
     ) -> None:
-        gradients.backward((self,), gradient, retain_graph, create_graph, inputs=inputs)
+        gradients.backward((self,), gradient, retain_graph, create_graph, inputs)
 
     @property
+    @watchable
     def requires_grad(self) -> builtins.bool:
-        return self._requires_grad or (self._view is not None and self._view.base._requires_grad)
+        return self._requires_grad or follows_base(self)
 
     @requires_grad.setter
     def requires_grad(self, wanted: builtins.bool) -> None:
@@ -111,6 +116,7 @@ class Tensor(
             raise RuntimeError("Setting requires_grad=True on inference tensor outside InferenceMode is not allowed.")
         self._requires_grad = wanted
 
+    @watchable
     def requires_grad_(self, requires_grad: builtins.bool = True) -> Self:
         if requires_grad and self._data.dtype.kind != "f":
             raise RuntimeError("only Tensors of floating point dtype can require gradients")
@@ -119,12 +125,13 @@ class Tensor(
         return self
 
     @property
+    @watchable
     def grad(self) -> Any:
         if self._grad is None and self._node is not None and not self.retains_grad:
             warnings.warn(
                 "The .grad attribute of a Tensor that is not a leaf Tensor is being accessed. A backward pass fills it "
                 "only after .retain_grad().",
-                stacklevel=2,
+                stacklevel=3,
             )
         return self._grad
 
@@ -149,6 +156,7 @@ class Tensor(
         self._grad = None
 
     @property
+    @watchable
     def grad_fn(self) -> Any:
         if self._view is not None:
             self._view.refresh(self)
@@ -159,10 +167,12 @@ class Tensor(
         return self._node.origin()[1] if self._node else 0
 
     @property
+    @watchable
     def is_leaf(self) -> builtins.bool:
         return self.grad_fn is None
 
     @property
+    @watchable
     def data(self) -> Tensor:
         """Like `detach`, but writes through it are not counted, so a backward pass cannot notice them."""
         return wrap(self._data)
@@ -179,13 +189,14 @@ class Tensor(
         if new.dtype != old.dtype or new.shape != old.shape:
             self._accumulator = None
 
+    @watchable
     def detach_(self) -> Self:
         if self._view is not None:
             raise RuntimeError("Can't detach views in-place. Use detach() instead.")
         self._node, self._requires_grad = None, False
         return self
 
-    _pass_through = staticmethod(call_node)  # for `Node.__call__`, which lies below the backward pass
+    _pass_through = staticmethod(functools.partial(call_node, TENSORS))  # for `Node.__call__`, which has no ops
 
     def _own_hooks(self, action: str) -> Hooks:
         node = edge_to(self)
@@ -195,6 +206,7 @@ class Tensor(
             self._hooks = node.own_hooks()
         return node.own_hooks()
 
+    @watchable
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
         return RemovableHandle(self._own_hooks("register a hook on").on_tensor, hook)
 
@@ -203,6 +215,7 @@ class Tensor(
             raise RuntimeError("post accumulate grad hooks cannot be registered on non-leaf tensors")
         return RemovableHandle(self._own_hooks("register a hook on").accumulated, hook)
 
+    @watchable
     def retain_grad(self) -> None:
         hooks = self._own_hooks("retain_grad on")
         if self._node is not None:
@@ -230,9 +243,11 @@ class Tensor(
 
     # Other types and devices
 
+    @watchable
     def type(self, dtype: Any = None, non_blocking: builtins.bool = False) -> Any:
         return f"torch.{self.dtype.legacy_name}Tensor" if dtype is None else self.to(resolve_type(dtype))
 
+    @watchable
     def new(self, *args: Any, **kwargs: Any) -> Tensor:
         return construct(self.dtype, *args, **kwargs)
 
@@ -245,19 +260,23 @@ class Tensor(
     def _make_subclass(cls: builtins.type[Any], data: Tensor, require_grad: builtins.bool = False) -> Any:
         return alias(data, cls).requires_grad_(require_grad)
 
+    @watchable
     def cpu(self, memory_format: devices.memory_format | None = None) -> Tensor:
         return self if memory_format is None else self.to(memory_format=memory_format)
 
+    @watchable
     def cuda(self, *args: Any, **kwargs: Any) -> Tensor:
         return self.to("cuda")
 
     # Iterating, printing and copying
 
+    @watchable
     def __iter__(self) -> Iterator[Tensor]:
         if not self._data.ndim:
             raise TypeError("iteration over a 0-d tensor")
         return iter(ops.unbind(self))
 
+    @watchable
     def __contains__(self, element: Any) -> builtins.bool:
         if not isinstance(element, TensorBase | int | float | np.number):
             raise RuntimeError(
@@ -265,11 +284,13 @@ class Tensor(
             )
         return bool(ops.eq(self, element)._data.any())  # type: ignore[arg-type]
 
+    @watchable
     def __repr__(self) -> str:
         from minigrad.printing import tensor_text
 
         return tensor_text(self)
 
+    @watchable
     def __format__(self, spec: str) -> str:
         return (
             format(self._data.item(), spec)
@@ -277,6 +298,7 @@ class Tensor(
             else object.__format__(self, spec)
         )
 
+    @watchable
     def __deepcopy__(self, memo: dict[Any, Any]) -> Self:
         if not self.is_leaf:
             raise RuntimeError(

@@ -22,9 +22,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from minigrad._tensor import Tensor
-from minigrad.backward.loop import run_backward
+from minigrad.core.backward import run_backward
 from minigrad.core.graph import AccumulateGrad, MultiNode, Node, edge_to
 from minigrad.core.saved import SavedTensor
+from minigrad.ops.namespaces import ARRAYS
 
 __all__ = ["Picture", "draw", "recording"]
 
@@ -183,7 +184,9 @@ def _add_gradients(notes: dict[Any, dict[str, str]], root: Node, nodes: list[Nod
     try:
         for hooks in retained:
             hooks.retained = None
-        grads = run_backward([(root, np.ones(root.shape, root.dtype))], True, False, set(notes), accumulate=False)
+        grads = run_backward(
+            ARRAYS, [(root, np.ones(root.shape, root.dtype))], True, False, set(notes), accumulate=False
+        )
     finally:
         for hooks, tensor in retained.items():
             hooks.retained = tensor

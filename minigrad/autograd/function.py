@@ -11,11 +11,12 @@ import numpy as np
 
 from minigrad.autograd.grad_mode import no_grad
 from minigrad.core.base import TensorBase, alias, count_write, wrap
+from minigrad.core.door import watchable
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, OutputGrads, Value
-from minigrad.core.inplace import check_writable
-from minigrad.core.mode import call_user
+from minigrad.core.mode import call_user, mode
 from minigrad.core.record import connect, record, save_many
 from minigrad.core.views import FROM_FUNCTION, mark_view, rebase
+from minigrad.core.writing import check_writable
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -29,7 +30,8 @@ class FunctionCtx:
     _to_save: Sequence[Tensor | None] = ()
     _dirty: Sequence[Tensor] = ()
     _non_differentiable: Sequence[Tensor] = ()
-    _materialize = True
+    _for_forward: Sequence[Tensor] = ()
+    _materialize, _in_jvp = True, False
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         for position, tensor in enumerate(tensors):
@@ -40,10 +42,13 @@ class FunctionCtx:
         self._to_save = tensors
 
     def save_for_forward(self, *tensors: Tensor) -> None:
-        """Only forward-mode differentiation would read these, and minigrad has none."""
+        """Keep tensors for `jvp`, where they are `saved_tensors`."""
+        self._for_forward = tensors
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
+        if self._in_jvp:
+            return tuple(self._for_forward)
         node = self._node and self._node()
         return () if node is None else tuple(node.unpack(with_history=True))
 
@@ -148,10 +153,20 @@ class Function:
 
     vjp = backward  # a subclass defines either
 
+    @staticmethod
+    def jvp(ctx: Any, *grad_inputs: Any) -> Any:
+        """The tangents of the outputs, from those of the inputs."""
+        raise NotImplementedError(
+            "You must implement the jvp function for custom autograd.Function to use it with forward mode AD."
+        )
+
+    generate_vmap_rule = False  # either way, `vmap` runs a Function that has no `vmap` method sample by sample
+
     def __call__(self, *args: Any) -> None:
         raise RuntimeError("Legacy autograd function with non-static forward method is deprecated. Call apply instead.")
 
     @classmethod
+    @watchable
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         separate_setup = cls.setup_context is not Function.setup_context
         if separate_setup or kwargs:
@@ -198,6 +213,7 @@ def _adopt_outputs(node: FunctionBackward, outputs: Sequence[Any], inputs: Seque
     save_many(
         node, [each._data if each is not None and _among(each, own) else each for each in ctx._to_save], arrays, results
     )
+    ctx._for_forward = ctx._for_forward if mode.transformed else ()
     ctx._to_save = ctx._dirty = ctx._non_differentiable = ()
     return results
 

@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.backward.loop import run_backward
-from minigrad.backward.namespaces import ARRAYS
+from minigrad.core.backward import run_backward
 from minigrad.core.base import Size, TensorBase, wrap
-from minigrad.core.graph import Node, Value, edge_to
+from minigrad.core.door import watchable
+from minigrad.core.graph import Node, Ops, Value, edge_to
+from minigrad.core.mode import mode
+from minigrad.ops.namespaces import ARRAYS, TENSORS
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
+@watchable
 def backward(
     tensors: Tensor | Sequence[Tensor],
     grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
@@ -25,15 +28,17 @@ def backward(
     inputs: Tensor | Iterable[Tensor] | None = None,
 ) -> None:
     """Add the gradients of `tensors` to the ``.grad`` of every leaf behind them, or of `inputs` alone."""
-    seeds, targets = _seeds(tensors, grad_tensors, create_graph), None
+    xp = _namespace(create_graph)
+    seeds, targets = _seeds(xp, tensors, grad_tensors), None
     if inputs is not None:
         chosen = as_tuple(inputs.values() if isinstance(inputs, dict) else inputs)
         targets = set(_targets(chosen))
         for tensor in chosen:
             tensor.retain_grad()
-    run_backward(seeds, create_graph if retain_graph is None else retain_graph, create_graph, targets)
+    run_backward(xp, seeds, create_graph if retain_graph is None else retain_graph, create_graph, targets)
 
 
+@watchable
 def grad(
     outputs: Tensor | Sequence[Tensor],
     inputs: Tensor | Iterable[Tensor],
@@ -53,19 +58,20 @@ def grad(
         return dict(zip(inputs, grad(outputs, tuple(inputs.values()), grad_outputs, *options)))
     chosen = as_tuple(inputs)
     if is_grads_batched:
-        rows = [
-            grad(outputs, chosen, row, True, create_graph, only_inputs, allow_unused, False, materialize_grads)
-            for row in zip(*as_tuple(grad_outputs), strict=True)
-        ]
-        return tuple(None if column[0] is None else ops.stack(column) for column in zip(*rows))
-    seeds, targets = _seeds(outputs, grad_outputs, create_graph), _targets(chosen)
+        from minigrad.func import batched_gradients
+
+        return batched_gradients(
+            outputs, chosen, grad_outputs, retain_graph, create_graph, allow_unused, materialize_grads
+        )
+    xp = _namespace(create_graph)
+    seeds, targets = _seeds(xp, outputs, grad_outputs), _targets(chosen)
     retain = create_graph if retain_graph is None else retain_graph
-    found = run_backward(seeds, retain, create_graph, set(targets), accumulate=False)
+    found = run_backward(xp, seeds, retain, create_graph, set(targets), accumulate=False)
     results = []
     for position, (tensor, target) in enumerate(zip(chosen, targets)):
         result = found.get(target)
         if result is not None:
-            results.append(result if create_graph else ARRAYS.for_user(result))
+            results.append(xp.for_user(result))
         elif materialize_grads:
             results.append(ops.zeros_like(tensor, requires_grad=create_graph))
         elif allow_unused:
@@ -76,6 +82,10 @@ def grad(
                 "Set allow_unused=True if this is the desired behavior."
             )
     return tuple(results)
+
+
+def _namespace(create_graph: bool) -> Ops:
+    return TENSORS if create_graph or mode.transformed else ARRAYS
 
 
 def as_tuple(tensors: Any) -> tuple[Any, ...]:
@@ -93,7 +103,7 @@ def _targets(inputs: Sequence[Tensor]) -> list[Node]:
     return targets
 
 
-def _seeds(outputs: Any, gradients: Any, create_graph: bool) -> list[tuple[Node, Value]]:
+def _seeds(xp: Ops, outputs: Any, gradients: Any) -> list[tuple[Node, Value]]:
     """Where the pass starts: each output's node, with the gradient given for it or, for a scalar, 1."""
     outputs = as_tuple(outputs)
     gradients = (None,) * len(outputs) if gradients is None else as_tuple(gradients)
@@ -113,10 +123,10 @@ def _seeds(outputs: Any, gradients: Any, create_graph: bool) -> list[tuple[Node,
         if node is None:
             raise RuntimeError(f"element {position} of tensors does not require grad and does not have a grad_fn")
         if gradient is not None:
-            seeds.append((node, gradient if create_graph else gradient._data))
+            seeds.append((node, xp.from_tensor(gradient)))
         elif data.size == 1:
             one = np.ones_like(data) if data.ndim else data.dtype.type(1)
-            seeds.append((node, wrap(one) if create_graph else one))
+            seeds.append((node, wrap(one) if xp.records else one))
         else:
             raise RuntimeError("grad can be implicitly created only for scalar outputs")
     return seeds

@@ -40,11 +40,9 @@ class TensorBase:
     _is_destination = False  # whether an op may write into this tensor's memory: see `inplace.destination`
 
     def __init_subclass__(cls, made_by_ops: bool = False, **kwargs: Any) -> None:
-        """`Tensor` is assembled from the ops, and the ops return Tensors: this is where it introduces itself."""
+        """The ops return Tensors, yet `Tensor` is built from the ops and so is defined after them. Note it here."""
         global _tensor_class
         super().__init_subclass__(**kwargs)
-        if hasattr(cls, "__torch_function__") or hasattr(cls, "__torch_dispatch__"):
-            raise NotImplementedError("minigrad does not support __torch_function__ or __torch_dispatch__")
         if made_by_ops:
             _tensor_class = cls
 
@@ -69,6 +67,11 @@ def alias(tensor: TensorBase, kind: type | None = None) -> Tensor:
     result = wrap(tensor._data, kind)
     result._writes = tensor._writes
     return result
+
+
+def follows_base(tensor: TensorBase) -> bool:
+    """A view requires grad whenever its base does, even if it was made before that or under no_grad."""
+    return tensor._view is not None and tensor._view.base._requires_grad
 
 
 def count_write(tensor: TensorBase) -> None:

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+import functools
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from minigrad.core import dtypes
-from minigrad.core.base import INFERENCE, TensorBase, alias, count_write
+from minigrad.core.base import alias, count_write
+from minigrad.core.door import Op, method
 from minigrad.core.graph import Node, edge_to
-from minigrad.core.kernels import SMALL, Array, clone, copy_
-from minigrad.core.memory import check_not_expanded, partly_overlap
-from minigrad.core.mode import mode, silence
+from minigrad.core.kernels import SMALL, Array, clone
+from minigrad.core.mode import mode
 from minigrad.core.record import record
 from minigrad.core.saved import SavedResult, SavedTensor
 from minigrad.core.views import CopyBackwards, rebase, replace_node
+from minigrad.core.writing import check_fits, check_overlap, check_writable
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
-Op = TypeVar("Op", bound=Callable[..., Any])
 
-
-def inplace(op: Op, allow_overlap: bool = False) -> Op:
+def inplace(op: Op, allow_overlap: bool = False, name: str | None = None) -> Op:
     """The in-place form of `op`, which writes the result into its first argument."""
+    compute = getattr(op, "bare", op)
 
     def write(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         check_writable(input, (*args, *kwargs.values()) if kwargs else args)
@@ -39,21 +38,19 @@ def inplace(op: Op, allow_overlap: bool = False) -> Op:
             if mode.recording:
                 old._node = edge_to(input)
                 old._requires_grad = old._node is not None
-        result = op(old, *args, **kwargs)
+        result = compute(old, *args, **kwargs)
         if result is old:
             return input
         check_fits(result._data, data)
         node = result._node and _adopt(input, old, result)
-        if result._data.dtype is not data.dtype:
-            silence().run(copy_, data, result._data)  # a cast may overflow
-        elif result._data is not data:
+        if result._data is not data:
             data[...] = result._data
         count_write(input)
         if node is not None:
             rebase(input, node)
         return input
 
-    return _named_after(op, write)
+    return _named_after(op, write, name)
 
 
 def destination(input: Tensor) -> Array:
@@ -85,9 +82,12 @@ def inplace_layout(op: Op, renamed: dict[type[Node], type[Node]]) -> Op:
     return _named_after(op, change)
 
 
-def _named_after(op: Op, function: Callable[..., Any]) -> Op:
-    function.__name__ = function.__qualname__ = op.__name__.strip("_") + "_"
-    return cast(Op, function)
+def _named_after(op: Op, function: Any, name: str | None = None) -> Op:
+    functools.update_wrapper(function, op, updated=())
+    function.__name__ = function.__qualname__ = name or op.__name__.strip("_") + "_"
+    function.__doc__ = f"Like `{function.__name__[:-1]}`, but in place: the result replaces the first argument."
+    function.ordinary = op
+    return method(function)
 
 
 def _adopt(target: Tensor, old: Tensor, result: Tensor) -> Node:
@@ -103,47 +103,3 @@ def _adopt(target: Tensor, old: Tensor, result: Tensor) -> Node:
         elif isinstance(saved, SavedTensor) and saved.tensor is old:
             old._data, old._writes = np.array(old._data), [saved.version]
     return node
-
-
-def check_writable(target: Tensor, operands: Iterable[Any]) -> None:
-    if not isinstance(target, TensorBase):
-        raise TypeError(f"an in-place operation needs a Tensor to write to, not {type(target).__name__}")
-    if target._writes[0] == INFERENCE and not mode.inference:
-        raise RuntimeError("Inplace update to inference tensor outside InferenceMode is not allowed. Clone it first.")
-    if not mode.recording:
-        return
-    view = target._view
-    if view is not None:
-        if view.restriction and any(getattr(tensor, "requires_grad", False) for tensor in (target, *operands)):
-            view.check_unrestricted("is being modified inplace with grad mode enabled")
-        if target.requires_grad and view.base._node is None:
-            raise RuntimeError("a view of a leaf Variable that requires grad is being used in an in-place operation.")
-    elif target._requires_grad and target._node is None:
-        raise RuntimeError("a leaf Variable that requires grad is being used in an in-place operation.")
-
-
-def check_fits(result: Array, target: Array) -> None:
-    if result.shape != target.shape:
-        raise RuntimeError(
-            f"output with shape {list(target.shape)} doesn't match the broadcast shape {list(result.shape)}"
-        )
-    if result.dtype is not target.dtype and not dtypes.castable(result.dtype, target.dtype):
-        raise RuntimeError(
-            f"result type {dtypes.legacy_name(result.dtype)} can't be cast to the desired output type "
-            f"{dtypes.legacy_name(target.dtype)}"
-        )
-
-
-def check_overlap(target: Tensor, operands: Iterable[Any]) -> None:
-    data = target._data
-    check_not_expanded(data)
-    for operand in operands:
-        if (
-            isinstance(operand, TensorBase)
-            and operand._writes is target._writes
-            and partly_overlap(data, operand._data)
-        ):
-            raise RuntimeError(
-                "unsupported operation: some elements of the input tensor and the written-to tensor refer to a single "
-                "memory location. Please clone() the tensor before performing the operation."
-            )

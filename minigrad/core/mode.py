@@ -13,6 +13,7 @@ import numpy as np
 class GradMode(threading.local):
     recording = True  # no_grad turns this off
     inference = False
+    transformed = False  # whether a watcher must see the backward pass, which then computes with tensors
 
 
 class AnomalyMode:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core.base import TensorBase, wrap
-from minigrad.core.graph import MultiNode, Node, accumulator, next_order
+from minigrad.core.base import TensorBase, follows_base, wrap
+from minigrad.core.graph import MultiNode, Node, edge_to, next_order
 from minigrad.core.kernels import Array
 from minigrad.core.mode import anomaly, mode
 from minigrad.core.saved import SavedResult, SavedTensor
@@ -28,24 +27,16 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
     if not mode.recording:
         return result
     edges: list[Node | None] = []
-    tracked = False  # whether any input requires grad
+    tracked = False
     for operand in inputs:
-        if isinstance(operand, TensorBase):
-            # This is `edge_to`, written out because every op comes through here.
-            if operand._view is not None and operand._view.refresh(operand):
-                tracked = True
-            if operand._requires_grad:
-                tracked = True
-                edges.append(operand._node or accumulator(operand))
-                continue
-        edges.append(None)
+        wanted = isinstance(operand, TensorBase) and (operand._requires_grad or follows_base(operand))
+        edges.append(edge_to(operand) if wanted else None)
+        tracked |= wanted
     if tracked:
-        result._node = node = kind()
+        node = result._node = kind()
         result._requires_grad = True
-        node.edges = edges
-        node.order = next_order()
-        node.shape = data.shape
-        node.dtype = data.dtype
+        node.edges, node.order = edges, next_order()
+        node.shape, node.dtype = data.shape, data.dtype
         if saved:
             save(node, saved, data, result)
         if anomaly.enabled:
@@ -97,32 +88,6 @@ def save_many(node: Node, values: Sequence[Any], arrays: Sequence[Array], result
         for index, array in enumerate(arrays):
             if value is array:
                 node.saved[position], node.holds_tensors = SavedResult(results[index], index), True
-
-
-def fused(kind: type[Node]) -> Callable[[Callable[..., Array]], Callable[..., Any]]:
-    """Make an array kernel callable from a derivative: given arrays it just runs, given tensors it is an op.
-
-    Its tensor arguments come first. Those of its arguments that ``kind.backward`` names are saved.
-    """
-
-    def decorate(kernel: Callable[..., Array]) -> Callable[..., Any]:
-        positions = [kernel.__code__.co_varnames.index(name) for name in kind.saved_names]
-
-        @functools.wraps(kernel)
-        def call(*args: Any) -> Any:
-            if not isinstance(args[0], TensorBase):
-                return kernel(*args)
-            inputs, arrays = [], []
-            for arg in args:
-                if isinstance(arg, TensorBase):
-                    inputs.append(arg)
-                    arg = arg._data
-                arrays.append(arg)
-            return record(kind, kernel(*arrays), inputs, *map(args.__getitem__, positions))
-
-        return call
-
-    return decorate
 
 
 def _user_stack() -> list[str]:

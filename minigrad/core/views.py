@@ -38,19 +38,18 @@ class View:
     version: int  # the count of writes for which the view's node is right
     restriction: str | None  # one of the reasons above
 
-    def refresh(self, tensor: TensorBase) -> bool:
-        """Bring a view's node up to date with its base, and say whether the base requires grad."""
+    def refresh(self, tensor: TensorBase) -> None:
+        """Bring a view's node up to date with its base."""
         base = self.base
         if self.version != tensor._writes[0] and (base._requires_grad or tensor._node is not None):
             if self.is_orphan(tensor):
                 tensor._view = None
-                return False
+                return
             self.check_unrestricted("its base or another view of its base has been modified inplace")
             self.version = tensor._writes[0]
             node = AsStridedBackward0()
             node.saved = (positions_in(base._data, tensor._data), base._data.shape)
             attach(tensor, node, [edge_to(base)])
-        return base._requires_grad
 
     def is_orphan(self, tensor: TensorBase) -> bool:
         """Whether ``base.data = ...`` has moved the base to other memory, where the view sees no writes."""

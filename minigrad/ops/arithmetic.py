@@ -35,6 +35,7 @@ from minigrad.ops.toolkit import (
     record,
     require_float,
     require_tensor,
+    watchable,
     widened,
     wrap,
 )
@@ -203,6 +204,7 @@ class ReciprocalBackward0(Node):
         return (-grad * (result * result),)
 
 
+@watchable
 def _divide_into(input: Tensor, other: Operand) -> Tensor:
     """``6 / x``, which PyTorch computes as ``x.reciprocal() * 6``."""
     return reciprocal(input) * other

@@ -27,6 +27,7 @@ from minigrad.ops.toolkit import (
     promote_all,
     record,
     require_tensor,
+    watchable,
     wrap,
     wrong_dtype,
 )
@@ -99,6 +100,7 @@ def bitwise_not(input: Tensor) -> Tensor:
     return wrap(~input._data)
 
 
+@watchable
 def _invert(input: Tensor) -> Tensor:
     if input._data.dtype.kind == "f":
         raise TypeError("~ (operator.invert) is only implemented on integer and Boolean-type tensors")
@@ -124,6 +126,7 @@ class WhereBackward0(Node):
         return needs[0] and xp.where(condition, grad, 0.0), needs[1] and xp.where(condition, 0.0, grad)
 
 
+@watchable
 def _where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
     return where(condition, input, other)
 

@@ -29,6 +29,7 @@ from minigrad.ops.toolkit import (
     number,
     op,
     record,
+    watchable,
     wrap,
 )
 
@@ -199,6 +200,7 @@ copy_, fill_, zero_ = inplace(copy), inplace(_fill, allow_overlap=True), inplace
 zero_.is_function = fill_.is_function = True  # type: ignore[attr-defined]
 
 
+@watchable
 def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
     if input.requires_grad:
         raise RuntimeError("Can't call apply_() on Variable that requires grad. Use var.detach().apply_() instead.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from minigrad.core.mode import mode
 from minigrad.ops.creation import from_numpy
-from minigrad.ops.toolkit import Array
+from minigrad.ops.toolkit import Array, watchable
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -20,14 +20,17 @@ class ExportingMethods:
     _data: Array
     requires_grad: bool
 
+    @watchable
     def item(self) -> Any:
         if self._data.size != 1:
             raise RuntimeError(f"a Tensor with {self._data.size} elements cannot be converted to Scalar")
         return self._data.item()
 
+    @watchable
     def tolist(self) -> Any:
         return self._data.tolist()
 
+    @watchable
     def numpy(self, *, force: bool = False) -> np.ndarray:
         if self.requires_grad and mode.recording and not force:
             raise RuntimeError("Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.")
@@ -35,12 +38,14 @@ class ExportingMethods:
 
     __array_priority__ = 1000  # so that an array or a NumPy scalar on the left of an operator defers to the tensor
 
+    @watchable
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.numpy(), dtype, copy=copy)
 
     def __array_wrap__(self, array: np.ndarray, context: Any = None, return_scalar: bool = False) -> Tensor:
         return from_numpy(array.astype(np.uint8) if array.dtype == bool else array)
 
+    @watchable
     def __dlpack__(self, **options: Any) -> Any:
         if self.requires_grad:
             raise BufferError("Can't export tensors that require gradient, use tensor.detach()")
@@ -49,6 +54,7 @@ class ExportingMethods:
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._data.__dlpack_device__()
 
+    @watchable
     def __bool__(self) -> bool:
         if self._data.size != 1:
             amount = "more than one value" if self._data.size else "no values"
@@ -60,12 +66,15 @@ class ExportingMethods:
             raise ValueError("only one element tensors can be converted to Python scalars")
         return self._data.item()
 
+    @watchable
     def __float__(self) -> float:
         return float(self._number())
 
+    @watchable
     def __int__(self) -> int:
         return int(self._number())
 
+    @watchable
     def __index__(self) -> int:
         if self._data.size != 1 or self._data.dtype.kind == "f":
             raise TypeError("only integer tensors of a single element can be converted to an index")

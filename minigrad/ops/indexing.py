@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad.core.base import count_write
-from minigrad.core.inplace import check_writable
 from minigrad.core.views import mark_view
+from minigrad.core.writing import check_writable
 from minigrad.numerics import index_kernels
 from minigrad.ops.copying import copy_, fill_
 from minigrad.ops.creation import tensor
@@ -34,6 +34,7 @@ from minigrad.ops.toolkit import (
     op,
     record,
     record_view,
+    watchable,
     wrap,
 )
 
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
 Indices = Sequence["Tensor | None"]  # one entry for each dim, where None takes the whole dim; a mask covers several
 
 
+@watchable
 def getitem(input: Tensor, key: Any) -> Tensor:
     if type(key) is int and input._data.ndim:
         return select_along(input, 0, key, 0)
@@ -57,6 +59,7 @@ def getitem(input: Tensor, key: Any) -> Tensor:
     return record_view(AliasBackward0, input._data, input) if part is input else part
 
 
+@watchable
 def setitem(input: Tensor, key: Any, value: Operand) -> None:
     if not isinstance(value, TensorBase):
         if not isinstance(value, int | float | np.number):
@@ -153,7 +156,7 @@ def _entries(key: Any) -> Sequence[Any]:
     if type(key) is list and len(key) < 32:
         for item in key:
             if item is None or item is ... or isinstance(item, TensorBase | slice | list | tuple | np.ndarray):
-                warnings.warn("Using a non-tuple sequence for multidimensional indexing is deprecated", stacklevel=5)
+                warnings.warn("Using a non-tuple sequence for multidimensional indexing is deprecated", stacklevel=6)
                 return key
     return (key,)
 
@@ -219,6 +222,7 @@ def _reword(error: IndexError) -> IndexError:
     return IndexError(str(error).replace("axis", "dimension").replace("arrays", "tensors"))
 
 
+@watchable
 def _index(input: Tensor, indices: Indices) -> Tensor:
     data = input._data
     arrays = _positions(data, indices)

@@ -51,7 +51,6 @@ def mm(input: Tensor, mat2: Tensor) -> Tensor:
     return record(MmBackward0, _matrix_product(input._data, mat2._data), (input, mat2), input, mat2)
 
 
-_mm = mm.bare  # type: ignore[attr-defined]
 spmm = mm  # with no sparse tensors here, only the dense case is left
 
 # PyTorch words a mismatch of dtypes anew for each product, and for `mm` it gives the names of C++.
@@ -297,7 +296,7 @@ class AddbmmBackward0(BaddbmmBackward0):
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     ranks = input._data.ndim, other._data.ndim
     if ranks == (2, 2):
-        return _mm(input, other)
+        return mm(input, other)
     if 0 in ranks:
         raise RuntimeError("both arguments to matmul need to be at least 1D, but they are {}D and {}D".format(*ranks))
     if ranks == (1, 1):

@@ -28,6 +28,7 @@ from minigrad.ops.toolkit import (
     op,
     record,
     record_view,
+    watchable,
     wrap,
     wrap_dim,
     wrap_dims,
@@ -335,16 +336,19 @@ class ShapeMethods:
     transpose_ = swapaxes_ = swapdims_ = inplace_layout(transpose, {TransposeBackward0: TransposeBackward1})
 
     @property
+    @watchable
     def T(self: Any) -> Tensor:
         return _reversed(self)
 
     @property
+    @watchable
     def mT(self: Any) -> Tensor:
         return adjoint(self)
 
     mH = mT  # there are no complex numbers to conjugate
 
     @property
+    @watchable
     def H(self: Any) -> Tensor:
         if self._data.ndim not in (0, 2):
             raise RuntimeError(f"tensor.H is only supported on matrices (2-D tensors). Got {self._data.ndim}-D tensor.")

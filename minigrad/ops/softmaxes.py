@@ -18,6 +18,7 @@ from minigrad.ops.toolkit import (
     dtypes,
     fused,
     kernels,
+    method,
     op,
     record,
     require_float,
@@ -82,6 +83,7 @@ class LogSoftmaxBackward0(Node):
         return (grad - xp.exp(result) * xp.sum(grad, dim, True),)
 
 
+@method
 def safe_softmax(input: Tensor, dim: int) -> Tensor:
     """For attention: a row that is all -inf attends to nothing, where softmax would give NaN."""
     return _along(SafeSoftmaxBackward0, _safe_softmax, input, dim, None)

@@ -11,7 +11,7 @@ import numpy as np
 
 from minigrad.core import devices, formats
 from minigrad.core.base import count_write
-from minigrad.core.inplace import check_writable
+from minigrad.core.writing import check_writable
 from minigrad.core.memory import positions_in
 from minigrad.core.mode import mode as grad_mode  # `mode` is also an op
 from minigrad.ops.creation import new_shape

@@ -22,10 +22,10 @@ from minigrad.core.arguments import (
     wrong_dtype,
 )
 from minigrad.core.base import Size, TensorBase, wrap
-from minigrad.core.calls import elementwise, method, op, operator
+from minigrad.core.door import elementwise, fused, method, op, operator, watchable
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, Value
 from minigrad.core.inplace import destination, inplace, inplace_layout
 from minigrad.core.kernels import Array, Shape
 from minigrad.core.precision import widened
-from minigrad.core.record import fused, record, record_many
+from minigrad.core.record import record, record_many
 from minigrad.core.views import record_view, record_views

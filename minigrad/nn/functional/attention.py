@@ -64,6 +64,7 @@ def scaled_dot_product_attention(
     return result
 
 
+@method
 def _masked(scores: Tensor, mask: Tensor) -> Tensor:
     """Add a mask to scores that nobody else holds. In a boolean mask, True means attend."""
     data = scores._data

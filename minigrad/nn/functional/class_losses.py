@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad import ops
-from minigrad.nn.functional.common import place, refuse_gradient, unwrapped
+from minigrad.nn.functional.common import place, refuse_gradient
 from minigrad.nn.functional.reductions import chosen_reduction, record_loss
 from minigrad.ops.toolkit import (
     Array,
@@ -31,8 +31,6 @@ from minigrad.ops.toolkit import (
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
-
-_log_softmax = unwrapped(ops.log_softmax)
 
 
 @method
@@ -176,7 +174,7 @@ def cross_entropy(
     if label_smoothing > 1:
         raise RuntimeError(f"label_smoothing must be between 0.0 and 1.0. Got: {label_smoothing}")
     dim = 0 if input._data.ndim == 1 else 1
-    log_probs = _log_softmax(input, dim)
+    log_probs = ops.log_softmax(input, dim)
     if input._data.shape == target._data.shape:
         if target._data.dtype.kind != "f":
             raise RuntimeError(

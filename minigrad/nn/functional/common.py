@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -28,11 +28,6 @@ from minigrad.ops.toolkit import (
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
-
-
-def unwrapped(public: Any) -> Callable[..., Tensor]:
-    """An op without the handling that `@op` adds, for a hot function that has already been through it."""
-    return public.bare
 
 
 def per_dim(value: int | Sequence[int], rank: int, name: str) -> Shape:

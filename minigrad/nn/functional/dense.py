@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minigrad import ops
-from minigrad.nn.functional.common import unwrapped
 from minigrad.ops.toolkit import (
     Grads,
     Needs,
@@ -23,32 +22,21 @@ from minigrad.ops.toolkit import (
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
-_addmm, _matmul, _view = map(unwrapped, (ops.addmm, ops.matmul, ops.view))
-
 
 @method
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    data, transposed = input._data, _transposed(weight)
+    data, transposed = input._data, ops.t(weight)
     if bias is None:
-        return _matmul(input, transposed)
+        return ops.matmul(input, transposed)
     if data.ndim == 2:
-        return _addmm(bias, input, transposed)
+        return ops.addmm(bias, input, transposed)
     if data.ndim and data.flags.c_contiguous and (bias._data.ndim == 1 or bias._data.squeeze().ndim == 1):
         *leading, features = data.shape
-        result = _addmm(bias, _view(input, math.prod(leading), features), transposed)
-        return _view(result, *leading, result._data.shape[1])
-    product = _matmul(input, transposed)
+        result = ops.addmm(bias, ops.view(input, math.prod(leading), features), transposed)
+        return ops.view(result, *leading, result._data.shape[1])
+    product = ops.matmul(input, transposed)
     same_dtype(product._data, bias._data)
     return product + bias
-
-
-def _transposed(weight: Tensor) -> Tensor:
-    """``weight.t()`` as a temporary: nobody will write to it, so it needs a view's version counter and no more."""
-    if weight._data.ndim > 2:
-        return ops.t(weight)
-    result = record(ops.TBackward0, weight._data.T, (weight,))
-    result._writes = weight._writes
-    return result
 
 
 @method

@@ -12,16 +12,16 @@ from collections.abc import Collection, Sequence
 from heapq import heapify, heappop, heappush
 from operator import attrgetter
 
-from minigrad.backward.conforming import conform
-from minigrad.backward.namespaces import ARRAYS, TENSORS
-from minigrad.backward.watching import run_tensor_hooks, run_watched
+from minigrad.core.conforming import conform
 from minigrad.core.graph import Needs, Node, Ops, Value
 from minigrad.core.mode import anomaly, caller, mode, silence
+from minigrad.core.watching import run_tensor_hooks, run_watched
 
 _FIRST = -math.inf  # a leaf goes ahead of every op, so that it gets its gradient as soon as that is complete
 
 
 def run_backward(
+    xp: Ops,
     seeds: Sequence[tuple[Node, Value]],
     retain_graph: bool,
     create_graph: bool,
@@ -33,7 +33,7 @@ def run_backward(
     context = silence()
     context.run(caller.set, contextvars.copy_context())
     try:
-        return context.run(_walk, TENSORS if create_graph else ARRAYS, seeds, retain_graph, targets, accumulate)
+        return context.run(_walk, xp, seeds, retain_graph, targets, accumulate)
     finally:
         mode.recording = was_recording
 

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.backward.conforming import conform
-from minigrad.backward.namespaces import TENSORS
 from minigrad.core.base import TensorBase
+from minigrad.core.conforming import conform
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, OutputGrads, Value, add_to_grad
 from minigrad.core.hooks import Hooks
 from minigrad.core.mode import anomaly, call_user, caller, silence
@@ -93,9 +92,9 @@ def _check_for_nan(xp: Ops, node: Node, grads: Grads) -> None:
             raise error
 
 
-def call_node(node: Node, grads: Grads) -> Any:
+def call_node(xp: Ops, node: Node, grads: Grads) -> Any:
     """Apply one node by hand: ``y.grad_fn(gradient)``."""
     context = silence()
     context.run(caller.set, contextvars.copy_context())
-    results = context.run(_apply, TENSORS, node, grads, node.edges)
+    results = context.run(_apply, xp, node, grads, node.edges)
     return results[0] if len(results) == 1 else tuple(results)

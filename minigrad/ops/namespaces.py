@@ -29,8 +29,7 @@ class TensorOps:
     records = True
 
     def __init__(self) -> None:
-        # The pass is silenced already, so the ops go without what `@op` adds.
-        vars(self).update({name: getattr(op, "bare", op) for name, op in _functions_in(ops).items()})
+        vars(self).update(_functions_in(ops))
 
     def to_tensor(self, value: Value) -> Any:
         return value

@@ -1,0 +1,166 @@
+"""The door: the one wrapper that every public op passes, where it can be watched or redirected.
+
+While nothing watches, that costs one test. `vmap`, forward mode, tensor subclasses and the meta device are all
+watchers, and live outside the core. The wrapper also does what all ops share: it silences NumPy's warnings about inf
+and NaN, takes ``out=`` and NumPy's keywords, and turns NumPy's errors into PyTorch's.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import numpy as np
+
+from minigrad.core.arguments import broadcast_shape
+from minigrad.core.base import TensorBase
+from minigrad.core.graph import Node
+from minigrad.core.kernels import Array, laid_out
+from minigrad.core.keywords import call_with_extras
+from minigrad.core.mode import silence
+from minigrad.core.record import record
+from minigrad.core.saved import SavedResult
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+Op = TypeVar("Op", bound=Callable[..., Any])
+
+PASS: Any = object()  # a watcher's answer to a call that it has no interest in
+watchers: list[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]] = []  # each is asked with (op, args, kwargs)
+
+
+def ask_watchers(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    for watcher in tuple(watchers):
+        if (result := watcher(op, args, kwargs)) is not PASS:
+            return result
+    return PASS
+
+
+def op(function: Op) -> Op:
+    """Make `function` a public op, ``torch.name``."""
+    public = method(function)
+    public.is_function = True  # type: ignore[attr-defined]
+    return public
+
+
+def elementwise(function: Op) -> Op:
+    """The same for an op on each element by itself, whose result lies in memory as its operands do."""
+    function.is_elementwise = True  # type: ignore[attr-defined]
+    return op(function)
+
+
+def method(function: Op) -> Op:
+    """The same for an op that PyTorch has only as a method of Tensor, or in another namespace."""
+    names, _, more_keywords = inspect.getargs(inspect.unwrap(function).__code__)
+    parameters, is_elementwise = frozenset([*names, more_keywords or ""]), hasattr(function, "is_elementwise")
+
+    @functools.wraps(function)
+    def public(*args: Any, **kwargs: Any) -> Any:
+        if watchers and (result := ask_watchers(public, args, kwargs)) is not PASS:
+            return result
+        try:
+            if not kwargs:
+                result = silence().run(function, *args)
+            elif parameters.issuperset(kwargs):
+                result = silence().run(function, *args, **kwargs)
+            else:
+                result = silence().run(call_with_extras, function, parameters, args, kwargs)
+        except (ValueError, AttributeError, MemoryError) as error:
+            raise _translate(error, function.__name__, (*args, *kwargs.values())) from None
+        if is_elementwise and type(result) is not tuple and result._data.ndim > 1:
+            _follow_layout(result, (*args, *kwargs.values()) if kwargs else args)
+        return result
+
+    public.bare = function  # type: ignore[attr-defined]
+    return cast(Op, public)
+
+
+def watchable(function: Op) -> Op:
+    """The door alone, for what computes nothing itself: a property, or a function that only calls other ops."""
+
+    @functools.wraps(function)
+    def public(*args: Any, **kwargs: Any) -> Any:
+        if watchers and (result := ask_watchers(public, args, kwargs)) is not PASS:
+            return result
+        return function(*args, **kwargs) if kwargs else function(*args)
+
+    public.bare = function  # type: ignore[attr-defined]
+    return cast(Op, public)
+
+
+def operator(public: Callable[..., Tensor], reflected: bool = False) -> Callable[[Any, Any], Tensor]:
+    """An op as a binary operator, which leaves operands that it does not know to their own class."""
+
+    def call(self: Any, other: Any) -> Tensor:
+        try:
+            return public(other, self) if reflected else public(self, other)
+        except TypeError:
+            if isinstance(other, TensorBase | int | float | np.number):
+                raise
+            return NotImplemented
+
+    call.__doc__ = f"The operator for `{public.__name__}`."
+    return call
+
+
+def fused(kind: type[Node]) -> Callable[[Callable[..., Array]], Callable[..., Any]]:
+    """Make an array kernel callable from a derivative: given arrays it just runs, given tensors it is an op.
+
+    Its tensor arguments come first. Those of its arguments that ``kind.backward`` names are saved.
+    """
+
+    def decorate(kernel: Callable[..., Array]) -> Callable[..., Any]:
+        positions = [kernel.__code__.co_varnames.index(name) for name in kind.saved_names]
+
+        @watchable
+        @functools.wraps(kernel)
+        def on_tensors(*args: Any) -> Tensor:
+            result = kernel(*[arg._data if isinstance(arg, TensorBase) else arg for arg in args])
+            inputs = [arg for arg in args if isinstance(arg, TensorBase)]
+            return record(kind, result, inputs, *[args[position] for position in positions])
+
+        @functools.wraps(kernel)
+        def call(*args: Any) -> Any:
+            return on_tensors(*args) if isinstance(args[0], TensorBase) else kernel(*args)
+
+        call.op = on_tensors  # type: ignore[attr-defined]
+        return call
+
+    return decorate
+
+
+def _follow_layout(result: Tensor, args: Sequence[Any]) -> None:
+    for arg in args:
+        if isinstance(arg, TensorBase) and not arg._data.flags.c_contiguous:
+            break
+    else:
+        return
+    if not any(result is arg for arg in args):
+        old = result._data
+        result._data = laid_out(old, [arg._data for arg in args if isinstance(arg, TensorBase)])
+        for saved in result._node.saved if result._node else ():
+            if isinstance(saved, SavedResult) and saved.tensor._data is old:
+                saved.tensor._data = result._data
+
+
+def _translate(error: BaseException, name: str, args: Sequence[Any]) -> BaseException:
+    """PyTorch's exception for a mistake that NumPy, or a missing attribute, noticed first."""
+    text = str(error).strip()
+    if isinstance(error, AttributeError) and error.name == "_data":
+        which = "argument 'input' (position 1)" if args and error.obj is args[0] else "argument"
+        kind = "numpy.ndarray" if type(error.obj).__name__ == "ndarray" else type(error.obj).__name__
+        return TypeError(f"{name}(): {which} must be Tensor, not {kind}")
+    if isinstance(error, AttributeError) and error.name == "__index__":
+        return TypeError(f"{name}(): argument must be int, not {type(error.obj).__name__}")
+    if isinstance(error, MemoryError) or "too big" in text or "Maximum allowed" in text:
+        return RuntimeError(f"{name}(): can't allocate memory. {text}")
+    if isinstance(error, ValueError) and ("broadcast" in text or "negative dimensions" in text):
+        try:
+            broadcast_shape(*[arg._data.shape for arg in args if isinstance(arg, TensorBase)])
+        except RuntimeError as mismatch:
+            return mismatch
+        return RuntimeError(f"{name}(): {text}")
+    return error
