@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,13 +36,13 @@ def set_printoptions(
     options.update({name: value for name, value in given.items() if value is not None}, sci_mode=sci_mode)
 
 
-def tensor_text(tensor: Tensor) -> str:
+def tensor_text(tensor: Tensor, remarks: Sequence[str] = ()) -> str:
     kind = type(tensor).__name__
     prefix = "tensor(" if kind in ("Tensor", "Parameter") else f"{kind}("
     data, indent = tensor._data, len(prefix)
     text = prefix + (_values_text(data, indent) if data.size else "[]")
     column = len(text) - text.rfind("\n") + 1
-    for suffix in _suffixes(tensor):
+    for suffix in (*_suffixes(tensor), *remarks):
         if column + len(suffix) + 2 > options["linewidth"]:
             text, column = f"{text},\n{' ' * indent}{suffix}", indent + len(suffix)
         else:

@@ -76,6 +76,7 @@ class FunctionBackward(MultiNode):
     function: type[Function]
     ctx: FunctionCtx
     arguments: list[Any]  # for each argument of forward: its shape, or None if it is no tensor
+    input_types: list[np.dtype]  # of those that are tensors
 
     def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
         """The user's backward runs even if no gradient came, and reads its saved tensors only if it wants them."""
@@ -184,6 +185,7 @@ class Function:
             return output
         node.ctx, ctx._node = ctx, weakref.ref(node)
         node.arguments = [arg._data.shape if isinstance(arg, TensorBase) else None for arg in args]
+        node.input_types = [tensor._data.dtype for tensor in tensors]
         results = _adopt_outputs(node, output if isinstance(output, tuple) else (output,), tensors)
         return tuple(results) if isinstance(output, tuple) else results[0]
 

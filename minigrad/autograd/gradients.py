@@ -58,7 +58,7 @@ def grad(
         return dict(zip(inputs, grad(outputs, tuple(inputs.values()), grad_outputs, *options)))
     chosen = as_tuple(inputs)
     if is_grads_batched:
-        from minigrad.func import batched_gradients
+        from minigrad.func.reverse import batched_gradients
 
         return batched_gradients(
             outputs, chosen, grad_outputs, retain_graph, create_graph, allow_unused, materialize_grads

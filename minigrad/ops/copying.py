@@ -121,7 +121,9 @@ def _conversion(kind: dtypes.dtype) -> Callable[[Tensor], Tensor]:
     def convert(input: Tensor, *, memory_format: devices.memory_format | None = None) -> Tensor:
         return cast(input, dtypes.to_numpy(kind), False, memory_format)
 
-    return convert
+    convert.__name__ = convert.__qualname__ = kind.legacy_name.lower()
+    convert.__doc__ = f"The tensor as `{kind}`: itself if it has that type, and otherwise a copy."
+    return watchable(convert)
 
 
 @method

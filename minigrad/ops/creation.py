@@ -24,6 +24,7 @@ from minigrad.ops.toolkit import (
     integers,
     number,
     op,
+    watchable,
     wrap,
 )
 
@@ -316,7 +317,9 @@ def _of_same_dtype(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def new(input: Tensor, *args: Any, dtype: dtypes.dtype | None = None, **options: Any) -> Tensor:
         return factory(*args, dtype=dtype or input.dtype, **options)
 
-    return new
+    new.__name__ = new.__qualname__ = f"new_{factory.__name__}"
+    new.__doc__ = f"`{factory.__name__}`, by default in the type of this tensor."
+    return watchable(new)
 
 
 new_zeros = _of_same_dtype(zeros)

@@ -11,9 +11,9 @@ import numpy as np
 
 from minigrad.core import devices, formats
 from minigrad.core.base import count_write
-from minigrad.core.writing import check_writable
 from minigrad.core.memory import positions_in
 from minigrad.core.mode import mode as grad_mode  # `mode` is also an op
+from minigrad.core.writing import check_writable
 from minigrad.ops.creation import new_shape
 from minigrad.ops.shapes import ViewBackward0
 from minigrad.ops.toolkit import (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -29,6 +28,7 @@ from minigrad.ops.toolkit import (
     number,
     record,
     require_float,
+    watchable,
     widened,
     wrap,
     wrap_dim,
@@ -41,6 +41,7 @@ _in_place = inplace  # the functions below have an argument of that name
 relu_ = _in_place(ops.relu)
 
 
+@watchable
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     return relu_(input) if inplace else ops.relu(input)
 
@@ -143,6 +144,7 @@ class HardtanhBackward0(Node):
         return (keep(grad, (input > min_val) & (input < max_val)),)
 
 
+@watchable
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     return hardtanh(input, 0, 6, inplace)
 
@@ -287,10 +289,12 @@ class LogSigmoidBackward0(Node):
         return (grad * xp.sigmoid(-input),)
 
 
+@watchable
 def softsign(input: Tensor) -> Tensor:
     return input / (ops.abs(input) + 1)
 
 
+@watchable
 def tanhshrink(input: Tensor) -> Tensor:
     return input - ops.tanh(input)
 
@@ -320,16 +324,19 @@ class GluBackward0(Node):
         return (xp.cat([through, through * values * (1 - gate)], dim),)
 
 
+@watchable
 def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None) -> Tensor:
     return ops.softmax(input, _implicit_dim("softmax", input, _stacklevel) if dim is None else dim, dtype)
 
 
+@watchable
 def log_softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     return ops.log_softmax(input, _implicit_dim("log_softmax", input, _stacklevel) if dim is None else dim, dtype)
 
 
+@watchable
 def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None) -> Tensor:
     return ops.softmax(-input, _implicit_dim("softmin", input, _stacklevel) if dim is None else dim, dtype)
 
@@ -337,10 +344,11 @@ def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: 
 def _implicit_dim(name: str, input: Tensor, stacklevel: int) -> int:
     dim = 0 if input.ndim in (0, 1, 3) else 1
     message = f"Implicit dimension choice for {name} has been deprecated. Pass dim={dim} to say what it chose."
-    warnings.warn(message, stacklevel=stacklevel)
+    warnings.warn(message, stacklevel=stacklevel + 1)
     return dim
 
 
+@watchable
 def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1) -> Tensor:
     blank = wrap(np.empty(logits.shape, logits._data.dtype))
     soft = ops.softmax((logits + -blank.exponential_().log()) / tau, dim)
@@ -350,6 +358,15 @@ def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: floa
     return blank.zero_().scatter_(dim, soft.argmax(dim, True), 1.0) - soft.detach() + soft
 
 
-elu_, selu_, celu_, leaky_relu_, rrelu_, hardtanh_, threshold_ = (
-    functools.partial(function, inplace=True) for function in (elu, selu, celu, leaky_relu, rrelu, hardtanh, threshold)
+def _always_in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def call(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return function(input, *args, **kwargs, inplace=True)
+
+    call.__name__ = call.__qualname__ = f"{function.__name__}_"
+    call.__doc__ = f"`{function.__name__}` with ``inplace=True``."
+    return watchable(call)
+
+
+elu_, selu_, celu_, leaky_relu_, rrelu_, hardtanh_, threshold_ = map(
+    _always_in_place, (elu, selu, celu, leaky_relu, rrelu, hardtanh, threshold)
 )

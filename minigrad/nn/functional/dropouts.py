@@ -12,6 +12,7 @@ from minigrad.ops.choosing import coin_flips
 from minigrad.ops.sampling import lay_out
 from minigrad.ops.toolkit import (
     method,
+    watchable,
     wrap,
 )
 
@@ -19,32 +20,38 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
+@watchable
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     return _drop(input, p, training, inplace, by_channel=False)
 
 
+@watchable
 def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     if input.ndim not in (2, 3):
         raise RuntimeError(f"dropout1d: Expected 2D or 3D input, but received a {input.ndim}D input.")
     return _drop_channels(input, p, training, inplace, batched=input.ndim == 3)
 
 
+@watchable
 def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     if input.ndim != 4:
-        warnings.warn(f"dropout2d: Received a {input.ndim}D input, and reads dim 1 as its channels.", stacklevel=2)
+        warnings.warn(f"dropout2d: Received a {input.ndim}D input, and reads dim 1 as its channels.", stacklevel=3)
     return _drop_channels(input, p, training, inplace, batched=True)
 
 
+@watchable
 def dropout3d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     if input.ndim not in (4, 5):
-        warnings.warn(f"dropout3d: Received a {input.ndim}D input, and reads dim 0 as its channels.", stacklevel=2)
+        warnings.warn(f"dropout3d: Received a {input.ndim}D input, and reads dim 0 as its channels.", stacklevel=3)
     return _drop_channels(input, p, training, inplace, batched=input.ndim == 5)
 
 
+@watchable
 def alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
     return _drop(input, p, training, inplace, by_channel=False, saturate=True)
 
 
+@watchable
 def feature_alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
     return _drop(input, p, training, inplace, by_channel=True, saturate=True)
 

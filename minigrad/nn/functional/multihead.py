@@ -16,8 +16,10 @@ from minigrad.nn.functional.attention import scaled_dot_product_attention
 from minigrad.nn.functional.dense import linear
 from minigrad.nn.functional.dropouts import dropout
 from minigrad.nn.functional.padding import pad
+from minigrad.ops.toolkit import watchable
 
 
+@watchable
 def multi_head_attention_forward(
     query: Tensor,
     key: Tensor,

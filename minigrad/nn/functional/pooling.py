@@ -29,6 +29,7 @@ from minigrad.ops.toolkit import (
     method,
     number,
     require_float,
+    watchable,
     wrap,
     wrap_dim,
 )
@@ -149,7 +150,7 @@ def _power_pooling(rank: int, average: Callable[..., Tensor], largest: Callable[
         return total ** (1 / norm_type)
 
     pool.__name__ = pool.__qualname__ = f"lp_pool{rank}d"
-    return pool
+    return watchable(pool)
 
 
 lp_pool1d, lp_pool2d, lp_pool3d = map(
@@ -157,6 +158,7 @@ lp_pool1d, lp_pool2d, lp_pool3d = map(
 )
 
 
+@watchable
 def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
     if input.ndim < 3:
         raise ValueError(f"Expected 3D or higher dimensionality input (got {input.ndim} dimensions)")

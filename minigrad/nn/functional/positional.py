@@ -5,15 +5,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from minigrad.nn import functional as F
+from minigrad.ops.toolkit import watchable
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
+@watchable
 def dropout(input: Tensor, p: float, train: bool) -> Tensor:
     return F.dropout(input, p, train)
 
 
+@watchable
 def embedding(
     weight: Tensor, indices: Tensor, padding_idx: int = -1, scale_grad_by_freq: bool = False, sparse: bool = False
 ) -> Tensor:
@@ -21,6 +24,7 @@ def embedding(
     return F.embedding(indices, weight, padding, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse)
 
 
+@watchable
 def batch_norm(
     input: Tensor,
     weight: Tensor | None,

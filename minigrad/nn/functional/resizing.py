@@ -18,6 +18,7 @@ from minigrad.ops.toolkit import (
     integers,
     method,
     require_float,
+    watchable,
 )
 
 if TYPE_CHECKING:
@@ -122,16 +123,19 @@ def _filter(offsets: Array, radius: int, a: float) -> Array:
     return np.where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, a * (d - 1) * (d - 2) ** 2)
 
 
+@watchable
 def upsample(
     input: Tensor, size: Any = None, scale_factor: Any = None, mode: str = "nearest", align_corners: bool | None = None
 ) -> Tensor:
-    warnings.warn("`nn.functional.upsample` is deprecated. Use `nn.functional.interpolate` instead.", stacklevel=2)
+    warnings.warn("`nn.functional.upsample` is deprecated. Use `nn.functional.interpolate` instead.", stacklevel=3)
     return interpolate(input, size, scale_factor, mode, align_corners)
 
 
+@watchable
 def upsample_nearest(input: Tensor, size: Any = None, scale_factor: Any = None) -> Tensor:
     return upsample(input, size, scale_factor)
 
 
+@watchable
 def upsample_bilinear(input: Tensor, size: Any = None, scale_factor: Any = None) -> Tensor:
     return upsample(input, size, scale_factor, "bilinear", align_corners=True)

@@ -1,0 +1,1 @@
+"""``torch.overrides``: what watches the door to give ops another meaning."""
