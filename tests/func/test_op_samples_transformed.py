@@ -1,0 +1,115 @@
+"""PyTorch's op samples under `vmap` and forward mode: each is right, or refused by name.
+
+Right means equal to a loop over the samples, or to the Jacobian of reverse mode, which the parity tests prove. Each op
+runs a few of its samples here; set ALL_SAMPLES=1 to run them all.
+"""
+
+import itertools
+import os
+import re
+
+import numpy as np
+import pytest
+import torch
+from torch.testing._internal.common_utils import set_rng_seed
+
+import minigrad
+from minigrad.autograd import forward_ad
+from minigrad.overrides.watcher import map_tensors, tensors_in
+from reference.samples.carry import Carrier, Missing
+from reference.samples.ops import _forms, op_db
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+REFUSALS = "minigrad does not support|vmap: (We do not support|It looks like|called random|Batching rule|inplace)|Batch norm got|one_hot"
+COUNT = None if os.environ.get("ALL_SAMPLES") else 3
+OPS = [op for op in op_db if torch.float64 in op.supported_dtypes("cpu") and not op.has_nondeterministic_output]
+
+
+def samples(op):
+    """For each sample that minigrad runs: a function of its tensors, and those."""
+    set_rng_seed(0)
+    drawn = list(op.sample_inputs_func(op, "cpu", torch.float64, False))
+    for sample, form in itertools.product(drawn[:: 1 + len(drawn) // (COUNT or 10**9)], _forms(op)):
+        try:
+            carry = Carrier(minigrad)
+            call, arguments = form.on(carry), carry([sample.input, sample.args, sample.kwargs])
+
+            def function(*tensors, call=call, arguments=arguments, sample=sample, form=form):
+                given = iter(tensors)
+                first, args, kwargs = map_tensors(lambda _: next(given), arguments)
+                minigrad.manual_seed(0)
+                result = call(first.clone() if form.in_place else first, *args, **kwargs)
+                return tensors_in(sample.output_process_fn_grad(result))
+
+            tensors = tensors_in(arguments)
+            if tensors and function(*[tensor.clone() for tensor in tensors]):
+                yield function, tensors
+        except (Missing, NotImplementedError, RuntimeError, TypeError, AttributeError):
+            continue  # the parity run judges these
+
+
+def assert_close(got, wanted):
+    assert [(each.shape, each.dtype) for each in got] == [(each.shape, each.dtype) for each in wanted]
+    for ours, theirs in zip(got, wanted):
+        np.testing.assert_allclose(ours.detach().numpy(), theirs.detach().numpy(), 1e-6, 1e-7)
+
+
+def attempt(call):
+    try:
+        return call()
+    except RuntimeError as error:
+        if not re.search(REFUSALS, str(error)):
+            raise
+
+
+def wave(like, phase):
+    return minigrad.arange(like.numel(), dtype=like.dtype).mul(1.7).add(phase).cos().view(like.shape)
+
+
+@pytest.mark.parametrize("op", OPS, ids=lambda op: op.full_name)
+def test_vmap(op):
+    for function, tensors in samples(op):
+        for chosen in {(True,) * len(tensors), *[tuple(each is one for each in tensors) for one in tensors[:3]]}:
+            pairs = [
+                (t.clone(), t * 0.875 if on and t.is_floating_point() else t.clone()) for t, on in zip(tensors, chosen)
+            ]
+            try:
+                looped = [function(*[pair[index].clone() for pair in pairs]) for index in range(2)]
+                wanted = [minigrad.stack(parts) for parts in zip(*looped, strict=True)]
+            except (RuntimeError, ValueError):
+                continue  # the second sample is not valid, or has another shape
+            inputs = [minigrad.stack(pair) if on else pair[0] for pair, on in zip(pairs, chosen)]
+            got = attempt(lambda: minigrad.vmap(function, tuple(0 if on else None for on in chosen))(*inputs))
+            if got is not None:
+                assert_close(got, wanted)
+
+
+@pytest.mark.parametrize("op", [op for op in OPS if op.supports_autograd], ids=lambda op: op.full_name)
+def test_forward_mode_and_batched_gradients(op):
+    """Forward mode is reverse mode transposed: u·(J t) = (uᵀJ)·t."""
+    for function, tensors in samples(op):
+        moving = [tensor.is_floating_point() for tensor in tensors]
+        try:
+            leaves = [tensor.clone().requires_grad_(on) for tensor, on in zip(tensors, moving)]
+            results = function(*leaves)
+            outputs, inputs = ([each for each in group if each.requires_grad] for group in (results, leaves))
+            seeds = [[wave(output, phase) for output in outputs] for phase in (0, 1)]
+            pulled = [minigrad.autograd.grad(outputs, inputs, seed, True, materialize_grads=True) for seed in seeds]
+        except (RuntimeError, ValueError):
+            continue
+        stacked = [minigrad.stack(parts) for parts in zip(*seeds)]
+        got = attempt(
+            lambda: minigrad.autograd.grad(outputs, inputs, stacked, is_grads_batched=True, materialize_grads=True)
+        )
+        if got is not None:
+            assert_close(got, [minigrad.stack(parts) for parts in zip(*pulled)])
+        with forward_ad.dual_level():
+            duals = [forward_ad.make_dual(t.clone(), wave(t, 2)) if on else t for t, on in zip(tensors, moving)]
+            moved = attempt(lambda: [each for each, own in zip(function(*duals), results) if own.requires_grad])
+            if moved is None:
+                continue
+            assert not any(each.requires_grad for each in moved)
+            forward = sum((u * forward_ad.unpack_dual(each).tangent).sum() for u, each in zip(seeds[0], moved))
+        reverse = sum((slope * wave(slope, 2)).sum() for slope in pulled[0])
+        if reverse.isfinite():
+            np.testing.assert_allclose(forward.item(), reverse.item(), 1e-5, 1e-6)
