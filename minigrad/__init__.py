@@ -16,13 +16,8 @@ from minigrad.autograd.grad_mode import (
 )
 from minigrad.core.base import Size as Size
 from minigrad.core.devices import (
-    channels_last as channels_last,
-    channels_last_3d as channels_last_3d,
-    contiguous_format as contiguous_format,
     device as device,
     layout as layout,
-    memory_format as memory_format,
-    preserve_format as preserve_format,
     sparse_coo as sparse_coo,
     sparse_csr as sparse_csr,
     strided as strided,
@@ -48,6 +43,13 @@ from minigrad.core.dtypes import (
     uint32 as uint32,
     uint64 as uint64,
 )
+from minigrad.kernels.formats import (
+    channels_last as channels_last,
+    channels_last_3d as channels_last_3d,
+    contiguous_format as contiguous_format,
+    memory_format as memory_format,
+    preserve_format as preserve_format,
+)
 from minigrad.legacy import (
     BoolTensor as BoolTensor,
     ByteTensor as ByteTensor,
@@ -62,8 +64,9 @@ from minigrad.legacy import (
     typename as typename,
 )
 from minigrad.missing import lazy_names
-from minigrad.numerics.generator import Generator as Generator, default_generator as default_generator
 from minigrad.ops import *
+from minigrad.ops.creation.generator import Generator as Generator, default_generator as default_generator
+from minigrad.ops.methods import IN_PLACE_FUNCTIONS
 from minigrad.random import (
     get_rng_state as get_rng_state,
     initial_seed as initial_seed,
@@ -93,6 +96,7 @@ __version__ = "2.13.0+minigrad"
 half, float, double, cfloat, cdouble = float16, float32, float64, complex64, complex128
 short, int, long = int16, int32, int64
 newaxis = None
+globals().update({name: getattr(Tensor, name) for name in IN_PLACE_FUNCTIONS})
 
 # The rest loads on first use, which keeps the import short. Type checkers are told the same names directly.
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""`Tensor`: the methods of every op family, and what ties a tensor to autograd."""
+"""`Tensor`: the table of methods, and what ties a tensor to autograd."""
 
 from __future__ import annotations
 
@@ -14,67 +14,26 @@ import numpy as np
 
 from minigrad import ops
 from minigrad.autograd import gradients
-from minigrad.core import devices, dtypes
+from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE, TensorBase, alias, follows_base, wrap
 from minigrad.core.door import watchable
 from minigrad.core.graph import edge_to
 from minigrad.core.hooks import Hooks, RemovableHandle
-from minigrad.core.memory import memory_block
 from minigrad.core.mode import mode
-from minigrad.core.watching import call_node
+from minigrad.core.running_hooks import call_node
+from minigrad.kernels import formats
+from minigrad.kernels.memory import memory_block
 from minigrad.legacy import construct, resolve_type
 from minigrad.missing import LackingMethods
+from minigrad.ops.creation.item_numpy import ExportingMethods
+from minigrad.ops.methods import OpMethods
 from minigrad.ops.namespaces import TENSORS
+from minigrad.ops.shapes.size_stride import AttributeMethods
 
 
-class Tensor(
-    TensorBase,  # first, where `isinstance` finds it soonest
-    ops.ArithmeticMethods,
-    ops.AttributeMethods,
-    ops.BlendingMethods,
-    ops.BroadcastingMethods,
-    ops.ChoosingMethods,
-    ops.ClampingMethods,
-    ops.ComparingMethods,
-    ops.CopyingMethods,
-    ops.CountingMethods,
-    ops.CreationMethods,
-    ops.CumulativeMethods,
-    ops.DiagonalMethods,
-    ops.DifferenceMethods,
-    ops.ExponentialMethods,
-    ops.ExportingMethods,
-    ops.ExtremeMethods,
-    ops.FactoringMethods,
-    ops.GatheringMethods,
-    ops.IndexingMethods,
-    ops.MaskingMethods,
-    ops.NormMethods,
-    ops.PairingMethods,
-    ops.PointwiseMethods,
-    ops.PredicateMethods,
-    ops.ProductMethods,
-    ops.RearrangingMethods,
-    ops.RectifierMethods,
-    ops.ReducingMethods,
-    ops.RoundingMethods,
-    ops.SamplingMethods,
-    ops.SelectingMethods,
-    ops.ShapeMethods,
-    ops.SignMethods,
-    ops.SlicingMethods,
-    ops.SoftmaxMethods,
-    ops.SolvingMethods,
-    ops.SortingMethods,
-    ops.SpecialFunctionMethods,
-    ops.StatisticsMethods,
-    ops.StridingMethods,
-    ops.TrigonometryMethods,
-    ops.TypeInfoMethods,
-    ops.VarianceMethods,
-    LackingMethods,
-    made_by_ops=True,
-):
+class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingMethods, made_by_ops=True):
+    """An array of numbers that can remember how it was computed, so that gradients can flow back through it."""
+
     __module__ = "torch"
     __slots__ = ()
 
@@ -261,7 +220,7 @@ class Tensor(
         return alias(data, cls).requires_grad_(require_grad)
 
     @watchable
-    def cpu(self, memory_format: devices.memory_format | None = None) -> Tensor:
+    def cpu(self, memory_format: formats.memory_format | None = None) -> Tensor:
         return self if memory_format is None else self.to(memory_format=memory_format)
 
     @watchable

@@ -8,8 +8,8 @@ from minigrad import ops
 from minigrad._tensor import Tensor
 from minigrad.core import dtypes
 from minigrad.core.base import wrap
-from minigrad.core.kernels import Array
-from minigrad.numerics.generator import Generator
+from minigrad.kernels import Array
+from minigrad.ops.creation.generator import Generator
 
 BITS = 30
 # For each dimension after the first: a primitive polynomial over GF(2), as bits, and the first direction numbers

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from minigrad.missing import lazy_names
-from minigrad.numerics.generator import Generator, current, default_generator as default_generator
+from minigrad.ops.creation.generator import Generator, current, default_generator as default_generator
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor

@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from typing import TYPE_CHECKING
-
-import numpy as np
-
+from minigrad.kernels import error_function
 from minigrad.missing import lazy_names
-from minigrad.numerics import error_function
 from minigrad.ops import (  # noqa: F401 (most are only passed on)
     digamma,
     erf,
@@ -32,10 +27,7 @@ from minigrad.ops import (  # noqa: F401 (most are only passed on)
     xlog1py,
     xlogy,
 )
-from minigrad.ops.toolkit import Grads, Needs, Node, Ops, Value, floating, method, record
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.toolkit import *
 
 expit, gammaln, multigammaln, psi = sigmoid, lgamma, mvlgamma, digamma
 

@@ -19,7 +19,12 @@ from minigrad.autograd.variable import Variable as Variable
 from minigrad.missing import lazy_names
 
 if TYPE_CHECKING:
-    from minigrad.autograd import functional as functional, graph as graph, profiler as profiler
+    from minigrad.autograd import (
+        forward_ad as forward_ad,
+        functional as functional,
+        graph as graph,
+        profiler as profiler,
+    )
     from minigrad.autograd.gradcheck import gradcheck as gradcheck, gradgradcheck as gradgradcheck
 else:
     __getattr__ = lazy_names(__name__, {"gradgradcheck": "minigrad.autograd.gradcheck"})

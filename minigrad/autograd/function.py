@@ -73,6 +73,7 @@ class FunctionCtx:
 class FunctionBackward(MultiNode):
     """The node for a call of a Function. Each Function has a subclass, named after it."""
 
+    printed_home = "torch.autograd.function."
     function: type[Function]
     ctx: FunctionCtx
     arguments: list[Any]  # for each argument of forward: its shape, or None if it is no tensor
@@ -138,7 +139,6 @@ class Function:
 
     def __init_subclass__(cls) -> None:
         cls._node_class = type(f"{cls.__name__}Backward", (FunctionBackward,), {"function": cls})
-        cls._node_class.__module__ = "torch.autograd.function"
 
     @staticmethod
     def forward(*args: Any, **kwargs: Any) -> Any:

@@ -7,8 +7,9 @@ from typing import Any
 
 from minigrad import ops
 from minigrad._tensor import Tensor
-from minigrad.autograd.grad_mode import enable_grad
+from minigrad.autograd.grad_mode import enable_grad, set_grad_enabled
 from minigrad.autograd.gradients import grad
+from minigrad.func import jacfwd, jacrev
 
 Func = Callable[..., Any]
 Tensors = tuple[Tensor, ...]
@@ -120,9 +121,18 @@ def jacobian(
     vectorize: bool = False,
     strategy: str = "reverse-mode",
 ) -> Any:
-    """One backward pass for each element of each output. `vectorize` changes only PyTorch's speed, and nothing here."""
-    if strategy != "reverse-mode":
-        raise NotImplementedError(f"minigrad does not support strategy={strategy!r}")
+    """One backward pass for each element of each output or, with `vectorize`, a single batched pass."""
+    if strategy not in ("reverse-mode", "forward-mode"):
+        raise AssertionError('Expected strategy to be either "forward-mode" or "reverse-mode".')
+    if vectorize and strict:
+        raise RuntimeError("`strict=True` and `vectorize=True` are not supported together.")
+    if strategy == "forward-mode" and (create_graph or not vectorize):
+        raise NotImplementedError('strategy="forward-mode" needs vectorize=True and create_graph=False.')
+    if vectorize:
+        given = _tensors(inputs, "inputs")
+        transform = jacfwd if strategy == "forward-mode" else jacrev
+        with set_grad_enabled(create_graph):
+            return transform(func, tuple(range(len(given))) if isinstance(inputs, tuple) else 0)(*given)
     trace = _Trace(func, inputs, create_graph, strict)
     blocks = []
     for output in trace.outputs:

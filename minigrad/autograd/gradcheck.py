@@ -12,6 +12,7 @@ import numpy as np
 
 from minigrad import ops
 from minigrad._tensor import Tensor
+from minigrad.autograd import forward_ad
 from minigrad.autograd.gradients import as_tuple, grad
 from minigrad.core.base import wrap
 from minigrad.core.graph import Grads, Needs, Node, Ops, Value
@@ -37,10 +38,12 @@ def gradcheck(
     raise_exception: bool = True,
     nondet_tol: float = 0.0,
     check_undefined_grad: bool = True,
+    check_forward_ad: bool = False,
+    check_backward_ad: bool = True,
     **options: Any,
 ) -> bool:
     for name, value in options.items():
-        if name not in _WITHOUT_EFFECT and bool(value) != (name == "check_backward_ad"):
+        if name not in _WITHOUT_EFFECT and value:
             raise NotImplementedError(f"minigrad does not support gradcheck's argument {name}={value}")
     args = as_tuple(inputs)
     variables = _variables(args)
@@ -51,8 +54,11 @@ def gradcheck(
             warnings.warn(f"Input #{position} is not double precision, so this check will likely fail.", stacklevel=2)
 
     try:
-        _compare_jacobians(func, args, variables, eps, atol, rtol, nondet_tol)
-        if check_undefined_grad:
+        if check_forward_ad:
+            _compare_with_forward_mode(func, args, variables, eps, atol, rtol)
+        if check_backward_ad:
+            _compare_jacobians(func, args, variables, eps, atol, rtol, nondet_tol)
+        if check_backward_ad and check_undefined_grad:
             _check_missing_gradients(func, args, variables)
     except GradcheckError:
         if raise_exception:
@@ -87,6 +93,26 @@ def _compare_jacobians(
                     f"Jacobian mismatch for output {index} with respect to input {position},\n"
                     f"numerical:{wrap(estimate)}\nanalytical:{wrap(analytical)}\n"
                 )
+
+
+def _compare_with_forward_mode(
+    func: Callable[..., Any], args: Sequence[Any], variables: Sequence[Tensor], eps: float, atol: float, rtol: float
+) -> None:
+    outputs = _float_outputs(func, args)
+    for position, variable in enumerate(variables):
+        estimates = _by_differences(func, args, variable, outputs, eps)
+        for row, direction in enumerate(ops.eye(variable.numel(), dtype=variable.dtype)):
+            with forward_ad.dual_level():
+                dual = forward_ad.make_dual(variable.detach(), direction.view(variable.shape))
+                results = _float_outputs(func, [dual if arg is variable else arg for arg in args])
+                tangents = [forward_ad.unpack_dual(result).tangent for result in results]
+            for index, (tangent, estimate) in enumerate(zip(tangents, estimates)):
+                if not silence().run(
+                    np.allclose, 0 if tangent is None else tangent._data.ravel(), estimate[row], rtol, atol
+                ):
+                    raise GradcheckError(
+                        f"Jacobian computed with forward mode mismatch for output {index} with respect to input {position}"
+                    )
 
 
 class _NoGradient(Node):

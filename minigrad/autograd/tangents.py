@@ -24,7 +24,7 @@ from minigrad.autograd.function import FunctionBackward
 from minigrad.autograd.gradients import backward, grad
 from minigrad.core.backward import run_backward
 from minigrad.core.base import alias, wrap
-from minigrad.core.conforming import conform
+from minigrad.core.conform import conform
 from minigrad.core.door import PASS, watchable
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, Output, OutputGrads, Value, edge_to, next_order
 from minigrad.core.mode import mode, silence

@@ -1,13 +1,12 @@
-"""The machinery that every op shares. Each module builds only on those above it.
+"""The engine. `docs/engine.md` gives a reading order; each module builds only on those above it here.
 
-dtypes, devices  element types and how they mix; the one device
-mode             grad mode, anomaly detection, and NumPy's warnings
-kernels          array versions of the ops that derivatives use most
-memory           where the elements of an array lie
-base, hooks      a tensor's fields; the tables of users' hooks
-graph            nodes and their edges
-record           how an op's result gets its node
-views, inplace   shared memory, and writes to it
-arguments        operands, dims and sizes, read as PyTorch reads them
-calls            `@op`, the wrapper around every public op
+dtypes, devices, mode    element types and how they mix; the one device; grad mode and other switches
+base, hooks, namespace   a tensor's fields; the tables of users' hooks; `xp`, which derivatives are written against
+saved, graph             tensors kept for a derivative; nodes and their edges
+record, views            how an op's result gets its node; shared memory
+conform, running_hooks   undoing broadcasts; hooks and anomaly detection
+backward                 the backward pass
+arguments, precision     operands, dims and sizes, read as PyTorch reads them; float16
+writing, keywords        what a write must satisfy; ``out=`` and NumPy's keywords
+door, inplace            `@op`, which every public op passes; in-place forms
 """

@@ -10,7 +10,7 @@ import numpy as np
 
 from minigrad.core import dtypes
 from minigrad.core.base import TensorBase
-from minigrad.core.kernels import Array, Shape
+from minigrad.kernels import Array, Shape
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor

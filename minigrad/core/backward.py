@@ -12,10 +12,10 @@ from collections.abc import Collection, Sequence
 from heapq import heapify, heappop, heappush
 from operator import attrgetter
 
-from minigrad.core.conforming import conform
+from minigrad.core.conform import conform
 from minigrad.core.graph import Needs, Node, Ops, Value
 from minigrad.core.mode import anomaly, caller, mode, silence
-from minigrad.core.watching import run_tensor_hooks, run_watched
+from minigrad.core.running_hooks import run_tensor_hooks, run_watched
 
 _FIRST = -math.inf  # a leaf goes ahead of every op, so that it gets its gradient as soon as that is complete
 

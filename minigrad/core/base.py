@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core.kernels import Array
 from minigrad.core.mode import inference_used, mode
+from minigrad.kernels import Array
 
 if TYPE_CHECKING:
     import weakref

@@ -1,8 +1,10 @@
-"""Devices, layouts and memory formats. Scripts may name any; tensors are always dense and on the CPU."""
+"""Devices and layouts. Scripts may name any; tensors are always dense and on the CPU."""
 
 from __future__ import annotations
 
 from typing import Any
+
+from minigrad.kernels.formats import Constant
 
 _DEVICE_TYPES = "cpu cuda ipu xpu mkldnn opengl opencl ideep hip ve fpga maia xla lazy vulkan mps meta hpu mtia".split()
 
@@ -57,25 +59,8 @@ def require_cpu(where: str | int | device | None) -> None:
         )
 
 
-class _Constant:
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __repr__(self) -> str:
-        return f"torch.{self.name}"
-
-    def __reduce__(self) -> str:
-        return self.name
-
-
-class layout(_Constant):
-    pass
-
-
-class memory_format(_Constant):
+class layout(Constant):
     pass
 
 
 strided, sparse_coo, sparse_csr = layout("strided"), layout("sparse_coo"), layout("sparse_csr")
-contiguous_format, preserve_format = memory_format("contiguous_format"), memory_format("preserve_format")
-channels_last, channels_last_3d = memory_format("channels_last"), memory_format("channels_last_3d")

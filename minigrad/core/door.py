@@ -17,11 +17,11 @@ import numpy as np
 from minigrad.core.arguments import broadcast_shape
 from minigrad.core.base import TensorBase
 from minigrad.core.graph import Node
-from minigrad.core.kernels import Array, laid_out
 from minigrad.core.keywords import call_with_extras
 from minigrad.core.mode import silence
 from minigrad.core.record import record
 from minigrad.core.saved import SavedResult
+from minigrad.kernels import Array, laid_out
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor

@@ -13,16 +13,16 @@ import numpy as np
 
 from minigrad.core.base import TensorBase, count_write, wrap
 from minigrad.core.hooks import Hook, Hooks, RemovableHandle
-from minigrad.core.kernels import NARROW
-from minigrad.core.memory import check_not_expanded
+from minigrad.core.namespace import Ops as Ops
 from minigrad.core.saved import SavedTensor
+from minigrad.kernels import NARROW
+from minigrad.kernels.memory import check_not_expanded
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 # The words in which derivatives are written.
-Ops = Any  # the namespace `xp`: array kernels in an ordinary pass, recorded ops under create_graph=True
-Value = Any  # likewise an array, or a Tensor
+Value = Any  # an array in an ordinary pass, and a Tensor under create_graph=True
 Needs = Sequence[Any]  # for each input: None if its gradient is not wanted, so `needs[0] and ...` skips the work
 Grads = Sequence[Any]  # for each input: its gradient, or None
 
@@ -30,7 +30,12 @@ Grads = Sequence[Any]  # for each input: its gradient, or None
 next_order = itertools.count(0, -1).__next__
 
 
-class Node:
+class _PrintsItsName(type):
+    def __repr__(cls) -> str:
+        return f"<class '{getattr(cls, 'printed_home', '')}{cls.__name__}'>"
+
+
+class Node(metaclass=_PrintsItsName):
     """One op in the graph. A subclass is named as PyTorch names it, and gives the derivative:
 
         def backward(self, xp, grad, needs, *saved) -> Grads
@@ -50,8 +55,7 @@ class Node:
     forward_stack: list[str] | None = None  # under detect_anomaly
 
     def __init_subclass__(cls, name: str | None = None) -> None:
-        cls.__module__ = "builtins"  # prints as <MulBackward0 object at ...>
-        cls.__name__ = cls.__qualname__ = name or cls.__name__
+        cls.__name__ = name or cls.__name__
         if "backward" in vars(cls):
             _self, _xp, _grad, _needs, *cls.saved_names = inspect.getargs(cls.backward.__code__).args
             for saved in cls.saved_names:
@@ -100,6 +104,9 @@ class Node:
         return type(self).__name__.removesuffix("Backward0")
 
     # What users and graph viewers see of a grad_fn.
+
+    def __repr__(self) -> str:
+        return f"<{getattr(self, 'printed_home', '')}{type(self).__name__} object at {id(self):#x}>"
 
     @property
     def metadata(self) -> dict[str, Any]:

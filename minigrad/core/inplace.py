@@ -10,12 +10,12 @@ import numpy as np
 from minigrad.core.base import alias, count_write
 from minigrad.core.door import Op, method
 from minigrad.core.graph import Node, edge_to
-from minigrad.core.kernels import SMALL, Array, clone
 from minigrad.core.mode import mode
 from minigrad.core.record import record
 from minigrad.core.saved import SavedResult, SavedTensor
 from minigrad.core.views import CopyBackwards, rebase, replace_node
 from minigrad.core.writing import check_fits, check_overlap, check_writable
+from minigrad.kernels import SMALL, Array, clone
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor

@@ -10,8 +10,8 @@ import numpy as np
 
 from minigrad.core.base import TensorBase, alias
 from minigrad.core.graph import MultiNode, edge_to
-from minigrad.core.kernels import NARROW, WIDE, wide
 from minigrad.core.saved import SavedResult, SavedTensor
+from minigrad.kernels import NARROW, WIDE, wide
 
 Op = TypeVar("Op", bound=Callable[..., Any])
 

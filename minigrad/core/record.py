@@ -9,9 +9,9 @@ import numpy as np
 
 from minigrad.core.base import TensorBase, follows_base, wrap
 from minigrad.core.graph import MultiNode, Node, edge_to, next_order
-from minigrad.core.kernels import Array
 from minigrad.core.mode import anomaly, mode
 from minigrad.core.saved import SavedResult, SavedTensor
+from minigrad.kernels import Array
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor

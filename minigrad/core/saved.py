@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE, wrap
-from minigrad.core.kernels import Array
+from minigrad.kernels import Array
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor

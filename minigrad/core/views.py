@@ -15,10 +15,10 @@ import numpy as np
 
 from minigrad.core.base import TensorBase, wrap
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, Value, edge_to, next_order
-from minigrad.core.kernels import Array
-from minigrad.core.memory import positions_in
 from minigrad.core.mode import mode
 from minigrad.core.record import record, record_many
+from minigrad.kernels import Array
+from minigrad.kernels.memory import positions_in
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor

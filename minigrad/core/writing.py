@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE, TensorBase
-from minigrad.core.kernels import Array
-from minigrad.core.memory import check_not_expanded, partly_overlap
 from minigrad.core.mode import mode
+from minigrad.kernels import Array
+from minigrad.kernels.memory import check_not_expanded, partly_overlap
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor

@@ -9,8 +9,8 @@ import numpy as np
 
 from minigrad._tensor import Tensor
 from minigrad.core.base import wrap
-from minigrad.core.kernels import Array
 from minigrad.core.mode import silence
+from minigrad.kernels import Array
 from minigrad.missing import lazy_names
 
 

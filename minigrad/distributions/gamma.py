@@ -11,7 +11,7 @@ from minigrad.core import dtypes
 from minigrad.distributions import constraints
 from minigrad.distributions.distribution import Distribution
 from minigrad.distributions.utils import broadcast_all
-from minigrad.numerics.generator import chosen_generator
+from minigrad.ops.creation.generator import chosen_generator
 
 
 class Gamma(Distribution):

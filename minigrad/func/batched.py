@@ -86,7 +86,7 @@ class Batched(Tensor):
 
     unbatched: Tensor
     level: Level
-    _requires_grad = _node = _grad = _writes = _view = property(_refuse, _refuse)  # type: ignore[assignment]
+    _requires_grad = _node = _grad = _writes = _view = property(_refuse, _refuse)
 
     def __new__(cls, unbatched: Tensor, level: Level) -> Batched:
         tensor = object.__new__(cls)
@@ -94,7 +94,7 @@ class Batched(Tensor):
         return tensor
 
     @property
-    def _data(self) -> Any:  # type: ignore[override]
+    def _data(self) -> Any:
         return _Outline(self.unbatched._data)
 
     def __repr__(self) -> str:

@@ -61,8 +61,8 @@ def jacfwd(func: Func, argnums: Argnums = 0, has_aux: bool = False, *, randomnes
             aux = tree_map(lambda each: lift(level, each)[0] if isinstance(each, Batched) else each, aux)
 
         def by_input(stacked: Tensor) -> Any:
-            blocks = stacked.movedim(0, -1).split(sizes, -1)
-            blocks = [block.reshape(stacked.shape[1:] + input.shape) for block, input in zip(blocks, inputs)]
+            flat = stacked.movedim(0, -1).split(sizes, -1)
+            blocks = [block.reshape(stacked.shape[1:] + input.shape) for block, input in zip(flat, inputs)]
             return tree_unflatten(blocks, structure)[0 if isinstance(argnums, int) else slice(None)]
 
         return (tree_map(by_input, columns), *aux) if has_aux else tree_map(by_input, columns)

@@ -112,7 +112,7 @@ def _one_hot(call: Call) -> Any:
 
 
 def _unreduced(call: Call) -> tuple[str, dict[str, Any]]:
-    legacy = {name: None for name in ("size_average", "reduce") if name in call.names}
+    legacy: dict[str, Any] = {name: None for name in ("size_average", "reduce") if name in call.names}
     return chosen_reduction(call["size_average"], call["reduce"], call["reduction"]), {**legacy, "reduction": "none"}
 
 

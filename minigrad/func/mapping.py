@@ -245,7 +245,7 @@ def _grad(outputs: Any, inputs: Any, grad_outputs: Any = None, *options: Any, **
             "element 0 of tensors does not require grad and does not have a grad_fn that vmap could use: "
             "for a gradient for each sample, call torch.func.grad inside vmap"
         )
-    seeds = (None,) * len(outputs) if grad_outputs is None else gradients.as_tuple(grad_outputs)
+    seeds: Any = (None,) * len(outputs) if grad_outputs is None else gradients.as_tuple(grad_outputs)
     if any(seed is None and output.numel() != 1 for seed, output in zip(seeds, outputs)):
         raise RuntimeError("grad can be implicitly created only for scalar outputs")
     seeds = [expose(ops.ones_like(output) if seed is None else seed, levels) for seed, output in zip(seeds, outputs)]

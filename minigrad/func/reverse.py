@@ -138,7 +138,7 @@ class _Run:
             )
         inputs, structure = tree_flatten(self.inputs)
         pairs = [pair for pair in zip(outputs, seeds) if pair[0].requires_grad]
-        slopes = [None] * len(inputs)
+        slopes: Any = [None] * len(inputs)
         if pairs:
             create_graph = create_graph is not False and _is_followed(*outputs, *seeds)
             ends, grads = zip(*pairs)

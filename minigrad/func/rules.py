@@ -8,9 +8,10 @@ from typing import Any
 
 from minigrad import linalg, ops, special
 from minigrad._tensor import Tensor
-from minigrad.core import devices, dtypes
+from minigrad.core import dtypes
 from minigrad.core.arguments import integers, wrap_dim, wrap_dims
 from minigrad.func.batched import RULES, Call, named, rule
+from minigrad.kernels import formats
 from minigrad.overrides.watcher import tensors_in
 
 # Each element by itself
@@ -63,9 +64,9 @@ def _clamp(call: Call) -> Any:
 )
 def whole(call: Call) -> Any:
     """The op does the same to a tensor with one more dim in front."""
-    formats = [call["memory_format"], (call["options"] or {}).get("memory_format")]
-    if devices.channels_last in formats or devices.channels_last_3d in formats:
-        raise RuntimeError(f"vmap: {call.op.__name__}() does not support memory_format=torch.channels_last")
+    asked = [call["memory_format"], (call["options"] or {}).get("memory_format")]
+    if formats.channels_last in asked or formats.channels_last_3d in asked:
+        raise NotImplementedError("minigrad does not support memory_format=torch.channels_last under vmap")
     if call.is_batched(*tensors_in([call[name] for name in call.names[1:]])):
         return NotImplemented
     return call.wrap(call.run(call.lift(call.input)))

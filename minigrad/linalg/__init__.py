@@ -17,15 +17,10 @@ from minigrad.linalg.products import (
     vecdot as vecdot,
 )
 from minigrad.missing import lazy_names
-from minigrad.ops.factoring import (
-    det as det,
-    linalg_cholesky as linalg_cholesky,
-    linalg_svd as linalg_svd,
-    pinv as pinv,
-)
-from minigrad.ops.norms import vector_norm as vector_norm
-from minigrad.ops.products import matmul as matmul
-from minigrad.ops.solving import (
+from minigrad.ops.linalg.cholesky_svd import linalg_cholesky as linalg_cholesky, linalg_svd as linalg_svd, pinv as pinv
+from minigrad.ops.linalg.det import det as det
+from minigrad.ops.linalg.matmul import matmul as matmul
+from minigrad.ops.linalg.solve_inverse import (
     LinAlgError as LinAlgError,
     inv as inv,
     matrix_exp as matrix_exp,
@@ -33,6 +28,7 @@ from minigrad.ops.solving import (
     solve as solve,
     solve_triangular as solve_triangular,
 )
+from minigrad.ops.reductions.norm import vector_norm as vector_norm
 
 cholesky, svd = linalg_cholesky, linalg_svd
 

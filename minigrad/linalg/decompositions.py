@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-
-from minigrad import return_types
-from minigrad.ops.factoring import (
+from minigrad.ops.linalg.cholesky_svd import (
     gaps,
     linalg_svd,
     mirrored,
@@ -16,23 +11,8 @@ from minigrad.ops.factoring import (
     symmetric,
     through_pinv,
 )
-from minigrad.ops.solving import LinAlgError, lapack, matrices
-from minigrad.ops.toolkit import (
-    Grads,
-    MultiNode,
-    Needs,
-    Operand,
-    Ops,
-    Value,
-    broadcast_shape,
-    method,
-    record_many,
-    same_dtype,
-    wrap,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.linalg.solve_inverse import LinAlgError, lapack, matrices
+from minigrad.ops.toolkit import *
 
 
 @method

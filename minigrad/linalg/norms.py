@@ -2,25 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from typing import TYPE_CHECKING
-
 from minigrad.linalg.decompositions import svdvals
-from minigrad.ops.extremes import amax, amin
-from minigrad.ops.norms import vector_norm
-from minigrad.ops.reducing import sum
-from minigrad.ops.shapes import permute, unsqueeze
-from minigrad.ops.solving import matrices
-from minigrad.ops.toolkit import (
-    Dims,
-    dtypes,
-    integers,
-    method,
-    wrap_dim,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.linalg.solve_inverse import matrices
+from minigrad.ops.reductions.max_min import amax, amin
+from minigrad.ops.reductions.norm import vector_norm
+from minigrad.ops.reductions.sum_mean import sum
+from minigrad.ops.shapes.squeeze_unsqueeze import unsqueeze
+from minigrad.ops.shapes.transpose_permute import permute
+from minigrad.ops.toolkit import *
 
 
 @method

@@ -5,17 +5,12 @@ A step takes its input already multiplied by `weight_ih`, since a layer does tha
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
-import numpy as np
-
 from minigrad._tensor import Tensor
 from minigrad.autograd.gradients import grad as gradients_of
 from minigrad.nn.functional import linear
 from minigrad.ops import cat, stack
-from minigrad.ops.slicing import SplitBackward0
-from minigrad.ops.toolkit import Array, Grads, MultiNode, Needs, Ops, Value, kernels, method, record_many
+from minigrad.ops.shapes.split_chunk import SplitBackward0
+from minigrad.ops.toolkit import *
 
 State = Sequence[Tensor]  # (h,), or for an LSTM (h, c)
 Step = Callable[..., State]

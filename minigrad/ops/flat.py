@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from minigrad.ops.toolkit import Array, Grads, Needs, Node, Ops, TensorBase, Value, kernels, record
+from minigrad import kernels
+from minigrad.core.base import TensorBase
+from minigrad.core.graph import Grads, Needs, Node, Ops, Value
+from minigrad.core.record import record
+from minigrad.kernels import Array
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -20,6 +24,11 @@ class FlatBackward(Node):
 def only_where(xp: Ops, mask: Value, grad: Value) -> Value:
     """`grad` where `mask` holds, and 0 elsewhere even if `grad` is NaN there."""
     return xp.where(mask, grad, 0.0) if xp.records else kernels.keep(grad, mask)
+
+
+def quotient_or_zero(xp: Ops, grad: Value, divisor: Value) -> Value:
+    """0 where the divisor is. It is never divided by, which would leave NaN in forward mode."""
+    return only_where(xp, divisor != 0, grad / xp.where(divisor == 0, 1.0, divisor))
 
 
 def without_derivative(name: str, result: Array, *inputs: Any, kind: type[Node] | None = None) -> Tensor:

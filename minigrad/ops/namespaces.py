@@ -12,18 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from minigrad import ops
-from minigrad.core import kernels
+from minigrad import kernels, ops
 from minigrad.core.base import TensorBase, wrap
-from minigrad.core.graph import Value
-from minigrad.numerics import index_kernels
+from minigrad.core.graph import Ops, Value
+from minigrad.kernels import indexing as index_kernels
 
 
 def _functions_in(module: Any) -> dict[str, Any]:
-    return {name: value for name, value in vars(module).items() if callable(value)}
+    return {name: value for name, value in vars(module).items() if callable(value) and not isinstance(value, type)}
 
 
-class TensorOps:
+class TensorOps(Ops):
     """Under ``create_graph=True``, values are tensors and every step is recorded."""
 
     records = True
@@ -47,7 +46,7 @@ class TensorOps:
         return function(*args, **kwargs)
 
 
-class ArrayOps:
+class ArrayOps(Ops):
     """In an ordinary pass, values are arrays. An op that has no kernel is called with its arguments wrapped."""
 
     records = False

@@ -1,6 +1,15 @@
-"""Everything from the layers below that writing an op takes, under one import."""
+"""All that writing an op takes, so that a file of ops can start with ``from minigrad.ops.toolkit import *``."""
 
-from minigrad.core import dtypes, kernels
+import functools
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from minigrad import kernels, return_types
+from minigrad.core import devices, dtypes
 from minigrad.core.arguments import (
     Dims,
     Number,
@@ -25,7 +34,11 @@ from minigrad.core.base import Size, TensorBase, wrap
 from minigrad.core.door import elementwise, fused, method, op, operator, watchable
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, Value
 from minigrad.core.inplace import destination, inplace, inplace_layout
-from minigrad.core.kernels import Array, Shape
 from minigrad.core.precision import widened
 from minigrad.core.record import record, record_many
 from minigrad.core.views import record_view, record_views
+from minigrad.kernels import Array, Shape, formats, indexing as index_kernels
+from minigrad.ops.flat import FlatBackward, NoDerivative, only_where, quotient_or_zero, without_derivative
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor

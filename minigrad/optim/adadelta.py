@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from minigrad._tensor import Tensor
-from minigrad.core.kernels import Array
+from minigrad.kernels import Array
 from minigrad.optim.elementwise import ElementwiseOptimizer, Rule
 from minigrad.optim.optimizer import Group, ParamsT
 

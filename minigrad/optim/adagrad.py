@@ -6,7 +6,7 @@ import numpy as np
 
 from minigrad._tensor import Tensor
 from minigrad.core.base import wrap
-from minigrad.core.kernels import Array
+from minigrad.kernels import Array
 from minigrad.optim.elementwise import ElementwiseOptimizer, Rule, scalar
 from minigrad.optim.optimizer import Group, ParamsT
 

@@ -11,9 +11,9 @@ from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import enable_grad
 from minigrad.core import dtypes
 from minigrad.core.base import count_write, wrap
-from minigrad.core.kernels import NARROW, SMALL, Array, wide
 from minigrad.core.mode import silence
-from minigrad.numerics.blocks import in_blocks
+from minigrad.kernels import NARROW, SMALL, Array, wide
+from minigrad.kernels.blocks import in_blocks
 from minigrad.optim.optimizer import Group, Optimizer, ParamsT, check_settings
 
 # ``update(step, param, grad, *buffers)`` changes the parameter and the buffers in place, and leaves `grad` alone.

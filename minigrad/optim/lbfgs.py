@@ -15,8 +15,8 @@ import numpy as np
 from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import enable_grad
 from minigrad.core.base import count_write, wrap
-from minigrad.core.kernels import Array
 from minigrad.core.mode import silence
+from minigrad.kernels import Array
 from minigrad.optim.line_search import Point, strong_wolfe
 from minigrad.optim.optimizer import Optimizer, ParamsT, check_settings
 

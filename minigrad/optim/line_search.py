@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad.core.kernels import Array
+from minigrad.kernels import Array
 
 DECREASE, CURVATURE = 1e-4, 0.9  # c1 and c2
 SHORTEST_MOVE = 1e-9

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from minigrad._tensor import Tensor
-from minigrad.core.kernels import Array
+from minigrad.kernels import Array
 from minigrad.optim.elementwise import ElementwiseOptimizer, Rule, scalar
 from minigrad.optim.optimizer import Group, ParamsT
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from minigrad._tensor import Tensor
-from minigrad.core.kernels import Array, sign
+from minigrad.kernels import Array, sign
 from minigrad.optim.elementwise import ElementwiseOptimizer, Rule
 from minigrad.optim.optimizer import Group, ParamsT
 

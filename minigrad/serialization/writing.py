@@ -17,7 +17,7 @@ import numpy as np
 from minigrad._tensor import Tensor
 from minigrad.core import devices, dtypes
 from minigrad.core.base import Size, wrap
-from minigrad.core.memory import memory_block
+from minigrad.kernels.memory import memory_block
 from minigrad.nn.parameter import Parameter, is_lazy
 from minigrad.serialization import names
 from minigrad.serialization.targets import Sink, write_to

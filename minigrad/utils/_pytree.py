@@ -18,6 +18,7 @@ def register_pytree_node(cls: Any, flatten_fn: Callable[[Any], Any], unflatten_f
     _BRANCHES[cls] = flatten_fn, unflatten_fn
 
 
+_kind: Any
 for _kind in list, tuple:
     register_pytree_node(_kind, lambda items: (list(items), type(items)), lambda children, kind: kind(children))
 for _kind in dict, collections.OrderedDict:

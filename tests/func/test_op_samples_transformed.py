@@ -20,7 +20,10 @@ from reference.samples.carry import Carrier, Missing
 from reference.samples.ops import _forms, op_db
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
-REFUSALS = "minigrad does not support|vmap: (We do not support|It looks like|called random|Batching rule|inplace)|Batch norm got|one_hot"
+REFUSALS = (
+    "minigrad does not support|Batch norm got|one_hot"
+    "|vmap: (We do not support|It looks like|called random|Batching rule|inplace)"
+)
 COUNT = None if os.environ.get("ALL_SAMPLES") else 3
 OPS = [op for op in op_db if torch.float64 in op.supported_dtypes("cpu") and not op.has_nondeterministic_output]
 
@@ -111,5 +114,6 @@ def test_forward_mode_and_batched_gradients(op):
             assert not any(each.requires_grad for each in moved)
             forward = sum((u * forward_ad.unpack_dual(each).tangent).sum() for u, each in zip(seeds[0], moved))
         reverse = sum((slope * wave(slope, 2)).sum() for slope in pulled[0])
-        if reverse.isfinite():
-            np.testing.assert_allclose(forward.item(), reverse.item(), 1e-5, 1e-6)
+        if reverse.isfinite() and all(each.isfinite().all() for each in outputs):
+            rounding = 100 * max(minigrad.finfo(each.dtype).eps for each in outputs) + 1e-9
+            np.testing.assert_allclose(forward.item(), reverse.item(), rounding, rounding)

@@ -49,7 +49,6 @@ from minigrad.nn.functional.convolution import (
     conv_transpose2d as conv_transpose2d,
     conv_transpose3d as conv_transpose3d,
 )
-from minigrad.nn.functional.dense import bilinear as bilinear, linear as linear
 from minigrad.nn.functional.distances import (
     cosine_embedding_loss as cosine_embedding_loss,
     cosine_similarity as cosine_similarity,
@@ -71,6 +70,14 @@ from minigrad.nn.functional.dropouts import (
 )
 from minigrad.nn.functional.embeddings import embedding as embedding, embedding_bag as embedding_bag, one_hot as one_hot
 from minigrad.nn.functional.gelus import gelu as gelu
+from minigrad.nn.functional.grid_sampling import affine_grid as affine_grid, grid_sample as grid_sample
+from minigrad.nn.functional.interpolation import (
+    interpolate as interpolate,
+    upsample as upsample,
+    upsample_bilinear as upsample_bilinear,
+    upsample_nearest as upsample_nearest,
+)
+from minigrad.nn.functional.linear_layers import bilinear as bilinear, linear as linear
 from minigrad.nn.functional.losses import (
     binary_cross_entropy as binary_cross_entropy,
     binary_cross_entropy_with_logits as binary_cross_entropy_with_logits,
@@ -96,7 +103,7 @@ from minigrad.nn.functional.max_pooling import (
     max_unpool3d as max_unpool3d,
 )
 from minigrad.nn.functional.multihead import multi_head_attention_forward as multi_head_attention_forward
-from minigrad.nn.functional.norms import (
+from minigrad.nn.functional.normalization import (
     batch_norm as batch_norm,
     group_norm as group_norm,
     instance_norm as instance_norm,
@@ -123,13 +130,6 @@ from minigrad.nn.functional.pooling import (
     lp_pool2d as lp_pool2d,
     lp_pool3d as lp_pool3d,
 )
-from minigrad.nn.functional.resizing import (
-    interpolate as interpolate,
-    upsample as upsample,
-    upsample_bilinear as upsample_bilinear,
-    upsample_nearest as upsample_nearest,
-)
-from minigrad.nn.functional.warping import affine_grid as affine_grid, grid_sample as grid_sample
 from minigrad.ops import hardshrink as hardshrink, prelu as prelu, sigmoid as sigmoid, tanh as tanh
 
 __getattr__ = lazy_names(__name__)

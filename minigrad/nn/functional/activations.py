@@ -2,40 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-
 from minigrad import ops
-from minigrad.ops.rectifiers import HardshrinkBackward0, keep, leak
-from minigrad.ops.slicing import cut
-from minigrad.ops.toolkit import (
-    Array,
-    Grads,
-    Needs,
-    Node,
-    Ops,
-    Value,
-    dtypes,
-    elementwise,
-    fitting,
-    floating,
-    inplace,
-    kernels,
-    method,
-    number,
-    record,
-    require_float,
-    watchable,
-    widened,
-    wrap,
-    wrap_dim,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.pointwise.activations import HardshrinkBackward0, keep, leak
+from minigrad.ops.shapes.split_chunk import cut
+from minigrad.ops.toolkit import *
 
 _in_place = inplace  # the functions below have an argument of that name
 relu_ = _in_place(ops.relu)
@@ -358,7 +328,7 @@ def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: floa
     return blank.zero_().scatter_(dim, soft.argmax(dim, True), 1.0) - soft.detach() + soft
 
 
-def _always_in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _always_in_place(function: Any) -> Callable[..., Tensor]:
     def call(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         return function(input, *args, **kwargs, inplace=True)
 

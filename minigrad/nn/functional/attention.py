@@ -2,27 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from typing import TYPE_CHECKING
-
-import numpy as np
-
 from minigrad import ops
 from minigrad.nn.functional.dropouts import dropout
-from minigrad.ops.arithmetic import AddBackward0
-from minigrad.ops.copying import CloneBackward0
-from minigrad.ops.softmaxes import safe_softmax
-from minigrad.ops.toolkit import (
-    dtypes,
-    kernels,
-    method,
-    record,
-    require_float,
-    wrap,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.creation.clone_to import CloneBackward0
+from minigrad.ops.pointwise.arithmetic import AddBackward0
+from minigrad.ops.reductions.softmax_logsumexp import safe_softmax
+from minigrad.ops.toolkit import *
 
 
 @method

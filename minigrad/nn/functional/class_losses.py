@@ -2,35 +2,10 @@
 
 from __future__ import annotations
 
-import functools
-import math
-from typing import TYPE_CHECKING
-
-import numpy as np
-
 from minigrad import ops
 from minigrad.nn.functional.common import place, refuse_gradient
 from minigrad.nn.functional.reductions import chosen_reduction, record_loss
-from minigrad.ops.toolkit import (
-    Array,
-    Grads,
-    Needs,
-    Node,
-    Ops,
-    Shape,
-    Value,
-    dtypes,
-    kernels,
-    method,
-    record,
-    require_float,
-    same_dtype,
-    widened,
-    wrap,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.toolkit import *
 
 
 @method

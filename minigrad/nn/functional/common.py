@@ -2,40 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-import numpy as np
-
-from minigrad.core import devices, formats
 from minigrad.core.mode import mode
-from minigrad.ops.copying import CloneBackward0
-from minigrad.ops.toolkit import (
-    Array,
-    Grads,
-    Needs,
-    Node,
-    Ops,
-    Shape,
-    TensorBase,
-    Value,
-    fused,
-    integers,
-    promote,
-    record,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
-
-
-def per_dim(value: int | Sequence[int], rank: int, name: str) -> Shape:
-    """One integer for each spatial dim, from an argument such as ``stride=2`` or ``stride=(2, 1)``."""
-    values = integers((value,))
-    if len(values) not in (1, rank):
-        raise RuntimeError(f"expected {name} to be a single integer or a list of {rank} values, but got {list(values)}")
-    return values if len(values) == rank else values * rank
+from minigrad.ops.creation.clone_to import CloneBackward0
+from minigrad.ops.toolkit import *
 
 
 @functools.cache
@@ -61,10 +30,10 @@ def floored(input: Tensor, lowest: float) -> Tensor:
 _rearranged = fused(CloneBackward0)(formats.arranged)
 
 
-def in_format(grad: Value, format: devices.memory_format) -> Value:
+def in_format(grad: Value, format: formats.memory_format) -> Value:
     """A gradient in the format that PyTorch gives it."""
     data = grad._data if isinstance(grad, TensorBase) else grad
-    return grad if format is devices.contiguous_format and data.flags.c_contiguous else _rearranged(grad, format)
+    return grad if format is formats.contiguous_format and data.flags.c_contiguous else _rearranged(grad, format)
 
 
 # Inside its own composite functions, PyTorch gives a difference with a constant this node. See also `ops.shift`.

@@ -2,34 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from minigrad import ops
-from minigrad.core import devices, formats
 from minigrad.core.mode import mode
-from minigrad.nn.functional.common import in_format, per_dim
-from minigrad.nn.functional.convolving import Plan, plan_for, stack_image, stack_output, to_image, to_output, to_weight
-from minigrad.nn.functional.windows import Sizes, sliding, stops_of
-from minigrad.ops.toolkit import (
-    Array,
-    Grads,
-    Needs,
-    Node,
-    Ops,
-    Shape,
-    Value,
-    fused,
-    method,
-    record,
-    require_float,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.kernels.convolution import Plan, plan_for, stack_image, stack_output, to_image, to_output, to_weight
+from minigrad.kernels.windows import Sizes, per_dim, sliding, stops_of
+from minigrad.nn.functional.common import in_format
+from minigrad.ops.toolkit import *
 
 
 def _convolution(rank: int) -> Callable[..., Tensor]:
@@ -81,22 +61,22 @@ class Kept(NamedTuple):
         return self.stack if np.ascontiguousarray(image).tobytes() == self.source else None
 
 
-def _format(image: Array, weight: Array, plan: Plan) -> devices.memory_format:
+def _format(image: Array, weight: Array, plan: Plan) -> formats.memory_format:
     """The channels go last if they do in either operand, and the kernel that PyTorch picks can keep them there."""
     if image.ndim == 3:  # as images of one row, of which the input is first made contiguous
         rows = (weight, image) if image.flags.c_contiguous else (weight,)
         rows_last = [
             each.strides[1] <= each.strides[2]
-            and formats.suggested(formats.unsqueezed(each, 2)) is devices.channels_last
+            and formats.suggested(formats.unsqueezed(each, 2)) is formats.channels_last
             for each in rows
         ]
-        return formats.channels_last_1d if any(rows_last) else devices.contiguous_format
+        return formats.channels_last_1d if any(rows_last) else formats.contiguous_format
     format = formats.suggested(image)
-    if format is devices.contiguous_format:
+    if format is formats.contiguous_format:
         format = formats.suggested(weight)
-    if format is devices.channels_last_3d:  # only oneDNN can, which is for float32 and not for the smallest jobs
+    if format is formats.channels_last_3d:  # only oneDNN can, which is for float32 and not for the smallest jobs
         large = plan.groups > 1 or len(image) > 1 or image.size > 20480 or min(weight.shape[-2:]) > 3
-        return format if large and image.dtype == np.float32 else devices.contiguous_format
+        return format if large and image.dtype == np.float32 else formats.contiguous_format
     return format
 
 
@@ -202,19 +182,18 @@ class ConvolutionBackward0(Node):
         weight: Value,
         plan: Plan,
         transposed: bool,
-        format: devices.memory_format,
+        format: formats.memory_format,
         kept: Kept | None,
     ) -> Grads:
         # The stack of the gradient serves both the input and the weight, so it is made once.
-        values = xp.to_tensor(grad)._data
         if transposed:
-            stack = stack_image(values, plan)
+            stack = None if xp.records else stack_image(grad, plan)
             grads = (
                 needs[0] and _output_of(grad, weight, plan, stack),
                 needs[1] and _weight_of(input, grad, plan, None, stack),
             )
         else:
-            stacked = stack_output(values, plan)
+            stacked = None if xp.records else stack_output(grad, plan)
             stack = needs[1] and kept and kept.stack_of(xp.to_tensor(input)._data)
             grads = (
                 needs[0] and _image_of(grad, weight, plan, stacked),

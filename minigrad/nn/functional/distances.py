@@ -2,23 +2,11 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
 from minigrad import ops
 from minigrad.nn.functional.common import floored, minus
 from minigrad.nn.functional.reductions import chosen_reduction, reduced
-from minigrad.ops.norms import LinalgVectorNormBackward0, vector_norm
-from minigrad.ops.toolkit import (
-    Dims,
-    broadcast_shape,
-    dtypes,
-    method,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.reductions.norm import LinalgVectorNormBackward0, vector_norm
+from minigrad.ops.toolkit import *
 
 
 @method

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.core import formats
-from minigrad.ops.choosing import coin_flips
-from minigrad.ops.sampling import lay_out
+from minigrad.kernels import formats
+from minigrad.ops.creation.rand_normal import lay_out
+from minigrad.ops.creation.randint_multinomial import coin_flips
 from minigrad.ops.toolkit import (
     method,
     watchable,

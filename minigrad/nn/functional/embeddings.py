@@ -2,29 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-import numpy as np
-
 from minigrad.core.base import count_write
-from minigrad.numerics import index_kernels
-from minigrad.ops.toolkit import (
-    Array,
-    Grads,
-    Needs,
-    Node,
-    Ops,
-    Value,
-    fused,
-    method,
-    record,
-    require_float,
-    same_dtype,
-    wrap,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.toolkit import *
 
 
 @method

@@ -2,30 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from typing import TYPE_CHECKING
-
-import numpy as np
-
 from minigrad import ops
-from minigrad.numerics.blocks import in_blocks
-from minigrad.ops.toolkit import (
-    Array,
-    Grads,
-    Needs,
-    Node,
-    Ops,
-    Value,
-    elementwise,
-    fused,
-    record,
-    require_float,
-    widened,
-    wrap,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.kernels.blocks import in_blocks
+from minigrad.ops.toolkit import *
 
 _PEAK = 1 / math.sqrt(2 * math.pi)
 

@@ -2,35 +2,11 @@
 
 from __future__ import annotations
 
-import math
-import warnings
-from typing import TYPE_CHECKING
-
-import numpy as np
-
 from minigrad import ops
 from minigrad.nn.functional.activations import log_sigmoid, logsigmoid
 from minigrad.nn.functional.common import floored, refuse_gradient
 from minigrad.nn.functional.reductions import chosen_reduction, record_loss, reduced
-from minigrad.ops.toolkit import (
-    Array,
-    Grads,
-    Needs,
-    Node,
-    Ops,
-    TensorBase,
-    Value,
-    elementwise,
-    kernels,
-    method,
-    number,
-    promote,
-    require_float,
-    widened,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.toolkit import *
 
 
 @elementwise

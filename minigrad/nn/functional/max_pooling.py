@@ -2,44 +2,22 @@
 
 from __future__ import annotations
 
-import functools
-import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-
-from minigrad.core import devices, formats
 from minigrad.core.mode import mode
-from minigrad.nn.functional.common import PlaceBackward0, in_format, node_named, per_dim, place
-from minigrad.nn.functional.windows import (
+from minigrad.kernels.blocks import in_blocks, rows_per_block
+from minigrad.kernels.windows import (
     Sizes,
     Windows,
     adaptive_bounds,
     adaptive_sizes,
     as_row,
     check_spatial,
+    per_dim,
     pooling_windows,
     sliding,
     stride_or_kernel,
 )
-from minigrad.numerics.blocks import in_blocks, rows_per_block
-from minigrad.ops.toolkit import (
-    Array,
-    Grads,
-    Needs,
-    Node,
-    Ops,
-    Shape,
-    Value,
-    method,
-    record,
-    require_float,
-    wrap,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.nn.functional.common import PlaceBackward0, in_format, node_named, place
+from minigrad.ops.toolkit import *
 
 
 def _max_pooling(rank: int) -> Callable[..., Any]:
@@ -141,7 +119,7 @@ def _pool(name: str, input: Tensor, reach: Reach, return_indices: bool) -> Any:
     else:
         result, positions = _maxima(data.reshape(-1, pixels), reach.table, located)
     keeps = data.ndim == rank + 2 and name != "AdaptiveMaxPool3D"
-    format = formats.suggested(data) if keeps else devices.contiguous_format
+    format = formats.suggested(data) if keeps else formats.contiguous_format
     result = _arranged_like(data, result.reshape(shape), format, name)
     if not located:
         return wrap(result)
@@ -163,11 +141,11 @@ def _maxima_by_dim(data: Array, reach: Reach, located: bool) -> tuple[Array, Arr
     return data, positions
 
 
-def _arranged_like(data: Array, result: Array, format: devices.memory_format, name: str) -> Array:
+def _arranged_like(data: Array, result: Array, format: formats.memory_format, name: str) -> Array:
     """Alone among the poolings, `max_pool3d` leaves the channels last without a batch dim too."""
     lone = name == "MaxPool3DWithIndices" and data.ndim == 4 and not data.flags.c_contiguous
-    if lone and formats.is_contiguous(data[None], devices.channels_last_3d):
-        return formats.arranged(result[None], devices.channels_last_3d)[0]
+    if lone and formats.is_contiguous(data[None], formats.channels_last_3d):
+        return formats.arranged(result[None], formats.channels_last_3d)[0]
     return formats.arranged(result, format)
 
 
@@ -195,7 +173,7 @@ def _maxima(planes: Array, table: Array, located: bool) -> tuple[Array, Array]:
 
 class MaxPoolBackward(Node):
     def backward(
-        self, xp: Ops, grad: Value, needs: Needs, input: Value, positions: Array, format: devices.memory_format
+        self, xp: Ops, grad: Value, needs: Needs, input: Value, positions: Array, format: formats.memory_format
     ) -> Grads:
         return (in_format(place(grad, positions, input.shape, True), format),)
 
@@ -240,7 +218,7 @@ def _unpool(input: Tensor, indices: Tensor, sizes: Shape) -> Tensor:
     require_float(data, "max_unpool")
     planes = data.shape[: -len(sizes)]
     positions = chosen + np.arange(math.prod(planes)).reshape(planes + (1,) * len(sizes)) * pixels
-    format = formats.suggested(data) if len(sizes) == 2 else devices.contiguous_format
+    format = formats.suggested(data) if len(sizes) == 2 else formats.contiguous_format
     result = formats.arranged(place(data, positions, planes + sizes, False), format)
     return record(node_named(f"MaxUnpool{len(sizes)}D", PlaceBackward0), result, (input,), positions, result.shape)
 

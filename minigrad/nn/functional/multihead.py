@@ -13,8 +13,8 @@ import minigrad
 from minigrad._tensor import Tensor
 from minigrad.nn.functional.activations import softmax
 from minigrad.nn.functional.attention import scaled_dot_product_attention
-from minigrad.nn.functional.dense import linear
 from minigrad.nn.functional.dropouts import dropout
+from minigrad.nn.functional.linear_layers import linear
 from minigrad.nn.functional.padding import pad
 from minigrad.ops.toolkit import watchable
 

@@ -2,25 +2,11 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-import numpy as np
-
 from minigrad import ops
+from minigrad.kernels.windows import check_spatial
 from minigrad.nn.functional.resampling import Mixing, resample
-from minigrad.nn.functional.windows import check_spatial
-from minigrad.ops.slicing import slice_along
-from minigrad.ops.toolkit import (
-    integers,
-    method,
-    number,
-    require_float,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.indexing.select_narrow import slice_along
+from minigrad.ops.toolkit import *
 
 
 @method

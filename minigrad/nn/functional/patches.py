@@ -2,39 +2,19 @@
 
 from __future__ import annotations
 
-import math
-from typing import TYPE_CHECKING
-
-import numpy as np
-
-from minigrad.core import formats
-from minigrad.nn.functional.common import in_format, node_named, per_dim
-from minigrad.nn.functional.windows import (
+from minigrad.kernels.windows import (
     Sizes,
     Windows,
     check_spatial,
     gather_taps,
+    per_dim,
     scatter_taps,
     sliding,
     stops_of,
     tap_count,
 )
-from minigrad.ops.toolkit import (
-    Array,
-    Grads,
-    Needs,
-    Node,
-    Ops,
-    Shape,
-    Value,
-    fused,
-    method,
-    record,
-    require_float,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.nn.functional.common import in_format, node_named
+from minigrad.ops.toolkit import *
 
 
 @method

@@ -2,40 +2,20 @@
 
 from __future__ import annotations
 
-import functools
-import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-
 from minigrad import ops
-from minigrad.core import devices, formats
-from minigrad.nn.functional.common import per_dim
-from minigrad.nn.functional.max_pooling import max_pool1d, max_pool2d, max_pool3d
-from minigrad.nn.functional.resampling import Mixing, resample
-from minigrad.nn.functional.windows import (
+from minigrad.kernels.windows import (
     Sizes,
     Windows,
     adaptive_bounds,
     adaptive_sizes,
     as_row,
     check_spatial,
+    per_dim,
     pooling_windows,
 )
-from minigrad.ops.toolkit import (
-    Array,
-    Shape,
-    method,
-    number,
-    require_float,
-    watchable,
-    wrap,
-    wrap_dim,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.nn.functional.max_pooling import max_pool1d, max_pool2d, max_pool3d
+from minigrad.nn.functional.resampling import Mixing, resample
+from minigrad.ops.toolkit import *
 
 
 @method
@@ -117,7 +97,7 @@ def _adaptive_average(input: Tensor, output_size: Any, rank: int) -> Tensor:
     sizes = adaptive_sizes(name, shape, rank, output_size)
     if sizes == (1,) * rank:
         mean = input.mean(tuple(range(-rank, 0)), True)
-        if len(shape) == rank + 2 and formats.suggested(input._data) is not devices.contiguous_format:
+        if len(shape) == rank + 2 and formats.suggested(input._data) is not formats.contiguous_format:
             return mean.as_strided_(mean.shape, (shape[1], 1, *[shape[1]] * rank))  # the same memory, channels last
         return mean
     require_float(input._data, name)

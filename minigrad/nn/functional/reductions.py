@@ -2,19 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
-
-from minigrad.ops.toolkit import (
-    Array,
-    Node,
-    kernels,
-    record,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.toolkit import *
 
 
 def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:

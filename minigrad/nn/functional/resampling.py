@@ -5,32 +5,9 @@ The derivative applies the transposed matrices.
 
 from __future__ import annotations
 
-import functools
-import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-import numpy as np
-
-from minigrad.core import devices, formats
+from minigrad.kernels.blocks import in_blocks, rows_per_block
 from minigrad.nn.functional.common import in_format, node_named
-from minigrad.numerics import index_kernels
-from minigrad.numerics.blocks import in_blocks, rows_per_block
-from minigrad.ops.toolkit import (
-    Array,
-    Grads,
-    Needs,
-    Node,
-    Ops,
-    Value,
-    fused,
-    kernels,
-    record,
-    wrap,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.toolkit import *
 
 _MAX_DENSE = 384  # up to this many entries along a dim, a product with the whole matrix beats visiting its entries
 _MAX_RUN = 32
@@ -81,7 +58,7 @@ def resample(name: str, input: Tensor, mixings: Sequence[Mixing], counts: Array 
     """Apply a mixing to each of the last dims, and divide by `counts` if given. `name` is for the node."""
     data = input._data
     keeps = data.ndim == len(mixings) + 2 and name not in _ROW_ORDER_ONLY
-    format = formats.suggested(data) if keeps else devices.contiguous_format
+    format = formats.suggested(data) if keeps else formats.contiguous_format
     if counts is None:
         result = _mix(data, mixings)
     else:  # dividing last keeps the average of equal whole numbers exact
@@ -107,7 +84,7 @@ class ResampleBackward(Node):
         needs: Needs,
         mixings: Sequence[Mixing],
         counts: Array,
-        format: devices.memory_format,
+        format: formats.memory_format,
     ) -> Grads:
         if counts is not None:
             grad = grad / xp.from_tensor(wrap(counts))
@@ -116,7 +93,7 @@ class ResampleBackward(Node):
 
 class UpsampleBackward(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, mixings: Sequence[Mixing], keeps_format: bool) -> Grads:
-        format = formats.suggested(xp.to_tensor(grad)._data) if keeps_format else devices.contiguous_format
+        format = formats.suggested(xp.to_tensor(grad)._data) if keeps_format else formats.contiguous_format
         return (in_format(_mix(grad, [mixing.transposed for mixing in mixings]), format),)
 
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import no_grad
 from minigrad.core import devices, dtypes
+from minigrad.kernels import formats
 from minigrad.nn.modules.calling import (
     ModuleCalling,
     register_module_forward_hook as register_module_forward_hook,
@@ -94,7 +95,7 @@ class Module(ModuleState, ModuleCalling):
                             tensor.grad.data = fn(tensor.grad)
         return self
 
-    def to(self, *args: Any, memory_format: devices.memory_format | None = None, **kwargs: Any) -> Self:
+    def to(self, *args: Any, memory_format: formats.memory_format | None = None, **kwargs: Any) -> Self:
         """Give the floating-point tensors another type, and those of 4 or 5 dims another memory format."""
         # Converting a bool tensor tells which type, if any, the arguments ask for.
         dtype = empty(0, dtype=dtypes.bool).to(*args, **kwargs).dtype

@@ -16,7 +16,7 @@ from minigrad.nn.modules.utils import Device, DType, changed_settings, new_param
 from minigrad.nn.parameter import Parameter
 from minigrad.nn.recurrence import STEPS, State, lstm_layer, scan, scan_packed
 from minigrad.nn.utils.rnn import PackedSequence
-from minigrad.ops.shapes import TransposeBackward0
+from minigrad.ops.shapes.transpose_permute import TransposeBackward0
 from minigrad.ops.toolkit import record_view
 
 GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import math
-import warnings
 from collections.abc import Iterable
-from typing import Any
-
-import numpy as np
 
 from minigrad._tensor import Tensor
 from minigrad.core.base import count_write
-from minigrad.ops.norms import p_norm
-from minigrad.ops.toolkit import Array, dtypes, kernels, method, wrap
+from minigrad.ops.reductions.norm import p_norm
+from minigrad.ops.toolkit import *
 
 Tensors = Tensor | Iterable[Tensor]
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Self
-
-import numpy as np
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 import minigrad
 from minigrad._tensor import Tensor
-from minigrad.ops.toolkit import Grads, Needs, Node, Ops, Shape, Value, record, wrap
+from minigrad.ops.toolkit import *
 
 
 def pad_sequence(

@@ -6,7 +6,7 @@ from minigrad._tensor import Tensor
 from minigrad.nn.modules.module import Module
 from minigrad.nn.parameter import Parameter
 from minigrad.nn.utils.reparametrize import AnyModule, ComputedWeight
-from minigrad.ops.toolkit import Grads, Needs, Node, Ops, Value, kernels, method, record
+from minigrad.ops.toolkit import *
 
 
 class WeightNorm(ComputedWeight):

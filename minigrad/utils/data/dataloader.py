@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic
 
-from minigrad.numerics.generator import Generator
+from minigrad.ops.creation.generator import Generator
 from minigrad.utils.data._utils.collate import default_collate, default_convert
 from minigrad.utils.data._utils.fetch import Fetcher
 from minigrad.utils.data._utils.passes import Pass, PassWithWorkers

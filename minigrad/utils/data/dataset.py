@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from minigrad import ops
 from minigrad._tensor import Tensor
-from minigrad.numerics.generator import Generator, default_generator
+from minigrad.ops.creation.generator import Generator, default_generator
 
 Sample = TypeVar("Sample", covariant=True)
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from minigrad import ops
 from minigrad.core import dtypes
-from minigrad.numerics.generator import Generator, chosen_generator
+from minigrad.ops.creation.generator import Generator, chosen_generator
 
 Index = TypeVar("Index", covariant=True)
 

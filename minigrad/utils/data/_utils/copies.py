@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from minigrad.core.memory import memory_block
+from minigrad.kernels.memory import memory_block
 
 Value = TypeVar("Value")
 _LARGE = 2**10  # bytes

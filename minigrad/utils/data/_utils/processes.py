@@ -16,7 +16,7 @@ from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 from minigrad import settings
-from minigrad.numerics.generator import Generator, current, default_generator
+from minigrad.ops.creation.generator import Generator, current, default_generator
 from minigrad.utils.data._utils.worker import Job, Worker, taking_turn
 
 _GRACE = 5.0  # seconds that workers get to finish the batch in hand

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.numerics.generator import Generator, current
+from minigrad.ops.creation.generator import Generator, current
 from minigrad.utils.data._utils.copies import copies_of
 from minigrad.utils.data._utils.worker import Job, Worker, taking_turn
 

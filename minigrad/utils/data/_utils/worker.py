@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.numerics.generator import current
+from minigrad.ops.creation.generator import current
 from minigrad.utils.data._utils.fetch import Fetcher
 from minigrad.utils.data._utils.messages import EndOfStream, Failure, pack
 

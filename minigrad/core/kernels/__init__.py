@@ -1,9 +1,0 @@
-"""Array code with no tensors in it.
-
-A derivative is written against a namespace `xp`. In an ordinary backward pass ``xp.sum`` is the function here; under
-``create_graph=True`` it is the recorded op of the same name. So a name that an op also has takes that op's arguments.
-"""
-
-from minigrad.core.kernels.basic import *
-from minigrad.core.kernels.layouts import laid_out as laid_out
-from minigrad.core.kernels.sums import mean as mean, sum as sum, sum_of_products as sum_of_products

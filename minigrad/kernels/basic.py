@@ -1,0 +1,143 @@
+"""Plain array versions of the ops that derivatives use most."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+Array = Any  # an ndarray, or the NumPy scalar that arithmetic on 0-d arrays returns
+Shape = tuple[int, ...]
+
+abs, cos, exp, log, sin, sqrt, tanh = np.abs, np.cos, np.exp, np.log, np.sin, np.sqrt, np.tanh
+cat, stack, where = np.concatenate, np.stack, np.where
+empty_like, zeros_like = np.empty_like, np.zeros_like
+scale = operator.mul  # by a plain number
+t = operator.attrgetter("T")
+
+# Below this many elements the cost of a NumPy call outweighs the cost of its loop.
+SMALL = 2048
+
+# Converting a Python number costs NumPy as much as a small op does. So here are two ready-made, by `dtype.char`:
+# "e" is float16, "f" float32 and "d" float64.
+ZERO, ONE = ({kind: np.array(value, kind) for kind in "efd"} for value in (0, 1))
+
+NARROW, WIDE = "e", np.dtype(np.float32)  # the floats that only store numbers, and the one that they compute in
+
+
+def wide(input: Array) -> Array:
+    return input.astype(WIDE) if input.dtype.char in NARROW else input
+
+
+def sign(input: Array) -> Array:
+    if input.dtype.kind == "b":
+        return input.copy()
+    return (input > 0).astype(input.dtype) - (input < 0)  # NumPy's sign keeps NaN; PyTorch's makes it 0
+
+
+def at_least(input: Array, lowest: Array) -> Array:
+    """`maximum` starts faster; against a single number, `clip` has the faster loop."""
+    return (
+        np.maximum(input, lowest) if input.size < 8 * SMALL or input.dtype.kind != "f" else input.clip(lowest, np.inf)
+    )
+
+
+def sigmoid(input: Array) -> Array:
+    result = exp(-input)
+    result += 1
+    return 1 / result
+
+
+def repeats_memory(input: Array) -> bool:
+    """Whether several elements are one place in memory, as after `expand`."""
+    return 0 in input.strides and any(size > 1 and step == 0 for size, step in zip(input.shape, input.strides))
+
+
+def copy_order(input: Array) -> Any:
+    """A copy keeps the order of its source's dims in memory. NumPy would make an expanded dim the innermost."""
+    return "C" if 0 in input.strides and repeats_memory(input) else "K"
+
+
+def cast(input: Array, dtype: np.dtype) -> Array:
+    return input.astype(dtype, copy=False)
+
+
+def type_as(input: Array, other: Array) -> Array:
+    return input.astype(other.dtype, copy=False)
+
+
+def clone(input: Array) -> Array:
+    return np.array(input, order=copy_order(input))
+
+
+def copy_(input: Array, src: Array) -> Array:
+    input[...] = src
+    return input
+
+
+def new_zeros(input: Array, size: Shape) -> Array:
+    return np.zeros(size, input.dtype)
+
+
+def permute(input: Array, dims: Sequence[int]) -> Array:
+    return input.transpose(dims)
+
+
+def transpose(input: Array, dim0: int, dim1: int) -> Array:
+    return input.swapaxes(dim0, dim1) if input.ndim else input
+
+
+def unsqueeze(input: Array, dim: int) -> Array:
+    return input[(slice(None),) * (dim % (input.ndim + 1)) + (None,)]
+
+
+def expand(input: Array, size: Shape) -> Array:
+    if math.prod(size) < SMALL:
+        return copy_(np.empty(size, input.dtype), input)
+    return np.broadcast_to(input, size)
+
+
+def mm(input: Array, mat2: Array) -> Array:
+    # `dot` starts faster; `matmul` does not clear its result first.
+    return input.dot(mat2) if input.size < SMALL else for_blas(input) @ for_blas(mat2)
+
+
+def for_blas(input: Array) -> Array:
+    """On an array that has gaps within its rows, `matmul` falls back on a slow loop with a running total."""
+    return (
+        input
+        if input.flags.forc or (input.itemsize in input.strides[-2:] and 0 not in input.strides[-2:])
+        else input.copy()
+    )
+
+
+def mv(input: Array, vec: Array) -> Array:
+    return for_blas(input) @ for_blas(vec)
+
+
+def bmm(input: Array, mat2: Array) -> Array:
+    return np.matmul(for_blas(input), for_blas(mat2), order="C")
+
+
+def keep(input: Array, mask: Array) -> Array:
+    """``where(mask, input, 0)``. Multiplying bit patterns has no branch to mispredict, and clears NaN too."""
+    bits = _SAME_SIZE_INTEGER[input.itemsize]
+    return (input.view(bits) * (mask.astype(bits) if mask.size < SMALL else mask)).view(input.dtype)
+
+
+_SAME_SIZE_INTEGER = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+
+
+def masked_fill(input: Array, mask: Array, value: float) -> Array:
+    fill = np.array(value, input.dtype)
+    if input.size < SMALL:
+        return np.asarray(where(mask, fill, input), order="C")
+    # As in `keep`, work on the bit patterns: clear the masked elements, then set the bits of the value there.
+    bits = _SAME_SIZE_INTEGER[input.itemsize]
+    result = np.bitwise_and(input.view(bits), np.subtract(mask, 1, dtype=bits), order="C")
+    if fill.view(bits):
+        result |= mask * fill.view(bits)
+    return result.view(input.dtype)

@@ -1,0 +1,87 @@
+"""The error function and its relatives on float arrays, which NumPy lacks."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+
+from minigrad.kernels import Array
+from minigrad.kernels.blocks import in_blocks
+
+SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)
+
+# erf(x) = tanh(x · P(x²)) for this P, highest power first: a minimax fit with a relative error below 1e-7.
+_INSIDE_TANH = (1.41852123e-7, -5.66847385e-6, 8.76373165e-5, -6.19784629e-4, -1.91830838e-4, 0.102769056, 1.12837927)
+
+_STEPS = 128  # points of the float64 tables in each unit of x
+_UNDERFLOW = 28  # erfc is 0 in float64 from here on
+
+
+def erf(input: Array) -> Array:
+    """A new array, within three units in the last place in float32 and float64 alike."""
+    if input.dtype.char == "d":
+        point, area = _area_from_nearest_point(np.abs(input), terms=7)
+        return np.copysign(_tables()[0].take(point) + area, input)
+    flat = input.astype(np.float32, copy=False).reshape(-1)
+    result = np.empty_like(flat)
+    for x, total in in_blocks(flat, result):
+        square = x * x
+        np.multiply(square, _INSIDE_TANH[0], total)
+        for coefficient in _INSIDE_TANH[1:-1]:
+            total += coefficient
+            total *= square
+        total += _INSIDE_TANH[-1]
+        total *= x
+        np.tanh(total, total)
+    return result.reshape(input.shape).astype(input.dtype, copy=False)
+
+
+def erfc(input: Array) -> Array:
+    """1 - erf, with all its digits far into the tail."""
+    point, area = _area_from_nearest_point(np.abs(input, dtype=np.float64), terms=12)
+    tail = _tables()[1].take(point) - area
+    return np.where(input < 0, 2 - tail, tail).astype(input.dtype, copy=False)
+
+
+def _area_from_nearest_point(x: Array, terms: int) -> tuple[Array, Array]:
+    """The table's nearest point a to each x ≥ 0, and erf(x) - erf(a) by Taylor's series about it."""
+    x = np.minimum(x, _UNDERFLOW)
+    nearest = np.rint(np.fmin(x, _UNDERFLOW) * _STEPS)  # fmin gives NaN a point too
+    point, step = nearest.astype(np.intp), x - nearest / _STEPS
+    area: Array = 0.0
+    for coefficients in _tables()[2][terms - 1 :: -1]:
+        area += coefficients.take(point)
+        area *= step
+    return point, area
+
+
+@functools.cache
+def _tables() -> tuple[Array, Array, list[Array]]:
+    """At each point: erf, erfc, and erf's Taylor coefficients from the first power on."""
+    points = np.arange(_UNDERFLOW * _STEPS + 1) / _STEPS
+    # The slope g = erf' satisfies g' = -2xg, which gives each of its coefficients from the two before.
+    slope = [np.zeros_like(points), SLOPE_AT_ZERO * np.exp(-points * points)]
+    for power in range(1, 12):
+        slope.append(-2 * (points * slope[-1] + slope[-2]) / power)
+    series = [coefficients / power for power, coefficients in enumerate(slope[1:], 1)]
+    return np.vectorize(math.erf)(points), np.vectorize(math.erfc)(points), series
+
+
+def erfinv(input: Array) -> Array:
+    y = np.abs(input, dtype=np.float64)
+    return np.copysign(invert(y, 1 - y), input).astype(input.dtype, copy=False)
+
+
+def invert(value: Array, complement: Array) -> Array:
+    """The x ≥ 0 with erf(x) = `value` and erfc(x) = `complement`, in float64. The smaller one has the digits."""
+    central = value < 0.5
+    # Start from the inverse of 1 - erf² ≈ exp(-x² (4/π + ax²) / (1 + ax²)), and let Halley's method cube its error.
+    a, log = 0.147, np.where(central, np.log1p(-value * value), np.log(complement * (1 + value)))
+    middle = 2 / (math.pi * a) + log / 2
+    x = np.sqrt(np.sqrt(middle * middle - log / a) - middle)
+    for _ in range(4):
+        step = np.where(central, erf(x) - value, complement - erfc(x)) / (SLOPE_AT_ZERO * np.exp(-x * x))
+        x = x - step / (1 + x * step)
+    return np.where(complement == 0, np.inf, x)

@@ -1,0 +1,117 @@
+"""Sums of arrays that stay accurate at any length and in any layout. Every long sum goes through `sum`.
+
+NumPy adds pairwise only along the dim that is innermost in memory. Along any other it keeps a running total, whose
+error grows with its length: in float32, adding ones stops at 2²⁴. Here no running total gets longer than a few dozen.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigrad.kernels.basic import NARROW, SMALL, Array, Shape, wide
+
+_RUN = 32  # the longest running total in a long sum
+_SHORT = 256  # a small array may have one this long, to save calls
+_PIECE = 2**18  # an array with gaps is copied this many elements at a time
+_add_up: Any = np.add.reduce
+
+
+def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
+    kind = input.dtype.char
+    if kind in "fd" and 16 <= input.size < SMALL:
+        # A product with ones starts three times faster than a reduction. (On fewer numbers, the reduction rounds
+        # just as PyTorch does.)
+        if dim is None and not keepdim:
+            return input.ravel().dot(_ones(input.size, kind))
+        if input.ndim == 2 and (dim == 0 or dim == (0,)) and len(input) <= _SHORT:
+            return _ones((1, len(input)) if keepdim else len(input), kind).dot(input)
+        if input.ndim == 2 and dim == 1 and input.shape[1] <= _SHORT:
+            return input.dot(_ones((input.shape[1], 1) if keepdim else input.shape[1], kind))
+    if kind in NARROW:
+        return _wide_sum(input, dim, keepdim).astype(input.dtype)
+    return _wide_sum(input, dim, keepdim)
+
+
+def mean(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
+    if input.dtype.char in NARROW:
+        total = _wide_sum(input, dim, keepdim)
+        return (total / (input.size // (total.size or 1))).astype(input.dtype)
+    total = sum(input, dim, keepdim)
+    return total / (input.size // (total.size or 1))
+
+
+def sum_of_products(input: Array, other: Array, dims: Shape) -> Array:
+    """``sum(input * other, dims, keepdim=True)``, without storing the products where rows are short enough for BLAS."""
+    if dims and dims[-1] == input.ndim - 1 and 16 <= input.shape[-1] == other.shape[-1] <= _RUN * _RUN:
+        rows = np.vecdot(input, other)[..., None]
+        return sum(rows, dims[:-1], True) if dims[:-1] else rows
+    return sum(input * other, dims, True)
+
+
+def _wide_sum(input: Array, dim: int | Sequence[int] | None, keepdim: bool) -> Array:
+    everything = dim is None or not input.ndim
+    dims = tuple(range(input.ndim)) if everything else (dim,) if isinstance(dim, int) else tuple(dim)  # type: ignore[arg-type]
+    if input.size < SMALL and math.prod([input.shape[each] for each in dims]) <= _SHORT or input.dtype.kind in "biu":
+        input = wide(input)
+        return _add_up(input, dims, input.dtype, None, keepdim)
+    dims = tuple(sorted(each % input.ndim for each in dims))
+    if input.flags.c_contiguous:
+        result = _sum_in_pieces(input, dims)
+    else:  # work in the order of memory; a dim that was expanded goes first
+        order = sorted(range(input.ndim), key=lambda each: -abs(input.strides[each]) or -math.inf)
+        result = _sum_in_pieces(input.transpose(order), tuple(sorted(map(order.index, dims))))
+        result = result.transpose(np.argsort(order))
+    return result if keepdim else result.squeeze(dims)[()]
+
+
+def _sum_in_pieces(input: Array, dims: Shape) -> Array:
+    """Halve an array that needs copying or widening until the copy is small."""
+    if not input.size:
+        return _add_up(wide(input), dims, keepdims=True)
+    if input.size <= _PIECE or (input.flags.c_contiguous and input.dtype.char not in NARROW):
+        return _sum_dense(np.ascontiguousarray(wide(input)), dims)
+    outer = next(dim for dim, size in enumerate(input.shape) if size > 1)
+    first, second = (_sum_in_pieces(half, dims) for half in np.array_split(input, 2, outer))
+    return first + second if outer in dims else np.concatenate([first, second], outer)
+
+
+def _sum_dense(input: Array, dims: Shape) -> Array:
+    """Sum each run of adjacent dims as one."""
+    if not dims:
+        return input.copy()
+    while dims:
+        first = last = dims[-1]
+        while first - 1 in dims:
+            first -= 1
+        shape = input.shape
+        block = input.reshape(math.prod(shape[:first]), -1, math.prod(shape[last + 1 :]))
+        input = _sum_middle(block).reshape(shape[:first] + (1,) * (last + 1 - first) + shape[last + 1 :])
+        dims = dims[: dims.index(first)]
+    return input
+
+
+def _sum_middle(block: Array) -> Array:
+    """By products with ones: NumPy's own loop is slow unless it runs along long rows."""
+    (before, count, after), kind = block.shape, block.dtype.char
+    if count == 1:
+        return block[:, 0].copy()
+    if after == 1:  # BLAS keeps several totals side by side along a row
+        rows = block.reshape(before, count)
+        return _add_up(rows, 1) if count > 16 * _RUN else rows @ _ones(count, kind)
+    if count <= 2 * _RUN:
+        return _ones(count, kind) @ block
+    # Lay `_RUN` equal parts over one another, and go on with what is left.
+    length = count // _RUN
+    folded = _ones(_RUN, kind) @ block[:, : length * _RUN].reshape(before, _RUN, length * after)
+    total = _sum_middle(folded.reshape(before, length, after))
+    return total + _sum_middle(block[:, length * _RUN :]) if count % _RUN else total
+
+
+@functools.lru_cache(256)
+def _ones(shape: int | Shape, kind: str) -> Array:
+    return np.ones(shape, kind)

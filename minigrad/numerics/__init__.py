@@ -1,1 +1,0 @@
-"""Array code that ops draw on: special functions, the random stream, indexed reads and sums, cache-sized blocks."""

@@ -1,0 +1,81 @@
+"""Evenly spaced numbers."""
+
+from __future__ import annotations
+
+import builtins
+
+from minigrad.ops.creation.options import Options, chosen_dtype, finish
+from minigrad.ops.toolkit import *
+
+
+@op
+def arange(start: Operand = 0, end: Operand | None = None, step: Operand = 1, **options: Unpack[Options]) -> Tensor:
+    first, last, stride = map(number, (0, start, step) if end is None else (start, end, step))
+    whole = isinstance(first + last + stride, int)
+    kind = chosen_dtype(options, dtypes.INT64 if whole else None)
+    first, last, stride = _checked(first, last, stride, kind)
+    count = len(builtins.range(first, last, stride)) if whole else math.ceil((last - first) / stride)
+    return _counted(first, stride, count, kind, options)
+
+
+@op
+def range(start: Operand, end: Operand, step: Operand = 1, **options: Unpack[Options]) -> Tensor:
+    warnings.warn("torch.range is deprecated, because it includes its end. Use torch.arange.", stacklevel=3)
+    kind = chosen_dtype(options)
+    first, last, stride = _checked(number(start), number(end), number(step), kind)
+    return _counted(first, stride, int((last - first) / stride) + 1, kind, options)
+
+
+def _checked(first: float, last: float, stride: float, kind: np.dtype) -> tuple[Any, Any, Any]:
+    if stride == 0:
+        raise RuntimeError("step must be nonzero")
+    if not (math.isfinite(first) and math.isfinite(last)):
+        raise RuntimeError(f"unsupported range: {first} -> {last}")
+    if (last - first) * stride < 0:
+        raise RuntimeError("upper bound and lower bound inconsistent with step sign")
+    if kind != dtypes.INT64:
+        return first, last, stride
+    if not int(stride):  # for this type alone, PyTorch drops the fractions before it counts
+        raise ValueError("step must be nonzero")
+    return int(first), int(last), int(stride)
+
+
+def _counted(first: float, stride: float, count: int, kind: np.dtype, options: Options) -> Tensor:
+    if kind.kind != "f":
+        first, stride = int(first), int(stride)
+        if stride:
+            values = np.arange(first, first + stride * count, stride, dtype=np.int64)
+            return finish(values.astype(kind, copy=False), options)
+    return finish((first + stride * np.arange(count, dtype=np.int64)).astype(kind, copy=False), options)
+
+
+@op
+def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options]) -> Tensor:
+    kind = chosen_dtype(options)
+    return finish(_spaced(start, end, steps, kind).astype(kind), options)
+
+
+@op
+def logspace(start: Operand, end: Operand, steps: int, base: float = 10.0, **options: Unpack[Options]) -> Tensor:
+    kind = chosen_dtype(options)
+    exponents = _spaced(start, end, steps, np.dtype(np.float64) if kind.kind == "f" else kind)
+    return finish((float(base) ** exponents).astype(kind), options)
+
+
+def _spaced(start: Operand, end: Operand, steps: int, kind: np.dtype) -> Array:
+    if any(isinstance(bound, TensorBase) and bound._data.ndim for bound in (start, end)):
+        raise RuntimeError("linspace and logspace only support 0-dimensional start and end tensors")
+    (steps,) = integers((steps,))
+    if steps < 0:
+        raise RuntimeError("number of steps must be non-negative")
+    # PyTorch rounds the ends and the step to the result's type, and counts inwards from both ends.
+    first, last = (float(np.asarray(number(value)).astype(kind)) for value in (start, end))
+    rounded = kind.type if kind.kind == "f" else float
+    step = float(rounded(rounded(last - first) / rounded(max(steps - 1, 1))))
+    half = max(steps // 2, 1)
+    values = np.arange(steps, dtype=np.float64)
+    values[half:] -= steps - 1
+    values *= step
+    values[:half] += first
+    values[half:] += last
+    return values

@@ -1,0 +1,92 @@
+"""Filling a tensor with other values."""
+
+from __future__ import annotations
+
+from minigrad.core.views import CopyBackwards
+from minigrad.ops.toolkit import *
+
+
+@method
+def copy(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
+    source = src._data if isinstance(src, TensorBase) else np.asarray(number(src))
+    result = destination(input)
+    if source.shape != result.shape and broadcast_shape(result.shape, source.shape) != result.shape:
+        raise RuntimeError(
+            f"output with shape {list(result.shape)} doesn't match the broadcast shape {list(source.shape)}"
+        )
+    result[...] = source
+    return record(CopyBackwards, result, (input, src)) if result.dtype.kind == "f" else wrap(result)
+
+
+def contiguous_destination(input: Tensor) -> Array:
+    """`destination`, for the ops whose copy is in row order whatever the order of the input."""
+    result = destination(input)
+    return result if result is input._data else np.asarray(result, order="C")
+
+
+def filler(value: Operand, kind: np.dtype, name: str) -> float:
+    """The number that an op fills with, which may be given as a 0-d tensor."""
+    if isinstance(value, TensorBase) and value._data.ndim:
+        raise RuntimeError(
+            f"{name} only supports a 0-dimensional value tensor, but got tensor with {value._data.ndim} dimension(s)."
+        )
+    return fitting(value, kind)
+
+
+@op
+def fill(input: Tensor, value: Operand) -> Tensor:
+    return _filled(formats.empty_like(input._data), input, value, FillBackward0, FillBackward1)
+
+
+@method
+def _fill(input: Tensor, value: Operand) -> Tensor:
+    """The same, with the names that PyTorch gives to the nodes of `fill_`."""
+    return _filled(destination(input), input, value, FillBackward2, FillBackward3)
+
+
+def _filled(result: Array, input: Tensor, value: Operand, by_number: type[Node], by_tensor: type[Node]) -> Tensor:
+    result.fill(filler(value, result.dtype, "fill_"))
+    if result.dtype.kind == "f" and isinstance(value, TensorBase):
+        return record(by_tensor, result, (input, value))
+    return record(by_number, result, (input,))
+
+
+class FillBackward0(FlatBackward):
+    pass
+
+
+class FillBackward1(CopyBackwards):
+    name = Node.name
+
+
+class FillBackward2(FlatBackward):
+    pass
+
+
+class FillBackward3(FillBackward1):
+    pass
+
+
+@method
+def zero(input: Tensor) -> Tensor:
+    result = destination(input)
+    result.fill(0)
+    return record(ZeroBackward0, result, (input,))
+
+
+class ZeroBackward0(FlatBackward):
+    pass
+
+
+copy_, fill_, zero_ = inplace(copy), inplace(_fill, allow_overlap=True), inplace(zero, allow_overlap=True)
+
+
+zero_.is_function = fill_.is_function = True  # type: ignore[attr-defined]
+
+
+@watchable
+def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    if input.requires_grad:
+        raise RuntimeError("Can't call apply_() on Variable that requires grad. Use var.detach().apply_() instead.")
+    values = [number(callable(value)) for value in input._data.reshape(-1).tolist()]
+    return copy_(input, wrap(np.array(values).reshape(input._data.shape)))

@@ -1,0 +1,98 @@
+"""Questions about element types: their limits, and how they mix."""
+
+from __future__ import annotations
+
+import builtins
+
+from minigrad.ops.toolkit import *
+
+
+class finfo:
+    __module__ = "torch"
+    is_function = True  # exported like an op
+
+    def __init__(self, type: dtypes.dtype | builtins.type | None = None) -> None:
+        kind = dtypes.default_float if type is None else dtypes.to_numpy(type)
+        if kind.kind != "f":
+            raise TypeError("torch.finfo() requires a floating point input type. Use torch.iinfo for integers.")
+        limits = np.finfo(kind)
+        self.bits, self.dtype = limits.bits, kind.name
+        self.min, self.max, self.eps = float(limits.min), float(limits.max), float(limits.eps)
+        self.tiny = self.smallest_normal = float(limits.tiny)
+        self.resolution = 10.0**-limits.precision
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, finfo) and self.dtype == other.dtype
+
+    def __repr__(self) -> str:
+        names = "resolution", "min", "max", "eps", "smallest_normal", "tiny"
+        return f"finfo({''.join(f'{name}={getattr(self, name):g}, ' for name in names)}dtype={self.dtype})"
+
+
+class iinfo:
+    __module__ = "torch"
+    is_function = True
+
+    def __init__(self, type: dtypes.dtype | builtins.type) -> None:
+        kind = dtypes.to_numpy(type)
+        if kind.kind not in "iu":
+            raise TypeError("torch.iinfo() requires an integer input type. Use torch.finfo for floats.")
+        limits = np.iinfo(kind)
+        self.bits, self.dtype, self.min, self.max = limits.bits, kind.name, limits.min, limits.max
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, iinfo) and self.dtype == other.dtype
+
+    def __repr__(self) -> str:
+        return f"iinfo(min={self.min:g}, max={self.max:g}, dtype={self.dtype})"
+
+
+@op
+def result_type(tensor: Operand, other: Operand) -> dtypes.dtype:
+    operands = [each._data if isinstance(each, TensorBase) else number(each) for each in (tensor, other)]
+    return dtypes.BY_NUMPY[dtypes.of_operands(*operands)]
+
+
+@op
+def promote_types(type1: dtypes.dtype, type2: dtypes.dtype) -> dtypes.dtype:
+    return dtypes.BY_NUMPY[dtypes.common(dtypes.to_numpy(type1), dtypes.to_numpy(type2))]
+
+
+@op
+def can_cast(from_: dtypes.dtype, to: dtypes.dtype) -> bool:
+    return dtypes.castable(dtypes.to_numpy(from_), dtypes.to_numpy(to))
+
+
+@op
+def numel(input: Tensor) -> int:
+    return input._data.size
+
+
+@op
+def is_floating_point(input: Tensor) -> bool:
+    return input._data.dtype.kind == "f"
+
+
+@op
+def is_complex(input: Tensor) -> bool:
+    return input._data.dtype.kind == "c"
+
+
+@op
+def is_inference(input: Tensor) -> bool:
+    return input.is_inference()
+
+
+@op
+def is_signed(input: Tensor) -> bool:
+    return input._data.dtype.kind in "if"
+
+
+@op
+def is_nonzero(input: Tensor) -> bool:
+    return bool(wrap(input._data))
+
+
+@op
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    return input._data.shape == other._data.shape

@@ -1,0 +1,185 @@
+"""PyTorch's stream of random numbers: the Mersenne Twister's 32-bit words, and how they become floats and integers."""
+
+from __future__ import annotations
+
+import math
+import os
+import struct
+import threading
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.core import devices
+from minigrad.core.base import TensorBase, wrap
+from minigrad.kernels import SMALL, Array
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+_WORDS = 624  # in the Twister's state
+# PyTorch's saved state: the seed, words left plus one, "is seeded", words used, the words, a spare normal, "has one".
+_STATE = struct.Struct(f"<QiiQ{_WORDS}Q8xd8xi12x")
+
+
+class Generator:
+    device = devices.CPU
+
+    def __init__(self, device: Any = "cpu") -> None:
+        devices.require_cpu(device)
+        self._lock = threading.RLock()
+        self._twister: Any = None  # made at the first draw, since numpy.random is slow to import
+        self.manual_seed(67280421310721)
+
+    def manual_seed(self, seed: int) -> Generator:
+        if isinstance(seed, bool) or not isinstance(seed, int):
+            error = TypeError if isinstance(seed, np.integer) else RuntimeError
+            raise error(f"manual_seed expected a long, but got {type(seed).__name__}")
+        if not -(2**63) <= seed < 2**64:
+            raise ValueError("Overflow when unpacking long long: a seed must fit in 64 bits")
+        with self._lock:
+            self._seed = seed % 2**64
+            self._spare: float | None = None  # normals are made in pairs
+            self._seeded = False
+        return self
+
+    def seed(self) -> int:
+        return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
+
+    def initial_seed(self) -> int:
+        return self._seed
+
+    def _bits(self) -> Any:
+        if not self._seeded:
+            with self._lock:
+                if self._twister is None:
+                    self._twister = np.random.MT19937(0)
+                    self._numpy = np.random.RandomState(self._twister)
+                if not self._seeded:
+                    self._numpy.seed(self._seed % 2**32)
+                    self._seeded = True
+        return self._twister
+
+    def get_state(self) -> Tensor:
+        with self._lock:
+            state, spare = self._bits().state["state"], self._spare
+        words, position = state["key"].tolist(), state["pos"]
+        used = 0 if position == _WORDS and words[0] == self._seed % 2**32 else position
+        packed = _STATE.pack(self._seed, _WORDS + 1 - position, 1, used, *words, spare or 0.0, spare is not None)
+        return wrap(np.frombuffer(packed, np.uint8).copy())
+
+    def set_state(self, new_state: Tensor) -> Generator:
+        if not isinstance(new_state, TensorBase) or new_state._data.dtype != np.uint8:
+            raise TypeError("RNG state must be a torch.ByteTensor")
+        if new_state._data.size != _STATE.size:
+            raise RuntimeError(f"Expected an RNG state of size {_STATE.size} but found size {new_state._data.size}")
+        seed, left, seeded, used, *words, spare, has_spare = _STATE.unpack(new_state._data.tobytes())
+        if not (seeded and 0 < left <= _WORDS and used <= _WORDS):
+            raise RuntimeError("Invalid mt19937 state")
+        state = {"key": np.array(words, np.uint64).astype(np.uint32), "pos": _WORDS + 1 - left}
+        with self._lock:
+            self._bits().state = {"bit_generator": "MT19937", "state": state}
+            self._seed, self._spare = seed, spare if has_spare else None
+        return self
+
+    def clone_state(self) -> Generator:
+        return Generator().set_state(self.get_state())
+
+    def __repr__(self) -> str:
+        return f"<torch._C.Generator object at {id(self):#x}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Generator, (self.device,), (self._seed, None, self.get_state())  # None is a GPU generator's offset
+
+    def __setstate__(self, state: tuple[int, None, Tensor]) -> None:
+        self.set_state(state[-1])
+
+    # The draws, each a flat array of `count` numbers.
+
+    def _words(self, count: int) -> Array:
+        """32 random bits in each uint64."""
+        return self._bits().random_raw(count)
+
+    def _long_words(self, count: int) -> Array:
+        """64 random bits: two words, the high one first."""
+        bits = self._bits()
+        if count > SMALL // 4:
+            return self._numpy.randint(0, 2**64, count, np.uint64)
+        return bits.random_raw((count, 2)).dot(_HIGH_AND_LOW)
+
+    def _uniform(self, count: int, double: bool = True) -> Array:
+        """On [0, 1): as many of the low bits as a float64, or a float32, holds."""
+        words, (mask, unit) = (self._long_words(count), _DOUBLE) if double else (self._words(count), _SINGLE)
+        words &= mask
+        result = (words if count < SMALL else words.view(np.int64)).astype(unit.dtype)  # signed converts faster
+        result *= unit
+        return result
+
+    def _below(self, count: int, span: int, long: bool) -> Array:
+        """Integers in [0, span), as int64; those from 2**63 wrap around."""
+        words = self._long_words(count) if long else self._words(count)
+        if span < 2**64 and count < SMALL // 4:
+            words %= span
+        elif span < 2**64:
+            words -= words // span * span  # NumPy's division by a constant is several times faster than its remainder
+        return words.view(np.int64)
+
+    def _normal_in_pairs(self, count: int) -> Array:
+        """A normal that is left over waits for the next draw."""
+        with self._lock:
+            normals: Any = [] if self._spare is None else [self._spare]
+            uniforms = self._uniform((count - len(normals) + 1) // 2 * 2).reshape(-1, 2)
+            if count < 16:
+                for turn, chance in uniforms.tolist():
+                    normals += _box_muller(math, turn, math.log1p(-chance))
+            else:
+                normals = np.append(normals, np.stack(_box_muller(np, uniforms[:, 0], np.log1p(-uniforms[:, 1])), 1))
+            self._spare = float(normals[-1]) if len(normals) > count else None
+        return np.asarray(normals[:count])
+
+    def _normal_in_blocks(self, count: int, itemsize: int) -> Array:
+        """Box-Muller on the two halves of each block of 16. A ragged end is covered by drawing one more block."""
+        ragged = count % 16
+        whole, wasted = count - ragged, ragged if itemsize > 2 else 0  # only float16 skips the words of the ragged end
+        values = self._uniform(whole + wasted + 16 if ragged else whole, itemsize == 8)
+        if ragged:
+            values[whole : whole + 16] = values[-16:]
+        halves = values[: whole + 16].reshape(-1, 2, 8).swapaxes(0, 1)
+        for start in range(0, halves.shape[1], SMALL):  # in pieces that stay in the cache
+            piece = halves[:, start : start + SMALL]
+            chance, turn = piece.copy()
+            piece[0], piece[1] = _box_muller(np, turn, np.log(1 - chance))
+        if ragged:
+            values[count - 16 : count] = values[whole : whole + 16]
+        return values[:count]
+
+
+# As arrays, which NumPy takes faster than Python's numbers.
+_HIGH_AND_LOW = np.array([2**32, 1], np.uint64)
+_SINGLE = np.array(2**24 - 1, np.uint64), np.array(2.0**-24, np.float32)
+_DOUBLE = np.array(2**53 - 1, np.uint64), np.array(2.0**-53, np.float64)
+
+
+def _box_muller(library: Any, turn: Any, log_chance: Any) -> tuple[Any, Any]:
+    """Two independent normals: a point at a uniform angle, and at the radius that is exceeded with the given chance."""
+    angle, radius = 2 * math.pi * turn, library.sqrt(-2 * log_chance)
+    return radius * library.cos(angle), radius * library.sin(angle)
+
+
+default_generator = Generator()
+default_generator.seed()
+
+
+class _Current(threading.local):
+    generator = default_generator  # a DataLoader's worker puts its own here while it runs
+
+
+current = _Current()
+
+
+def chosen_generator(generator: Generator | None) -> Generator:
+    if generator is None or generator is default_generator:
+        return current.generator
+    if not isinstance(generator, Generator):
+        raise TypeError(f"argument 'generator' must be torch.Generator, not {type(generator).__name__}")
+    return generator

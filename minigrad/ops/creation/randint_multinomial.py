@@ -1,0 +1,220 @@
+"""Random choices: integers, permutations, coins and weighted dice. It builds on `sampling`."""
+
+from __future__ import annotations
+
+from operator import index as as_integer
+
+from minigrad.ops.creation.generator import Generator, chosen_generator
+from minigrad.ops.creation.options import Options, chosen_dtype, finish, new_shape
+from minigrad.ops.creation.rand_normal import draw_nodes, in_memory_order, insist, lay_out, lower_bound, overwritten
+from minigrad.ops.creation.zeros_ones import blank_like
+from minigrad.ops.toolkit import *
+
+_RANDOM, _BERNOULLI, (_POISSON,) = draw_nodes("Random", 3), draw_nodes("Bernoulli", 3), draw_nodes("Poisson", 1)
+
+
+# Integers
+
+
+@op
+def randint(
+    low: Any = 0, high: Any = None, size: Any = None, *, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    if size is None:
+        low, high, size = 0, low, high
+    elif high is None:
+        low, high = 0, low
+    if not isinstance(size, tuple | list):
+        raise TypeError(f"randint(): argument 'size' must be tuple of ints, not {type(size).__name__}")
+    result = np.empty(new_shape((size,)), chosen_dtype(options, dtypes.INT64))
+    return finish(
+        _integers(result, low, high, generator).astype(result.dtype, copy=False).reshape(result.shape), options
+    )
+
+
+@op
+def randint_like(
+    input: Tensor, low: Any = 0, high: Any = None, *, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    result = blank_like(input, options)
+    low, high = (0, low) if high is None else (low, high)
+    return finish(lay_out(result, _integers(result, low, high, generator)), options)
+
+
+@method
+def random_fill(input: Tensor, *bounds: Any, generator: Generator | None = None, **named: Any) -> Tensor:
+    """Below ``to``, from ``from`` to ``to``, or up to the largest integer that the type holds exactly."""
+    data = input._data
+    if "to" in named:
+        bounds = (*bounds, named.pop("to"))
+    *start, high = bounds or (None,)
+    low = lower_bound(start[0] if start else 0, named)
+    end = 2 ** (np.finfo(data.dtype).nmant + 1) + 1 if data.dtype.kind == "f" else _limits(data.dtype)[1] + 1
+    if not bounds:
+        return overwritten(_RANDOM[2], input, chosen_generator(generator)._below(data.size, end, data.itemsize == 8))
+    values = _integers(data, low, end if high is None else high, generator)
+    return overwritten(_RANDOM[0 if start or named else 1], input, values)
+
+
+def _limits(kind: np.dtype) -> tuple[int, int]:
+    if kind.kind == "f":
+        return int(np.finfo(kind).min), int(np.finfo(kind).max)
+    half = 2 ** (8 * kind.itemsize - 1)
+    return (-half, half - 1) if kind.kind == "i" else (0, 2 * half - 1 if kind.kind == "u" else 1)
+
+
+def _integers(like: Array, low: Any, high: Any, generator: Generator | None) -> Array:
+    low, high = as_integer(low), as_integer(high)
+    if low >= high:
+        raise RuntimeError(f"random_ expects 'from' to be less than 'to', but got from={low} >= to={high}")
+    least, most = _limits(like.dtype)
+    if low < least or high - 1 > most:
+        raise RuntimeError(f"{'from' if low < least else 'to - 1'} is out of bounds for {like.dtype}")
+    # The remainder of one word would favour the small values of a wide range.
+    values = chosen_generator(generator)._below(like.size, high - low, long=high - low >= 2**28)
+    return values + low if low and high - low < 2**64 else values
+
+
+@op
+def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
+    """Fisher-Yates: step i swaps place i with a random place from i onwards."""
+    n, kind = as_integer(n), chosen_dtype(options, dtypes.INT64)
+    insist(n >= 0, f"n must be non-negative, got {n}")
+    most = 2 ** (np.finfo(kind).nmant + 1) if kind.kind == "f" else _limits(kind)[1]
+    insist(n - 1 <= most, f"n cannot be greater than {most + 1} for {dtypes.legacy_name(kind)} type.")
+    partners = np.arange(n, dtype=np.int64)
+    partners[:-1] += chosen_generator(generator)._words(max(n - 1, 0)).view(np.int64) % (n - partners[:-1])
+    if n > 256:
+        return finish(_swap_all_at_once(partners).astype(kind, copy=False), options)
+    order = list(range(n))
+    for place, partner in enumerate(partners.tolist()):
+        order[place], order[partner] = order[partner], order[place]
+    return finish(np.array(order, kind), options)
+
+
+def _swap_all_at_once(partners: Array) -> Array:
+    """A step takes what the last step with the same partner left there, or else the partner's own number."""
+    count = len(partners)
+    bits = count.bit_length()
+    places = np.arange(count, dtype=np.int64)
+    keys = np.sort(partners << bits | places)
+    partner, step = keys >> bits, keys & (2**bits - 1)
+    repeated = partner[1:] == partner[:-1]
+    # What a step leaves is what its own place held, which the last step to pick that place left: follow the chain.
+    left, last = places, np.flatnonzero(np.append(~repeated, True))
+    left[partner[last]] = step[last]
+    while not np.array_equal(left, further := left[left]):
+        left = further
+    partner[1:] += (left[step[:-1]] - partner[1:]) * repeated
+    result = np.empty(count, np.int64)
+    result[step] = partner
+    return result
+
+
+# Coins, dice and counts
+
+
+@op
+def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
+    result = np.empty(input._data.shape, input._data.dtype)
+    lay_out(result, _coins(result, input if p is None else p, generator))
+    return record(_BERNOULLI[0], result, (input,)) if p is None else record(NoDerivative, result, (input,), "bernoulli")
+
+
+@method
+def bernoulli_fill(input: Tensor, p: Operand = 0.5, *, generator: Generator | None = None) -> Tensor:
+    values = _coins(input._data, p, generator)
+    if isinstance(p, TensorBase):
+        return overwritten(_BERNOULLI[1], input, values, p)
+    return overwritten(_BERNOULLI[2], input, values)
+
+
+def _coins(like: Array, p: Operand, generator: Generator | None) -> Array:
+    if not isinstance(p, TensorBase):
+        return coin_flips(like.size, number(p), generator)
+    require_float(p._data, "bernoulli_tensor_cpu_p_")
+    insist(((p._data >= 0) & (p._data <= 1)).all(), "Expected p_in >= 0 && p_in <= 1 to be true, but got false.")
+    chances = p._data if p._data.shape == like.shape else np.broadcast_to(p._data, like.shape)
+    return (
+        chosen_generator(generator)._uniform(like.size, chances.itemsize == 8) < in_memory_order(chances, like).ravel()
+    )
+
+
+def coin_flips(count: int, p: float, generator: Generator | None = None) -> Array:
+    """Booleans, true with probability `p`: whether a uniform of 53 bits is below it, asked of the bits themselves."""
+    if not 0 <= p <= 1:
+        raise RuntimeError(f"bernoulli_ expects p to be in [0, 1], but got p={p}")
+    words = chosen_generator(generator)._long_words(count)
+    words &= 2**53 - 1
+    return words < math.ceil(p * 2**53)
+
+
+@op
+def multinomial(
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    weights, count, source = input._data, as_integer(num_samples), chosen_generator(generator)
+    if options.keys() - {"dtype"} or chosen_dtype(options, dtypes.INT64) != dtypes.INT64:  # the type of `out`
+        raise RuntimeError(f"multinomial expects Long tensor out and no other options, but got {options}")
+    insist(weights.ndim in (1, 2), "prob_dist must be 1 or 2 dim")
+    insist(weights.dtype.kind == "f", "multinomial only supports floating-point dtypes for input")
+    insist(count > 0, "cannot sample n_sample <= 0 samples")
+    insist(
+        replacement or count <= weights.shape[-1],
+        "cannot sample n_sample > prob_dist.size(-1) samples without replacement",
+    )
+    insist(weights.shape[-1], "invalid multinomial distribution (there are no categories)")
+    if weights.size:
+        largest = np.maximum.reduce(weights, -1).ravel().tolist()
+        insist(
+            np.minimum.reduce(weights, None) >= 0 and max(largest) < math.inf,
+            "probability tensor contains either `inf`, `nan` or element < 0",
+        )
+        insist(min(largest) > 0, "invalid multinomial distribution (sum of probabilities <= 0)")
+    if replacement and count > 1:
+        totals = np.atleast_2d(weights.cumsum(-1))
+        shares, draws = totals / totals[:, -1:], source._uniform(len(totals) * count).reshape(-1, count)
+        chosen = np.array([row.searchsorted(draw) for row, draw in zip(shares, draws)], np.int64)
+        return wrap(chosen.reshape(*weights.shape[:-1], count))
+    # A race: each category finishes after an exponential time, at a rate equal to its weight.
+    speeds = weights / lay_out(np.empty_like(weights), -np.log1p(-source._uniform(weights.size)))
+    winners = speeds.argmax(-1, keepdims=True) if count == 1 else (-speeds).argsort(-1, "stable")[..., :count]
+    return wrap(winners.astype(np.int64, "C"))
+
+
+@op
+def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
+    rates, source = input._data, chosen_generator(generator)
+    require_float(rates, "poisson_cpu")
+    insist((rates >= 0).all(), "invalid Poisson rate, expected rate to be non-negative")
+    # How many words a count uses depends on the words, so the counts can only be drawn one after another.
+    counts = [_count_events(rate, lambda: source._uniform(1).item()) for rate in rates.ravel().tolist()]
+    return record(_POISSON, np.array(counts, rates.dtype).reshape(rates.shape), (input,))
+
+
+def _count_events(rate: float, draw: Callable[[], float]) -> float:
+    if rate in (0, math.inf):
+        return rate
+    if rate < 10:  # Knuth: multiply uniforms until the product falls to exp(-rate)
+        count, product = 0, draw()
+        while product > math.exp(-rate):
+            count, product = count + 1, product * draw()
+        return count
+    # Hörmann's transformed rejection (1993), with the names and constants of the paper.
+    b = 0.931 + 2.53 * math.sqrt(rate)
+    a = -0.059 + 0.02483 * b
+    while True:
+        u, v = draw() - 0.5, draw()
+        us = 0.5 - abs(u)
+        k = math.floor((2 * a / us + b) * u + rate + 0.43)
+        if us >= 0.07 and v <= 0.9277 - 3.6224 / (b - 2):
+            return k
+        if k >= 0 and (us >= 0.013 or v <= us):
+            height = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / us**2 + b)
+            if math.log(height) <= k * math.log(rate) - rate - math.lgamma(k + 1):
+                return k

@@ -1,0 +1,83 @@
+"""Tensors filled with a constant."""
+
+from __future__ import annotations
+
+from minigrad.ops.creation.options import Options, chosen_dtype, finish, new_shape
+from minigrad.ops.toolkit import *
+
+
+@op
+def zeros(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+    return finish(np.zeros(new_shape(sizes, size), chosen_dtype(options)), options)
+
+
+@op
+def empty(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+    if options.get("memory_format") is formats.preserve_format:
+        raise RuntimeError("unsupported memory format Preserve")
+    return zeros(*sizes, size=size, **options)  # fresh zeros cost no more, and keep runs repeatable
+
+
+@op
+def ones(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+    return _filled(np.empty(new_shape(sizes, size), chosen_dtype(options)), 1, options)
+
+
+@op
+def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
+    kind = chosen_dtype(options, dtypes.of_number(number(fill_value)))
+    return _filled(np.empty(new_shape((size,)), kind), fitting(fill_value, kind), options)
+
+
+def _filled(data: Array, value: float, options: Options) -> Tensor:
+    data.fill(value)
+    return finish(data, options)
+
+
+@op
+def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
+    data = blank_like(input, options)
+    return _filled(data, fitting(fill_value, data.dtype), options)
+
+
+def blank_like(input: Tensor, options: Options) -> Array:
+    data = input._data
+    return formats.empty_like(data, chosen_dtype(options, data.dtype), options.get("memory_format"))
+
+
+@op
+def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    return _filled(blank_like(input, options), 0, options)
+
+
+@op
+def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    return _filled(blank_like(input, options), 1, options)
+
+
+@op
+def empty_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    return zeros_like(input, **options)
+
+
+def of_same_dtype(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def new(input: Tensor, *args: Any, dtype: dtypes.dtype | None = None, **options: Any) -> Tensor:
+        return factory(*args, dtype=dtype or input.dtype, **options)
+
+    new.__name__ = new.__qualname__ = f"new_{factory.__name__}"
+    new.__doc__ = f"`{factory.__name__}`, by default in the type of this tensor."
+    return watchable(new)
+
+
+new_zeros = of_same_dtype(zeros)
+
+
+@op
+def scalar_tensor(s: Operand, **options: Unpack[Options]) -> Tensor:
+    kind = chosen_dtype(options)
+    return finish(np.array(fitting(s, kind), kind), options)
+
+
+@op
+def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
+    return finish(np.eye(*new_shape((n, n if m is None else m)), dtype=chosen_dtype(options)), options)

@@ -1,0 +1,253 @@
+"""Square brackets. Integers, slices and None make views, one at a time; tensors and lists then pick elements."""
+
+from __future__ import annotations
+
+from minigrad.core.base import count_write
+from minigrad.core.views import mark_view
+from minigrad.core.writing import check_writable
+from minigrad.ops.creation.copy_fill import copy_, fill_
+from minigrad.ops.creation.tensor import tensor
+from minigrad.ops.indexing.select_narrow import WHOLE, select_along, slice_along
+from minigrad.ops.shapes.expand_broadcast import expand
+from minigrad.ops.shapes.squeeze_unsqueeze import unsqueeze
+from minigrad.ops.shapes.view_reshape import AliasBackward0, view
+from minigrad.ops.toolkit import *
+
+Indices = Sequence["Tensor | None"]  # one entry for each dim, where None takes the whole dim; a mask covers several
+
+
+@watchable
+def getitem(input: Tensor, key: Any) -> Tensor:
+    if type(key) is int and input._data.ndim:
+        return select_along(input, 0, key, 0)
+    if type(key) is slice and input._data.ndim:
+        return slice_along(input, 0, key)
+    if type(key) is tuple and not input.requires_grad and (data := _view_at_once(input._data, key)) is not None:
+        return mark_view(wrap(data), input)
+    part, indices = _apply_views(input, key)
+    if indices:
+        return _index(part, indices)
+    return record_view(AliasBackward0, input._data, input) if part is input else part
+
+
+@watchable
+def setitem(input: Tensor, key: Any, value: Operand) -> None:
+    if not isinstance(value, TensorBase):
+        if not isinstance(value, int | float | np.number):
+            raise TypeError(f"can't assign a {type(value).__name__} to a {input.type()}")
+        kind = input._data.dtype
+        value = wrap(np.array(fitting(value, kind), kind))
+    source: Any = value
+    shape = source._data.shape
+    if not (shape or input.requires_grad or source.requires_grad) and source._data.dtype is input._data.dtype:
+        # One number and no graph, as in a loop that counts.
+        target = _view_at_once(input._data, key if type(key) is tuple else (key,))
+        if target is not None:
+            check_writable(input, ())
+            target[...] = source._data
+            count_write(input)
+            return
+    if key is False:
+        return
+    part, indices = _apply_views(input, None if key is True else key)
+    if shape and shape != part._data.shape:  # leading dims of size 1 do not count
+        ones = next((dim for dim, size in enumerate(shape) if size != 1), len(shape))
+        if ones or not indices:
+            source = view(source, shape[ones:])
+        if not indices and source._data.shape != part._data.shape:
+            source = expand(source, part._data.shape)
+    if indices:
+        index_put_(part, indices, source)
+    elif shape or not part._data.ndim:
+        copy_(part, source)
+    else:
+        fill_(part, source)
+
+
+def delitem(input: Tensor, key: Any) -> None:
+    raise TypeError("Tensor does not support deleting items")
+
+
+def _apply_views(input: Tensor, key: Any) -> tuple[Tensor, Indices]:
+    """The view that the plain entries of `key` select, and the index tensors that remain to be applied to it."""
+    items = [item if type(item) in _PLAIN else _read_index(item) for item in _entries(key)]
+    used = 0
+    for item in items:
+        if item is not None and item is not ... and type(item) is not bool:
+            used += item._data.ndim if _is_mask(item) else 1
+    ndim = input._data.ndim
+    if used > ndim:
+        if not ndim and type(key) is int:
+            raise IndexError(
+                "invalid index of a 0-dim tensor. Use `tensor.item()` in Python or `tensor.item<T>()` in C++ to "
+                "convert a 0-dim tensor to a number"
+            )
+        raise IndexError(f"too many indices for tensor of dimension {ndim}")
+
+    indices: list[Tensor | None] = []
+    dim = covered = 0  # the next dim of the view, and how many of its dims `indices` covers
+    for position, item in enumerate(items):
+        if type(item) is int:
+            input = select_along(input, dim, item, position)
+        elif type(item) is slice:
+            if not _takes_all(item, input._data.shape[dim]):
+                input = slice_along(input, dim, item)
+            dim += 1
+        elif item is ...:
+            dim, used = dim + ndim - used, ndim
+        elif item is None:
+            input = unsqueeze(input, dim)
+            dim += 1
+        else:
+            if type(item) is bool:  # a new dim, of which True keeps the one entry and False none
+                input, item = unsqueeze(input, dim), wrap(np.zeros(int(item), np.int64))
+            indices += [None] * (dim - covered) + [item]
+            dim = covered = dim + (item._data.ndim if _is_mask(item) else 1)
+    return input, indices
+
+
+def _view_at_once(data: Array, key: tuple[Any, ...]) -> Array:
+    """With no graph to build, NumPy can apply a key of integers and slices in one go. None for any other key."""
+    for item in key:
+        if not (type(item) is int or (type(item) is slice and item.step is None) or item is ...):
+            return None
+    try:
+        return data[key if ... in key else (*key, ...)]
+    except IndexError:
+        return None  # the long way round has PyTorch's words for it
+
+
+_PLAIN = {int, slice, bool, type(None), type(...)}
+
+
+def _entries(key: Any) -> Sequence[Any]:
+    if isinstance(key, tuple):
+        return key
+    # A short list that holds more than numbers is an old spelling of a tuple.
+    if type(key) is list and len(key) < 32:
+        for item in key:
+            if item is None or item is ... or isinstance(item, TensorBase | slice | list | tuple | np.ndarray):
+                warnings.warn("Using a non-tuple sequence for multidimensional indexing is deprecated", stacklevel=6)
+                return key
+    return (key,)
+
+
+def _read_index(item: Any) -> Any:
+    if not isinstance(item, TensorBase):
+        if isinstance(item, int | np.integer | np.bool_):
+            return bool(item) if isinstance(item, np.bool_) else int(item)
+        if isinstance(item, str) or not hasattr(item, "__len__"):
+            raise IndexError(
+                "only integers, slices (`:`), ellipsis (`...`), None and long or byte Variables are valid indices "
+                f"(got {type(item).__name__})"
+            )
+        shared = type(item) is np.ndarray and item.dtype is dtypes.INT64  # a later write reaches the derivative
+        item = wrap(item) if shared else tensor(item)
+        if item._data.dtype.kind not in "bu":
+            item = wrap(item._data.astype(np.int64, copy=False))
+    data = item._data
+    if data.ndim == 0 and data.dtype.kind != "f":
+        return bool(data) if _is_mask(item) else int(data)
+    return item
+
+
+def _is_mask(item: Any) -> bool:
+    return isinstance(item, TensorBase) and item._data.dtype.kind in "bu"
+
+
+def _takes_all(part: slice, size: int) -> bool:
+    return (
+        (part.start is None or part.start == 0) and (part.stop is None or part.stop >= size) and part.step in (None, 1)
+    )
+
+
+def _positions(data: Array, indices: Indices) -> list[Array | None]:
+    """One integer array, or None, for each leading dim of `data`: masks become the positions where they are true."""
+    arrays: list[Array | None] = []
+    for index in indices:
+        if index is None:
+            arrays.append(None)
+        elif _is_mask(index):
+            mask, first = index._data, len(arrays)
+            if mask.shape != data.shape[first : first + mask.ndim]:
+                dim = np.not_equal(mask.shape, data.shape[first : first + mask.ndim]).argmax()
+                raise IndexError(
+                    f"The shape of the mask {list(mask.shape)} at index {dim} does not match the shape of the indexed "
+                    f"tensor {list(data.shape)} at index {first + dim}"
+                )
+            arrays += mask.nonzero()
+        elif index._data.dtype.kind == "i" and index._data.itemsize >= 4:
+            arrays.append(index._data)
+        else:
+            raise IndexError("tensors used as indices must be long, int, byte or bool tensors")
+    if len(arrays) > data.ndim:
+        raise IndexError(f"too many indices for tensor of dimension {data.ndim} (got {len(arrays)})")
+    return arrays
+
+
+def _key(arrays: Sequence[Array | None]) -> tuple[Any, ...]:
+    return tuple([WHOLE if array is None else array for array in arrays])
+
+
+def _reword(error: IndexError) -> IndexError:
+    return IndexError(str(error).replace("axis", "dimension").replace("arrays", "tensors"))
+
+
+@watchable
+def _index(input: Tensor, indices: Indices) -> Tensor:
+    data = input._data
+    arrays = _positions(data, indices)
+    try:
+        if len(arrays) == 1 and data.flags.c_contiguous:
+            result = data.take(arrays[0], 0)
+        else:
+            result = np.asarray(data[_key(arrays)], order="C")
+    except IndexError as error:
+        raise _reword(error) from None
+    return record(IndexBackward0, result, (input,), data.shape, *indices)
+
+
+class IndexBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, self_sym_sizes: Shape, *indices: Value) -> Grads:
+        return (xp.call(index_put_, xp.new_zeros(grad, self_sym_sizes), indices, grad, True),)
+
+
+@op
+def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
+    source = values._data
+    # NumPy writes through a mask of the whole tensor several times faster than through the positions where it is true.
+    mask = indices[0]._data if len(indices) == 1 and indices[0] is not None and not accumulate else None
+    whole = mask is not None and mask.dtype.kind == "b" and mask.shape == input._data.shape
+    arrays = [mask] if whole else _positions(input._data, indices)
+    if source.dtype != input._data.dtype:
+        names = dtypes.legacy_name(input._data.dtype), dtypes.legacy_name(source.dtype)
+        if source.ndim or accumulate:
+            raise RuntimeError(
+                "Index put requires the source and destination dtypes match, "
+                "got {} for the destination and {} for the source.".format(*names)
+            )
+    result = destination(input)
+    try:
+        if accumulate:
+            index_kernels.add_at(result, arrays + [None] * (result.ndim - len(arrays)), source)
+        elif whole and not source.ndim and result.size >= kernels.SMALL:
+            result[...] = kernels.masked_fill(result, mask, source)
+        else:
+            result[_key(arrays)] = source
+    except IndexError as error:
+        raise _reword(error) from None
+    except ValueError as error:
+        raise RuntimeError(str(error).replace("array", "tensor")) from None
+    if result.dtype.kind != "f":
+        return wrap(result)
+    return record(IndexPutBackward0, result, (input, values), accumulate, *indices)
+
+
+class IndexPutBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, accumulate: bool, *indices: Value) -> Grads:
+        # What was overwritten no longer matters, unless it was added to.
+        rest = grad if accumulate else needs[0] and xp.index_put(grad, indices, xp.new_zeros(grad, ()))
+        return rest, needs[1] and xp.call(_index, grad, indices)
+
+
+index_put_ = inplace(index_put, allow_overlap=True)

@@ -1,0 +1,1 @@
+"""Matrices. `minigrad.linalg` adds what only ``torch.linalg`` has."""

@@ -1,0 +1,83 @@
+"""Distances between all pairs of points."""
+
+from __future__ import annotations
+
+from minigrad.ops.creation.clone_to import contiguous
+from minigrad.ops.reductions.norm import p_norm
+from minigrad.ops.shapes.expand_broadcast import expand
+from minigrad.ops.shapes.view_reshape import view
+from minigrad.ops.toolkit import *
+
+# For each compute_mode, the number of points above which Euclidean distances come from a matrix product.
+_PRODUCT_ABOVE = {"use_mm_for_euclid_dist_if_necessary": 25, "use_mm_for_euclid_dist": 0}
+
+
+_PRODUCT_ABOVE["donot_use_mm_for_euclid_dist"] = 2**63
+
+
+@op
+def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary") -> Tensor:
+    a, b = x1._data, x2._data
+    if compute_mode not in _PRODUCT_ABOVE:
+        raise ValueError(f"{compute_mode} is not a valid value for compute_mode")
+    if min(a.ndim, b.ndim) < 2 or a.dtype.kind != "f" or p < 0:
+        raise RuntimeError(
+            "cdist only supports at least 2D tensors of floating-point dtypes, and non-negative p values"
+        )
+    if a.shape[-1] != b.shape[-1]:
+        raise RuntimeError(f"X1 and X2 must have the same number of columns. X1: {a.shape[-1]} X2: {b.shape[-1]}")
+    same_dtype(a, b)
+    batch = broadcast_shape(a.shape[:-2], b.shape[:-2])
+    shape = (*batch, a.shape[-2], b.shape[-2])
+    if p == 2 and max(shape[-2:]) > _PRODUCT_ABOVE[compute_mode] and a.size and b.size:
+        if math.prod(batch) != 1:
+            x1, x2 = (view(contiguous(expand(x, batch + x.shape[-2:])), (-1, *x.shape[-2:])) for x in (x1, x2))
+        return view(_euclidean(x1, x2), shape)
+    result = np.zeros(shape, a.dtype)
+    if a.shape[-1]:
+        for rows in _row_blocks(shape, a.shape[-1]):
+            result[..., rows, :] = p_norm(a[..., rows, None, :] - b[..., None, :, :], p, (len(shape),), False)
+    return record(CdistBackward0, result, (x1, x2), x1, x2, p, result)
+
+
+def _row_blocks(shape: Shape, features: int) -> list[slice]:
+    """Ranges of the rows of a result, few enough at a time that all their differences fit in the cache."""
+    rows = shape[-2] or 1
+    step = 1 + 2**17 * rows // (math.prod(shape) * features or 1)
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+class CdistBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, x1: Value, x2: Value, p: float, result: Value) -> Grads:
+        firsts, second = [], 0
+        for rows in _row_blocks(result.shape, x1.shape[-1]):
+            difference, distance = x1[..., rows, None, :] - x2[..., None, :, :], result[..., rows, :, None]
+            # The slope of the p-norm is sign(d) (|d| / norm)^(p - 1), and is taken to be 0 where d is.
+            slope = xp.sign(difference)
+            if p in (0, math.inf):
+                slope = slope * (xp.abs(difference) == distance) * (p != 0)
+            elif p != 1:
+                slope = slope * xp.masked_fill(xp.abs(difference) / distance, difference == 0, 1) ** (p - 1)
+            pull = grad[..., rows, :, None] * slope
+            firsts.append(xp.sum(pull, -2))
+            second = second - xp.sum(pull, -3)
+        return xp.cat(firsts, -2), second
+
+
+def _euclidean(x1: Tensor, x2: Tensor) -> Tensor:
+    """|a - b|² = |a|² - 2 a·b + |b|², which is fast but loses digits for points that are close together."""
+    a, b = x1._data, x2._data
+    result = (-2 * a) @ b.mT
+    result += kernels.sum(a * a, -1, True)
+    result += kernels.sum(b * b, -1, True).mT
+    np.sqrt(np.maximum(result, 0, out=result), out=result)
+    return record(EuclideanDistBackward0, result, (x1, x2), x1, x2, result)
+
+
+class EuclideanDistBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, x1: Value, x2: Value, result: Value) -> Grads:
+        ratio = xp.masked_fill(grad / result, result == 0, 0)
+        return (
+            needs[0] and x1 * xp.sum(ratio, -1, True) - ratio @ x2,
+            needs[1] and x2 * xp.sum(ratio, -2, True).mT - ratio.mT @ x1,
+        )

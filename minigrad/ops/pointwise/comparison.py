@@ -1,0 +1,69 @@
+"""Comparisons: the operators == != < <= > >=, and whether two tensors agree."""
+
+from __future__ import annotations
+
+from minigrad.ops.creation.tensor import from_numpy
+from minigrad.ops.toolkit import *
+
+
+def _comparison(name: str, compare: np.ufunc) -> Callable[[Tensor, Operand], Tensor]:
+    def function(input: Tensor, other: Operand) -> Tensor:
+        require_tensor(input)
+        return wrap(compare(*promote(input, other)))
+
+    function.__name__ = function.__qualname__ = name
+    return elementwise(function)
+
+
+eq = _comparison("eq", np.equal)
+
+
+ne = not_equal = _comparison("ne", np.not_equal)
+
+
+lt = less = _comparison("lt", np.less)
+
+
+le = less_equal = _comparison("le", np.less_equal)
+
+
+gt = greater = _comparison("gt", np.greater)
+
+
+ge = greater_equal = _comparison("ge", np.greater_equal)
+
+
+def equals(input: Tensor, other: Any) -> Tensor:
+    """``==`` is the one comparison for which PyTorch takes an array."""
+    return eq(input, from_numpy(other) if isinstance(other, np.ndarray) else other)
+
+
+@op
+def equal(input: Tensor, other: Tensor) -> bool:
+    return input._data.shape == other._data.shape and bool(np.equal(*promote(input, other)).all())
+
+
+@elementwise
+def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
+    a, b = input._data, other._data
+    if a.dtype != b.dtype:
+        raise RuntimeError(f"{dtypes.legacy_name(a.dtype)} did not match {dtypes.legacy_name(b.dtype)}")
+    for name, tolerance in (("rtol", rtol), ("atol", atol)):
+        if tolerance < 0:
+            raise RuntimeError(f"{name} must be greater than or equal to zero, but got {tolerance}")
+    error = np.abs(floating(input) - floating(other))
+    close = (a == b) | (np.isfinite(error) & (error <= number(atol) + np.abs(number(rtol) * floating(other))))
+    return wrap(close | (np.isnan(a) & np.isnan(b)) if equal_nan else close)
+
+
+@op
+def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
+    return bool(isclose(input, other, rtol, atol, equal_nan)._data.all())
+
+
+@op
+def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
+    if any(getattr(each, "dtype", None) is dtypes.bool for each in (elements, test_elements)):
+        raise RuntimeError("Unsupported input type encountered for isin(): Bool")
+    values, candidates = promote_all(elements, test_elements)
+    return wrap(np.isin(values, candidates, invert=invert))

@@ -1,0 +1,91 @@
+"""The error function, the gamma function and their relatives. The arrays are computed in `minigrad.kernels`."""
+
+from __future__ import annotations
+
+from minigrad.kernels import error_function, gamma_function
+from minigrad.ops.toolkit import *
+
+
+@elementwise
+def erf(input: Tensor) -> Tensor:
+    return record(ErfBackward0, error_function.erf(floating(input)), (input,), input)
+
+
+class ErfBackward0(Node):
+    slope = error_function.SLOPE_AT_ZERO
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (xp.exp(-(input**2)) * self.slope * grad,)
+
+
+@elementwise
+def erfc(input: Tensor) -> Tensor:
+    return record(ErfcBackward0, error_function.erfc(floating(input)), (input,), input)
+
+
+class ErfcBackward0(ErfBackward0):
+    slope = -error_function.SLOPE_AT_ZERO
+
+
+@elementwise
+def erfinv(input: Tensor) -> Tensor:
+    return record(ErfinvBackward0, error_function.erfinv(floating(input)), (input,), input)
+
+
+class ErfinvBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (xp.exp(xp.erfinv(input) ** 2) * (1 / error_function.SLOPE_AT_ZERO) * grad,)
+
+
+@elementwise
+def lgamma(input: Tensor) -> Tensor:
+    return record(LgammaBackward0, gamma_function.lgamma(floating(input)), (input,), input)
+
+
+class LgammaBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.digamma(input),)
+
+
+@elementwise
+def digamma(input: Tensor) -> Tensor:
+    return record(DigammaBackward0, gamma_function.polygamma(0, floating(input)), (input,), input)
+
+
+class DigammaBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.polygamma(1, input),)
+
+
+@elementwise
+def polygamma(n: int, input: Tensor) -> Tensor:
+    n = n.__index__()
+    if n < 0:
+        raise RuntimeError("polygamma(n, x) does not support negative n.")
+    return record(PolygammaBackward0, gamma_function.polygamma(n, floating(input)), (input,), input, n)
+
+
+class PolygammaBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, n: int) -> Grads:
+        return (grad * xp.polygamma(n + 1, input),)
+
+
+@watchable
+def polygamma_method(input: Tensor, n: int) -> Tensor:
+    return polygamma(n, input)
+
+
+@elementwise
+@widened
+def mvlgamma(input: Tensor, p: int) -> Tensor:
+    """The logarithm of the gamma function of `p` dimensions."""
+    if p < 1:
+        raise RuntimeError("p has to be greater than or equal to 1")
+    data = floating(input)
+    terms = gamma_function.lgamma(data[..., None] - np.arange(p, dtype=data.dtype) / 2)
+    return record(MvlgammaBackward0, terms.sum(-1) + p * (p - 1) * math.log(math.pi) / 4, (input,), input, p)
+
+
+class MvlgammaBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, p: int) -> Grads:
+        return (grad * sum(xp.digamma(input - step / 2) for step in range(p)),)

@@ -1,0 +1,59 @@
+"""Finding NaN and infinities, and replacing them."""
+
+from __future__ import annotations
+
+from minigrad.ops.toolkit import *
+
+
+@elementwise
+def isnan(input: Tensor) -> Tensor:
+    return wrap(np.isnan(input._data))
+
+
+@elementwise
+def isinf(input: Tensor) -> Tensor:
+    return wrap(np.isinf(input._data))
+
+
+@elementwise
+def isfinite(input: Tensor) -> Tensor:
+    return wrap(np.isfinite(input._data))
+
+
+@elementwise
+def isposinf(input: Tensor) -> Tensor:
+    return wrap(input._data == np.inf)
+
+
+@elementwise
+def isneginf(input: Tensor) -> Tensor:
+    return wrap(input._data == -np.inf)
+
+
+@elementwise
+def isreal(input: Tensor) -> Tensor:
+    return wrap(np.ones_like(input._data, bool))
+
+
+@elementwise
+def signbit(input: Tensor) -> Tensor:
+    return wrap(np.signbit(input._data))
+
+
+@elementwise
+def nan_to_num(
+    input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    data = input._data
+    result = np.array(data)
+    if data.dtype.kind == "f":
+        largest = np.finfo(data.dtype).max
+        result[data != data] = 0 if nan is None else number(nan)
+        result[data == np.inf] = largest if posinf is None else number(posinf)
+        result[data == -np.inf] = -largest if neginf is None else number(neginf)
+    return record(NanToNumBackward0, result, (input,), input)
+
+
+class NanToNumBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.isfinite(input),)

@@ -1,0 +1,186 @@
+"""Circular and hyperbolic functions and their inverses. `tanh` is among the activations."""
+
+from __future__ import annotations
+
+from minigrad.ops.toolkit import *
+
+
+@elementwise
+def sin(input: Tensor) -> Tensor:
+    return record(SinBackward0, np.sin(floating(input)), (input,), input)
+
+
+class SinBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.cos(input),)
+
+
+@elementwise
+def cos(input: Tensor) -> Tensor:
+    return record(CosBackward0, np.cos(floating(input)), (input,), input)
+
+
+class CosBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * -xp.sin(input),)
+
+
+@elementwise
+def tan(input: Tensor) -> Tensor:
+    data = floating(input)
+    # NumPy's float32 sine and cosine are vectorised and its tangent is not. Their quotient is right to a few ulp.
+    result = np.sin(data) / np.cos(data) if data.dtype.char == "f" and data.size >= kernels.SMALL else np.tan(data)
+    return record(TanBackward0, result, (input,), result)
+
+
+class TanBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value) -> Grads:
+        return (grad * (1 + result**2),)
+
+
+@elementwise
+def asin(input: Tensor) -> Tensor:
+    return record(AsinBackward0, np.arcsin(floating(input)), (input,), input)
+
+
+class AsinBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.rsqrt(-input * input + 1),)
+
+
+@elementwise
+def acos(input: Tensor) -> Tensor:
+    return record(AcosBackward0, np.arccos(floating(input)), (input,), input)
+
+
+class AcosBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * -xp.rsqrt(-input * input + 1),)
+
+
+@elementwise
+def atan(input: Tensor) -> Tensor:
+    return record(AtanBackward0, np.arctan(floating(input)), (input,), input)
+
+
+class AtanBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad / (input * input + 1),)
+
+
+@elementwise
+def atan2(input: Tensor, other: Tensor) -> Tensor:
+    result = np.arctan2(*promote_all(wrap(input._data), wrap(other._data), to_float=True))
+    return record(Atan2Backward0, result, (input, other), input, other)
+
+
+class Atan2Backward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
+        input, other = xp.type_as(input, grad), xp.type_as(other, grad)
+        square = input * input + other * other
+        inverse = only_where(xp, square != 0, 1 / square)  # 0 at the origin
+        return needs[0] and grad * other * inverse, needs[1] and grad * -input * inverse
+
+
+@elementwise
+def hypot(input: Tensor, other: Tensor) -> Tensor:
+    result = np.hypot(*float_pair("hypot", input, other))
+    return record(HypotBackward0, result, (input, other), input, other, result)
+
+
+class HypotBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value, result: Value) -> Grads:
+        return needs[0] and grad * input / result, needs[1] and grad * other / result
+
+
+@elementwise
+def sinh(input: Tensor) -> Tensor:
+    return record(SinhBackward0, np.sinh(floating(input)), (input,), input)
+
+
+class SinhBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.cosh(input),)
+
+
+@elementwise
+def cosh(input: Tensor) -> Tensor:
+    return record(CoshBackward0, np.cosh(floating(input)), (input,), input)
+
+
+class CoshBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.sinh(input),)
+
+
+@elementwise
+def asinh(input: Tensor) -> Tensor:
+    return record(AsinhBackward0, np.arcsinh(floating(input)), (input,), input)
+
+
+class AsinhBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.rsqrt(input**2 + 1),)
+
+
+@elementwise
+def acosh(input: Tensor) -> Tensor:
+    return record(AcoshBackward0, np.arccosh(floating(input)), (input,), input)
+
+
+class AcoshBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad * xp.rsqrt(input * input - 1),)
+
+
+@elementwise
+def atanh(input: Tensor) -> Tensor:
+    return record(AtanhBackward0, np.arctanh(floating(input)), (input,), input)
+
+
+class AtanhBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        return (grad / (1 - input**2),)
+
+
+@elementwise
+@widened
+def sinc(input: Tensor) -> Tensor:
+    angle = floating(input) * math.pi
+    result = np.where(angle == 0, 1, np.sin(angle) / angle)
+    return record(SincBackward0, result, (input,), input)
+
+
+class SincBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
+        angle = input * math.pi
+        bottom = angle * input
+        return (only_where(xp, bottom != 0, grad * ((angle * xp.cos(angle) - xp.sin(angle)) / bottom)),)
+
+
+@elementwise
+@widened
+def deg2rad(input: Tensor) -> Tensor:
+    return record(Deg2RadBackward0, floating(input) * (math.pi / 180), (input,))
+
+
+class Deg2RadBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return (grad * (math.pi / 180),)
+
+
+@elementwise
+@widened
+def rad2deg(input: Tensor) -> Tensor:
+    return record(Rad2DegBackward0, floating(input) * (180 / math.pi), (input,))
+
+
+class Rad2DegBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return (grad * (180 / math.pi),)
+
+
+arcsin, arccos, arctan, arctan2 = asin, acos, atan, atan2
+
+
+arcsinh, arccosh, arctanh = asinh, acosh, atanh

@@ -1,0 +1,1 @@
+"""Ops that work along dims: sums, extremes, statistics and sorting."""

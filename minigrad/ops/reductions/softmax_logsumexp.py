@@ -1,0 +1,126 @@
+"""`softmax`, its logarithm, and the logarithm of what it divides by."""
+
+from __future__ import annotations
+
+from minigrad.ops.creation.clone_to import cast
+from minigrad.ops.reductions.max_min import reduce_by
+from minigrad.ops.reductions.sum_mean import unreduce
+from minigrad.ops.toolkit import *
+
+
+@op
+def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    return _along(SoftmaxBackward0, _softmax, input, dim, dtype)
+
+
+def _softmax(data: Array, dim: int) -> Array:
+    if data.size >= kernels.SMALL:
+        # Subtracting the maximum only keeps exp in range. That takes two slow passes, so first try without.
+        result = np.exp(data)
+        total = kernels.sum(result, dim, True)
+        if total.min() > 1e-4 and total.max() < 1e30:
+            result /= total
+            return result
+    result = data - _largest(data, dim)
+    np.exp(result, out=result)
+    result /= kernels.sum(result, dim, True)
+    return result
+
+
+class SoftmaxBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value, dim: int) -> Grads:
+        return (softmax_backward(grad, result, dim),)
+
+
+class SoftmaxBackwardDataBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, grad_output: Value, output: Value, dim: int) -> Grads:
+        centered = grad_output - xp.sum(grad_output * output, dim, True)
+        return softmax_backward(grad, output, dim), grad * centered - grad_output * xp.sum(grad * output, dim, True)
+
+
+@fused(SoftmaxBackwardDataBackward0)
+def softmax_backward(grad_output: Array, output: Array, dim: int) -> Array:
+    result = grad_output - kernels.sum_of_products(grad_output, output, (dim,))
+    result *= output
+    return result
+
+
+@op
+def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    return _along(LogSoftmaxBackward0, _log_softmax, input, dim, dtype)
+
+
+def _log_softmax(data: Array, dim: int) -> Array:
+    result = data - _largest(data, dim)
+    result -= np.log(kernels.sum(np.exp(result), dim, True))
+    return result
+
+
+class LogSoftmaxBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value, dim: int) -> Grads:
+        return (grad - xp.exp(result) * xp.sum(grad, dim, True),)
+
+
+@method
+def safe_softmax(input: Tensor, dim: int) -> Tensor:
+    """For attention: a row that is all -inf attends to nothing, where softmax would give NaN."""
+    return _along(SafeSoftmaxBackward0, _safe_softmax, input, dim, None)
+
+
+def _safe_softmax(data: Array, dim: int) -> Array:
+    result = _softmax(data, dim)
+    if np.isnan(result.take(0, dim)).any():
+        np.copyto(result, 0, where=_largest(data, dim) == -np.inf)
+    return result
+
+
+class SafeSoftmaxBackward0(SoftmaxBackward0):
+    pass
+
+
+def _along(
+    kind: type[Node], kernel: Callable[[Array, int], Array], input: Tensor, dim: int, dtype: dtypes.dtype | None
+) -> Tensor:
+    return _apply(input if dtype is None else cast(input, dtypes.to_numpy(dtype)), kind, kernel, dim)
+
+
+@widened
+def _apply(input: Tensor, kind: type[Node], kernel: Callable[[Array, int], Array], dim: int) -> Tensor:
+    data = input._data
+    dim = wrap_dim(dim, data.ndim)
+    if not data.size:
+        result = data.copy()
+    else:
+        require_float(data, "softmax_lastdim_kernel_impl")
+        result = kernel(np.ascontiguousarray(data), dim).reshape(data.shape)
+    return record(kind, result, (input,), result, dim)
+
+
+def _largest(data: Array, dim: int) -> Array:
+    if dim == data.ndim - 1 and data.shape[dim] <= 256 and data.size > 32 * data.shape[dim]:
+        # on a short row, argmax starts five times faster than max
+        places = data.argmax(dim, keepdims=True)
+        places += np.arange(0, data.size, data.shape[dim]).reshape(places.shape)
+        return data.take(places)
+    return np.maximum.reduce(data, dim, keepdims=True)
+
+
+@op
+@widened
+def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) -> Tensor:
+    data = floating(input)
+    dims = wrap_dims(dim, data.ndim)
+    shift: Array = 0
+    if data.size:
+        # Taking out the largest keeps exp from overflowing, unless that is infinite itself.
+        largest = reduce_by(np.maximum, data, dims, True)
+        shift = kernels.keep(largest, np.isfinite(largest))
+    terms = np.asarray(data - shift)
+    total = np.log(kernels.sum(np.exp(terms, terms), dims, True)) + shift
+    result = np.asarray(total if keepdim else total.squeeze(dims), order="C")
+    return record(LogsumexpBackward0, result, (input,), input, dims, result)
+
+
+class LogsumexpBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, dim: Shape, result: Value) -> Grads:
+        return (unreduce(grad, input.shape, dim) * xp.exp(input - unreduce(result, input.shape, dim)),)

@@ -1,0 +1,92 @@
+"""Putting entries in order. Equal ones keep theirs."""
+
+from __future__ import annotations
+
+from minigrad.ops.indexing.select_narrow import WHOLE
+from minigrad.ops.reductions.max_min import PickBackward, pick
+from minigrad.ops.toolkit import *
+
+
+@op
+def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> Tensor:
+    data = input._data
+    order = sorted_order(data, wrap_dim(dim, data.ndim), descending)
+    return wrap(np.asarray(order, np.int64, order="C").reshape(data.shape))
+
+
+def sorted_order(data: Array, dim: int, descending: bool = False) -> Array:
+    if not (descending and data.ndim):
+        return _stable_order(data, dim)
+    # Reversing before as well as after leaves equal values in their first order.
+    backwards = (WHOLE,) * dim + (slice(None, None, -1),)
+    return data.shape[dim] - 1 - _stable_order(data[backwards], dim)[backwards]
+
+
+def _stable_order(data: Array, dim: int) -> Array:
+    if data.dtype.char != "f" or data.size < kernels.SMALL:
+        return data.argsort(dim, "stable")
+    # NumPy's unstable sort of plain integers is vectorised. So sort keys that hold each value above its position.
+    bits = (data + 0).view(np.int32)  # adding 0 turns -0 into 0
+    bits ^= (bits >> 31) & 0x7FFFFFFF  # now the integers are in the order of the floats
+    bits[np.isnan(data)] = 0x7FFFFFFF
+    keys = bits.astype(np.int64) << 32
+    keys |= np.arange(data.shape[dim]).reshape(-1, *[1] * (data.ndim - 1 - dim))
+    keys.sort(dim)
+    return keys & 0xFFFFFFFF
+
+
+@op
+def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> return_types.Fields:
+    dim = wrap_dim(dim, input._data.ndim)
+    kind = SortBackward0 if stable is None else SortBackward1
+    return return_types.sort(pick(kind, input, dim, sorted_order(input._data, dim, descending)))
+
+
+class SortBackward0(PickBackward):
+    pass
+
+
+class SortBackward1(PickBackward):
+    pass
+
+
+@op
+def msort(input: Tensor) -> Tensor:
+    return sort(input, 0).values
+
+
+@op
+def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> return_types.Fields:
+    """The result is sorted in any case, which is one of the orders that ``sorted=False`` allows."""
+    data = input._data
+    dim, k = wrap_dim(dim, data.ndim), k.__index__()
+    size = data.shape[dim] if data.ndim else 1
+    if not 0 <= k <= size:
+        raise RuntimeError("selected index k out of range")
+    if data.dtype.kind == "b":
+        raise RuntimeError("topk does not support bool dtypes on CPU")
+    return return_types.topk(pick(TopkBackward0, input, dim, _top_indices(data, k, dim, size, largest)))
+
+
+def _top_indices(data: Array, k: int, dim: int, size: int, largest: bool) -> Array:
+    before = (WHOLE,) * dim
+    if k == 1 and largest:
+        return data.argmax(dim, keepdims=True)
+    if 2 * k > size or not k or data.size < kernels.SMALL:
+        return sorted_order(data, dim, largest)[(*before, slice(k))]
+    if k <= 8 and largest and dim == data.ndim - 1 and data.dtype.kind == "f" and not (data == -np.inf).any():
+        # argmax is so fast that a few rounds of it, each striking out its winner, beat a partition.
+        rows = data.reshape(-1, size).copy()
+        winners = np.empty((len(rows), k), np.intp)
+        for rank in range(k):
+            winners[:, rank] = rows.argmax(1)
+            rows[np.arange(len(rows)), winners[:, rank]] = -np.inf
+        return winners.reshape(*data.shape[:-1], k)
+    # Set the k apart in linear time, and sort only them.
+    part = slice(size - k, None) if largest else slice(k)
+    chosen = np.sort(data.argpartition(size - k if largest else k - 1, dim)[(*before, part)], dim)
+    return index_kernels.gather(chosen, dim, sorted_order(index_kernels.gather(data, dim, chosen), dim, largest))
+
+
+class TopkBackward0(PickBackward):
+    pass

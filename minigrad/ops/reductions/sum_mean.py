@@ -1,0 +1,90 @@
+"""Sums and means, and what every reduction shares."""
+
+from __future__ import annotations
+
+from minigrad.ops.toolkit import *
+
+ALL: Any = object()  # `dim` was left out, which PyTorch tells apart from dim=None in the name of the node
+
+
+@op
+def sum(input: Tensor, dim: Dims = ALL, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    data = accumulating(input, dtype)
+    dims = None if dim is ALL else wrap_dims(dim, data.ndim)
+    result = np.asarray(kernels.sum(data, dims, keepdim), order="C")
+    if data.dtype.kind != "f":
+        return wrap(result)
+    return record(SumBackward0 if dims is None else SumBackward1, result, (input,), data.shape, dims)
+
+
+def accumulating(input: Tensor, dtype: dtypes.dtype | None) -> Array:
+    """A tensor's array in the type that it adds up in: `dtype` if given, and otherwise int64 for every integer."""
+    data = input._data
+    if dtype is not None:
+        return data.astype(dtypes.to_numpy(dtype), copy=False)
+    return data if data.dtype.kind == "f" else data.astype(np.int64, copy=False)
+
+
+def unreduce(value: Value, shape: Shape, dims: Shape | None) -> Value:
+    """Put back, with size 1, the dims that a reduction of `shape` removed, so that `value` broadcasts against it."""
+    if dims is None or value.ndim in (0, len(shape)):
+        return value
+    return value.reshape([1 if dim in dims else size for dim, size in enumerate(shape)])
+
+
+class SumBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, self_sym_sizes: Shape, dim: Shape | None) -> Grads:
+        return (xp.expand(unreduce(grad, self_sym_sizes, dim), self_sym_sizes),)
+
+
+class SumBackward1(SumBackward0):
+    pass
+
+
+@op
+def mean(input: Tensor, dim: Dims = ALL, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    data = input._data if dtype is None else accumulating(input, dtype)
+    if data.dtype.kind != "f":
+        raise RuntimeError(
+            "mean(): could not infer output dtype. Input dtype must be either a floating point or complex dtype. "
+            f"Got: {dtypes.legacy_name(data.dtype)}"
+        )
+    dims = None if dim is ALL else wrap_dims(dim, data.ndim)
+    result = np.asarray(kernels.mean(data, dims, keepdim), order="C")
+    count = data.size // (result.size or 1)
+    return record(MeanBackward0 if dims is None else MeanBackward1, result, (input,), data.shape, dims, count)
+
+
+class MeanBackward0(Node):
+    def backward(
+        self, xp: Ops, grad: Value, needs: Needs, self_sym_sizes: Shape, dim: Shape | None, count: int
+    ) -> Grads:
+        return (xp.expand(unreduce(grad / count, self_sym_sizes, dim), self_sym_sizes),)
+
+
+class MeanBackward1(MeanBackward0):
+    pass
+
+
+@op
+def nansum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    data = input._data
+    total = sum(wrap(kernels.keep(data, data == data)), dim, keepdim, dtype=dtype)._data
+    return record_if_float(NansumBackward0, total, input, input, wrap_dims(dim, data.ndim))
+
+
+class NansumBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, dim: Shape) -> Grads:
+        return (unreduce(grad, input.shape, dim) * (input == input),)
+
+
+@op
+def nanmean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    if input._data.dtype.kind != "f" or not (dtype is None or dtype.is_floating_point):
+        raise RuntimeError(f"nanmean(): expected floating point dtypes but got {input.dtype} and dtype={dtype}")
+    return nansum(input, dim, keepdim, dtype=dtype) / sum(input == input, dim, keepdim)
+
+
+def record_if_float(kind: type[Node], result: Array, input: Tensor, *saved: Any) -> Tensor:
+    """`record`, for an op whose `dtype` may turn floats into integers."""
+    return record(kind, result, (input,), *saved) if result.dtype.kind == "f" else wrap(result)

@@ -1,0 +1,1 @@
+"""Ops that rearrange a tensor, as a view or as a copy."""

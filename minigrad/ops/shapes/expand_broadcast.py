@@ -1,0 +1,109 @@
+"""Bringing tensors to a common shape or rank."""
+
+from __future__ import annotations
+
+from minigrad.ops.creation.clone_to import CloneBackward0
+from minigrad.ops.reductions.sum_mean import sum
+from minigrad.ops.shapes.squeeze_unsqueeze import unsqueeze
+from minigrad.ops.shapes.view_reshape import view
+from minigrad.ops.toolkit import *
+
+
+@method
+def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
+    data, wanted = input._data, integers(sizes, size)
+    added = len(wanted) - data.ndim
+    if added < 0:
+        raise RuntimeError(
+            f"expand: the number of sizes provided ({len(wanted)}) must be greater or equal to the number of "
+            f"dimensions in the tensor ({data.ndim})"
+        )
+    if added and min(wanted[:added]) < 0:
+        raise RuntimeError("The expanded size of the tensor (-1) isn't allowed in a leading, non-existing dimension")
+    shape = list(wanted)
+    for dim, old in enumerate(data.shape, added):
+        if shape[dim] == -1:
+            shape[dim] = old
+        elif shape[dim] != old and (old != 1 or shape[dim] < 0):
+            raise RuntimeError(
+                f"The expanded size of the tensor ({shape[dim]}) must match the existing size ({old}) at non-singleton "
+                f"dimension {dim}.  Target sizes: {list(wanted)}.  Tensor sizes: {list(data.shape)}"
+            )
+    if tuple(shape) != data.shape:
+        writeable, data = data.flags.writeable, np.broadcast_to(data, shape)
+        data.flags.writeable = writeable
+    return record_view(ExpandBackward0, data, input)
+
+
+class ExpandBackward0(CloneBackward0):
+    """Nothing to do: the backward pass sums every gradient down to the shape of its tensor."""
+
+
+@method
+def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    return expand(input, other._data.shape)
+
+
+@op
+def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
+    sizes = [integers((shape,)) for shape in shapes]
+    if any(size < 0 for shape in sizes for size in shape):
+        raise RuntimeError(f"Trying to create tensor with negative dimension: {sizes}")
+    return Size(broadcast_shape(*sizes))
+
+
+@op
+def broadcast_to(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
+    return expand(input, *sizes, size=size)
+
+
+@op
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    shape = broadcast_shape(*[tensor._data.shape for tensor in tensors])
+    return tuple([tensor if tensor._data.shape == shape else expand(tensor, shape) for tensor in tensors])
+
+
+@method
+def sum_to_size(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
+    """The opposite of broadcasting."""
+    shape, size = input._data.shape, integers(sizes, size)
+    added = len(shape) - len(size)
+    if added < 0 or any(new not in (1, old) for new, old in zip(size, shape[added:])):
+        raise RuntimeError(f"size {list(size)} is not expandable to size {list(shape)}.")
+    if not size:
+        return sum(input)
+    if size == shape:
+        return input
+    total = sum(input, [dim for dim, old in enumerate(shape) if dim < added or size[dim - added] != old], True)
+    return view(total, size) if added else total
+
+
+def listed(tensors: Sequence[Any]) -> Sequence[Tensor]:
+    """Tensors given one by one, or in one list."""
+    return tensors[0] if len(tensors) == 1 and isinstance(tensors[0], list | tuple) else tensors
+
+
+def at_least_dims(ndim: int, tensors: Sequence[Any]) -> Any:
+    results = []
+    for tensor in listed(tensors):
+        if ndim and not tensor._data.ndim:
+            tensor = view(tensor, (1,) * ndim)
+        while tensor._data.ndim < ndim:  # a vector becomes a row, and a matrix gets a last dim
+            tensor = unsqueeze(tensor, 0 if tensor._data.ndim == 1 else -1)
+        results.append(tensor)
+    return results[0] if len(tensors) == 1 and isinstance(tensors[0], TensorBase) else tuple(results)
+
+
+@op
+def atleast_1d(*tensors: Any) -> Any:
+    return at_least_dims(1, tensors)
+
+
+@op
+def atleast_2d(*tensors: Any) -> Any:
+    return at_least_dims(2, tensors)
+
+
+@op
+def atleast_3d(*tensors: Any) -> Any:
+    return at_least_dims(3, tensors)
