@@ -213,11 +213,6 @@ NOT_YET: Entries = [
         "why": "The graph and the gradients are the same; dropping the values needs hooks on every saved tensor.",
     },
     {
-        "pytorch": "`func.vmap` runs a function once on the batch, and refuses random draws and `item()` in it.",
-        "engine": "It runs the function once for each sample and stacks the results. `func.hessian` goes row by row.",
-        "why": "The values are the same. Batching would need a second rule for every op.",
-    },
-    {
         "pytorch": "Ops on a subclass of `Tensor` return that subclass, by way of `__torch_function__`.",
         "engine": "They return plain tensors, as for `Parameter`. A subclass that defines `__torch_function__` is "
         "refused.",

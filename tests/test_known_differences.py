@@ -35,12 +35,6 @@ def checkpoint_runs(torch):
     return len(runs)
 
 
-def vmap_runs(torch):
-    runs = []
-    torch.vmap(lambda x: runs.append(1) or x)(torch.ones(3))
-    return len(runs)
-
-
 def interpolation_gradient_is_true(torch):
     x = torch.ones(1, 1, 3, dtype=torch.float64, requires_grad=True)
     resize = torch.nn.functional.interpolate
@@ -131,7 +125,6 @@ CASES = {
     "Under `create_graph": (gradient_graph, "DivBackward1", "ExpandBackward0"),
     "`checkpoint(": (checkpoint_runs, 2, 1),
     "`Gamma`": (lambda torch: refused(torch.distributions.Gamma(2.0, 1.0).rsample), False, True),
-    "`func.vmap`": (vmap_runs, 1, 3),
     "Where a `scale_factor`": (interpolation_gradient_is_true, False, True),
     "The sign of each": (eigenvector_signs, VARIES, VARIES),
     "`einsum`": (einsum_graph, VARIES, VARIES),

@@ -111,7 +111,7 @@ def _compare_with_forward_mode(
                     np.allclose, 0 if tangent is None else tangent._data.ravel(), estimate[row], rtol, atol
                 ):
                     raise GradcheckError(
-                        f"Jacobian computed with forward mode mismatch for output {index} with respect to input {position}"
+                        f"Jacobian computed with forward mode mismatch for output {index} and input {position}"
                     )
 
 

@@ -11,6 +11,7 @@ watcher hides it from the user.
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
@@ -28,7 +29,7 @@ from minigrad.core.conform import conform
 from minigrad.core.door import PASS, watchable
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, Output, OutputGrads, Value, edge_to, next_order
 from minigrad.core.mode import mode, silence
-from minigrad.core.views import CopySlices, attach
+from minigrad.core.views import MADE_WITHOUT_GRAD, CopySlices, attach
 from minigrad.ops.namespaces import TENSORS
 from minigrad.overrides.watcher import Rank, Watcher, tensors_in
 
@@ -98,7 +99,7 @@ class ForwardMode(Watcher):
         if op in (grad, backward, Tensor.backward, primal_of):  # the ops of a backward pass come here one by one
             return PASS
         with self.paused():
-            if not sum(map(self._is_dual, tensors)):
+            if not sum(map(self._is_dual, tensors)) or op is tangent_of:
                 return PASS
             hidden = isinstance(tensors[0]._node, Carrier)
             if op in _HIDDEN and hidden:
@@ -117,33 +118,47 @@ class ForwardMode(Watcher):
             raise NotImplementedError(
                 "minigrad does not support forward mode through a write, under no_grad, to a tensor that requires grad"
             )
+        if writes and not mode.recording and (view := tensors[0]._view) and view.restriction == MADE_WITHOUT_GRAD:
+            view.restriction = None  # it lost no history, as its base has none
+        since = next_order()
         with grad_mode(True):
             result = op(*args, **kwargs)
         changed = tensors_in(result) + (tensors[:1] if writes else [])
         changed += [tensor._view.base for tensor in changed if tensor._view is not None]
-        self.settle(changed, self.levels)
+        self.settle(changed, since)
         return result
 
     def _is_dual(self, tensor: Tensor) -> bool:
         if tensor._view is not None:  # a write to its base may have given it a new node
-            self.settle([tensor], self.levels, recording=True)
+            self.settle([tensor], -math.inf)
         node = edge_to(tensor)
         return node is not None and (type(node) is Carrier or bool(vars(node).get("tangents")))
 
-    def settle(self, tensors: Sequence[Any], levels: Sequence[Level], recording: bool | None = None) -> None:
-        """Give tangents to the new nodes behind `tensors`, then cut out those that reverse mode has no use for."""
-        fresh = self._differentiate([edge_to(tensor) for tensor in tensors], levels, recording)
+    def settle(self, tensors: Sequence[Any], since: float) -> None:
+        """Give tangents to the new nodes behind `tensors`, then cut out those that reverse mode has no use for.
+
+        Recording was forced on from the order `since`.
+        """
+        tensors = list(tensors)
+        fresh = self._differentiate(tensors, tensors, self.levels, since)
         for node in fresh:
             if vars(node).pop("is_carrier"):
                 node.__class__, node.edges, node.saved, node.holds_tensors = Carrier, (), (), False
         for node in fresh:
             node.edges = [None if type(edge) is Carrier else edge for edge in node.edges]
-        self.hidden += [weakref.ref(tensor) for tensor in tensors if type(tensor._node) is Carrier]
+        for tensor in tensors:
+            if type(tensor._node) is Carrier:
+                if any(each is not None for each in vars(tensor._node).get("tangents", {}).values()):
+                    self.hidden.append(weakref.ref(tensor))
+                else:
+                    tensor._node, tensor._requires_grad = None, False
 
-    def _differentiate(self, roots: Sequence[Any], levels: Sequence[Level], recording: bool | None) -> list[Node]:
-        recording = mode.recording if recording is None else recording
+    def _differentiate(
+        self, roots: Sequence[Tensor], seen: list[Tensor], levels: Sequence[Level], since: float
+    ) -> list[Node]:
+        """Returns the new nodes, and adds the tangents to `seen`."""
         fresh: list[Node] = []
-        waiting = list(roots)
+        waiting = [edge_to(root) for root in roots]
         while waiting:
             node = waiting.pop()
             if node is not None and node.edges and node.order < self.start and "settled" not in vars(node):
@@ -151,16 +166,19 @@ class ForwardMode(Watcher):
                 fresh.append(node)
                 waiting += node.edges
         for node in sorted(fresh, key=lambda node: -node.order):
+            recording = mode.recording or node.order > since
             wanted = recording and any(map(_is_real, node.edges))
             vars(node)["is_carrier"] = not (wanted or getattr(node, "is_variable", False))
             for position, level in enumerate(levels):
                 given = [level.tangent(edge) for edge in node.edges]
                 if any(tangent is not None for tangent in given) and level not in vars(node).get("tangents", ()):
                     # The tangent is itself a function of the inputs, which outer levels and reverse mode follow.
-                    with grad_mode(recording or position > 0):
+                    followed = wanted or any(_plain(each).requires_grad for each in tensors_in(given))
+                    with grad_mode(position > 0 or (recording and followed)):
                         level.attach(node, tangent := silence().run(_push_forward, node, given))
-                    made = [edge_to(_plain(each)) for each in tensors_in(tangent)]
-                    fresh += self._differentiate(made, levels[:position], recording)
+                    made = [_plain(each) for each in tensors_in(tangent)]
+                    seen += [*made, *[each._view.base for each in made if each._view is not None]]
+                    fresh += self._differentiate(made, seen, levels[:position], -math.inf if recording else since)
         return fresh
 
     def _make_leaf(self, tensor: Tensor, requires_grad: bool = True) -> Tensor:
@@ -271,7 +289,7 @@ def entered(input: Tensor, level: Level | None = None, tangent: Tensor | None = 
         level.attach(node, tangent)
     if watcher is not None:
         with watcher.paused():
-            watcher.settle([result], watcher.levels)
+            watcher.settle([result], node.order)
             if not mode.recording:
                 node.edges = [None] * len(node.edges)
     return result
