@@ -16,6 +16,7 @@ a.relu(); a.erf(); a.erfinv(); a.lgamma(); a.digamma(); a.sign(); a.nan_to_num()
 a.isnan(); a.long().floor(); a.masked_fill(b > 0, 1); F.gelu(a); F.silu(a); F.leaky_relu(a, 2); F.elu(a);
 F.softplus(a); F.hardtanh(a); F.logsigmoid(a); F.hardshrink(a); F.mish(a); F.threshold(a, 0, 1); a.softmax(1);
 F.prelu(a, torch.ones(1)); F.mse_loss(a, b, reduction='none'); F.huber_loss(a, b, reduction='none'); a.cumsum(1);
+a.sort(1).values; a.argsort(0); F.glu(a.repeat_interleave(2, 1).mT, 1); a[[0, 0]]; a[:, [0, 0]]; a[[0, 0], :, [0, 0]];
 F.binary_cross_entropy_with_logits(a, a * b, reduction='none') if a.shape == (a * b).shape else a"""
 
 

@@ -24,6 +24,6 @@ class Ops:
     eye = flip = gather = index_add_ = index_fill = index_put = index_select = inv = isfinite = _provided
     linalg_svd = log = logcumsumexp = masked_fill = masked_scatter = masked_select = matrix_exp = _provided
     mean = mm = mv = narrow = new_zeros = ones_like = permute = pinv = polygamma = prod = put = roll = rot90 = _provided
-    rsqrt = scale = scatter = scatter_add = scatter_add_ = scatter_reduce = sigmoid = sign = sin = _provided
+    rsqrt = scale = scatter = scatter_add = scatter_add_ = scatter_reduce = shift = sigmoid = sign = sin = _provided
     sinh = solve = solve_triangular = sqrt = stack = sum = t = take = tanh = transpose = tril = triu = _provided
     type_as = unfold = unsqueeze = vector_norm = where = xlog1py = xlogy = zeros_like = _provided

@@ -15,7 +15,7 @@ Shape = tuple[int, ...]
 abs, cos, exp, log, sin, sqrt, tanh = np.abs, np.cos, np.exp, np.log, np.sin, np.sqrt, np.tanh
 cat, stack, where = np.concatenate, np.stack, np.where
 empty_like, zeros_like = np.empty_like, np.zeros_like
-scale = operator.mul  # by a plain number
+scale, shift = operator.mul, operator.add  # by a plain number
 t = operator.attrgetter("T")
 
 # Below this many elements the cost of a NumPy call outweighs the cost of its loop.

@@ -20,10 +20,15 @@ def laid_out(result: Array, operands: Sequence[Array]) -> Array:
         if operand.dtype != result.dtype and operand.dtype.kind != "b" != result.dtype.kind:
             operand = _empty(operand, memory_order(operand.shape, (operand.shape, operand.strides)))  # converted first
         layouts.append((operand.shape, operand.strides))
+    return in_order_of(result, layouts)
+
+
+def in_order_of(result: Array, layouts: Sequence[tuple[Shape, Shape]]) -> Array:
+    """The same, given each operand's shape and strides."""
     order = memory_order(result.shape, *layouts)
     ordered = result.transpose(order)
     if ordered.flags.c_contiguous:  # a dim of size 1 needs its stride too, as that can decide an image's format
-        restride = 1 in result.shape and any(operand.shape != result.shape for operand in operands)
+        restride = 1 in result.shape and any(shape != result.shape for shape, _ in layouts)
         return ordered.ravel().reshape(ordered.shape).transpose(np.argsort(order)) if restride else result
     copy = _empty(result, order)
     copy[...] = result

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from minigrad import kernels
 from minigrad.core.base import TensorBase
 from minigrad.core.graph import Grads, Needs, Node, Ops, Value
+from minigrad.core.mode import mode
 from minigrad.core.record import record
 from minigrad.kernels import Array
 
@@ -27,8 +28,8 @@ def only_where(xp: Ops, mask: Value, grad: Value) -> Value:
 
 
 def quotient_or_zero(xp: Ops, grad: Value, divisor: Value) -> Value:
-    """0 where the divisor is. It is never divided by, which would leave NaN in forward mode."""
-    return only_where(xp, divisor != 0, grad / xp.where(divisor == 0, 1.0, divisor))
+    """0 where the divisor is. Forward mode must not divide there at all, or it would be left with NaN."""
+    return only_where(xp, divisor != 0, grad / (xp.where(divisor == 0, 1.0, divisor) if mode.transformed else divisor))
 
 
 def without_derivative(name: str, result: Array, *inputs: Any, kind: type[Node] | None = None) -> Tensor:

@@ -108,3 +108,13 @@ def case_products_of_zeros_and_infinities(torch):
 def case_logarithm_of_a_zero_determinant(torch):
     singular = [[1.0, 2], [2, 4]], [[0.0, 0], [0, 0]], [[0.0]], [[[1.0, 0], [0, 0]], [[2, 1], [1, 3]]]
     return [grads(torch, lambda x: torch.linalg.slogdet(x)[1], matrix) for matrix in singular]
+
+
+def case_half_draws_reach_every_category(torch):
+    return torch.multinomial(torch.ones(10_000).half(), 2000, True).max() > 9900
+
+
+def case_causal_attention_ignores_the_future(torch):
+    query = key = torch.ones(1, 1, 4, 2)
+    key = key.index_fill(2, torch.tensor([3]), NAN)
+    return torch.nn.functional.scaled_dot_product_attention(query, key, query, is_causal=True)

@@ -283,7 +283,9 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
         raise RuntimeError(f"Halving dimension must be even, but dimension {dim} is size {data.shape[dim]}")
     require_float(data, "glu_cpu")
     values, gates = cut(data, [data.shape[dim] // 2] * 2, dim)
-    return record(GluBackward0, np.multiply(values, kernels.sigmoid(gates), order="C"), (input,), input, dim)
+    return record(
+        GluBackward0, kernels.laid_out(values * kernels.sigmoid(gates), (values, gates)), (input,), input, dim
+    )
 
 
 class GluBackward0(Node):

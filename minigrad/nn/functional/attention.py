@@ -23,7 +23,8 @@ def scaled_dot_product_attention(
 ) -> Tensor:
     _check(query, key, value, attn_mask)
     given, kind = query._data, query._data.dtype
-    flash = given.ndim == 4 and dropout_p == 0  # where PyTorch uses its fused kernel
+    # Where PyTorch uses its fused kernel.
+    flash = given.ndim == 4 and dropout_p == 0 and all(each.stride(-1) == 1 for each in (query, key, value))
     if kind.char in kernels.NARROW:
         query, key, value = query.float(), key.float(), value.float()
     if enable_gqa:
@@ -37,7 +38,8 @@ def scaled_dot_product_attention(
             raise RuntimeError(
                 "_scaled_dot_product_attention: Explicit attn_mask should not be set when is_causal=True"
             )
-        scores = _masked(scores, wrap(np.tri(*scores.shape[-2:], dtype=bool)))
+        past = wrap(np.tri(*scores.shape[-2:], dtype=bool))
+        scores = scores.masked_fill(~past, -math.inf) if flash else _masked(scores, past)  # it skips even a NaN
     if attn_mask is not None:
         scores = _masked(scores, attn_mask)
     result = ops.cast(dropout(safe_softmax(scores, -1), max(dropout_p, 0)) @ value, kind)

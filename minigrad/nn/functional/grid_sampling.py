@@ -9,13 +9,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from minigrad import ops
-from minigrad.ops.toolkit import method, same_dtype
+from minigrad.ops.toolkit import method, same_dtype, widened
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
 @method
+@widened
 def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
     """The centre of each pixel, as (x, y, 1), times each matrix."""
     corners, spatial = _corners(align_corners), list(size[2:])
@@ -31,6 +32,7 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
 
 
 @method
+@widened
 def grid_sample(
     input: Tensor, grid: Tensor, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool | None = None
 ) -> Tensor:

@@ -177,7 +177,7 @@ def multinomial(
         )
         insist(min(largest) > 0, "invalid multinomial distribution (sum of probabilities <= 0)")
     if replacement and count > 1:
-        totals = np.atleast_2d(weights.cumsum(-1))
+        totals = np.atleast_2d(kernels.wide(weights).cumsum(-1))
         shares, draws = totals / totals[:, -1:], source._uniform(len(totals) * count).reshape(-1, count)
         chosen = np.array([row.searchsorted(draw) for row, draw in zip(shares, draws)], np.int64)
         return wrap(chosen.reshape(*weights.shape[:-1], count))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from minigrad.core.base import count_write
 from minigrad.core.views import mark_view
 from minigrad.core.writing import check_writable
+from minigrad.kernels.layouts import in_order_of
 from minigrad.ops.creation.copy_fill import copy_, fill_
 from minigrad.ops.creation.tensor import tensor
 from minigrad.ops.indexing.select_narrow import WHOLE, select_along, slice_along
@@ -204,7 +205,20 @@ def _index(input: Tensor, indices: Indices) -> Tensor:
             result = np.asarray(data[_key(arrays)], order="C")
     except IndexError as error:
         raise _reword(error) from None
+    if result.ndim > 1 and not all(each is None or each.flags.c_contiguous for each in (data, *arrays)):
+        result = _laid_out(result, data, arrays)
     return record(IndexBackward0, result, (input,), data.shape, *indices)
+
+
+def _laid_out(result: Array, data: Array, arrays: Sequence[Array | None]) -> Array:
+    """As the result of an elementwise op on the indices, and on the dims of `data` that they leave whole."""
+    indexed = [dim for dim, array in enumerate(arrays) if array is not None]
+    whole = [step for dim, step in enumerate(data.strides) if dim not in indexed]
+    first = indexed[0] if indexed[-1] - indexed[0] == len(indexed) - 1 else 0  # where the indices' dims go
+    layouts = [(result.shape, (*whole[:first], *[0] * (result.ndim - len(whole)), *whole[first:]))]
+    behind = len(whole) - first
+    layouts += [(each.shape + (1,) * behind, each.strides + (0,) * behind) for each in arrays if each is not None]
+    return in_order_of(result, layouts)
 
 
 class IndexBackward0(Node):

@@ -22,7 +22,7 @@ class TanhBackward0(Node):
 class TanhBackwardBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, grad_output: Value, output: Value) -> Grads:
         for_grad = needs[0] and tanh_backward(grad, output)
-        return for_grad, needs[1] and grad * (-2 * output * grad_output)
+        return for_grad, needs[1] and grad * (xp.scale(output, -2) * grad_output)
 
 
 @fused(TanhBackwardBackward0)
@@ -45,7 +45,7 @@ class SigmoidBackward0(Node):
 class SigmoidBackwardBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, grad_output: Value, output: Value) -> Grads:
         for_grad = needs[0] and sigmoid_backward(grad, output)
-        slope = needs[1] and 1 - 2 * output
+        slope = needs[1] and xp.shift(xp.scale(output, -2), 1)  # 1 - 2 * output, with the nodes that PyTorch draws
         return for_grad, needs[1] and grad * grad_output * slope
 
 

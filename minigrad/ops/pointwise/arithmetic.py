@@ -178,7 +178,7 @@ def divide_into(input: Tensor, other: Operand) -> Tensor:
 @method
 @widened
 def scale(input: Tensor, factor: float) -> Tensor:
-    """The product with a constant inside a composite op, which PyTorch gives a node of its own."""
+    """The product with a constant, under the node that PyTorch has for it inside other ops."""
     return record(MulBackward1, np.multiply(*promote(input, factor)), (input,), factor)
 
 

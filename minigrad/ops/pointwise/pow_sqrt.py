@@ -93,7 +93,7 @@ def sqrt(input: Tensor) -> Tensor:
 
 class SqrtBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value) -> Grads:
-        return (grad / (result * 2),)
+        return (grad / xp.scale(result, 2),)
 
 
 @elementwise

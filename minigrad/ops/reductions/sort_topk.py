@@ -11,7 +11,13 @@ from minigrad.ops.toolkit import *
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> Tensor:
     data = input._data
     order = sorted_order(data, wrap_dim(dim, data.ndim), descending)
-    return wrap(np.asarray(order, np.int64, order="C").reshape(data.shape))
+    return wrap(_laid_like(np.asarray(order, np.int64).reshape(data.shape), data))
+
+
+def _laid_like(result: Array, data: Array) -> Array:
+    if data.flags.c_contiguous:
+        return np.asarray(result, order="C")
+    return kernels.copy_(formats.empty_like(data, result.dtype), result)
 
 
 def sorted_order(data: Array, dim: int, descending: bool = False) -> Array:
@@ -39,7 +45,10 @@ def _stable_order(data: Array, dim: int) -> Array:
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> return_types.Fields:
     dim = wrap_dim(dim, input._data.ndim)
     kind = SortBackward0 if stable is None else SortBackward1
-    return return_types.sort(pick(kind, input, dim, sorted_order(input._data, dim, descending)))
+    results = pick(kind, input, dim, sorted_order(input._data, dim, descending))
+    for result in results:
+        result._data = _laid_like(result._data, input._data)
+    return return_types.sort(results)
 
 
 class SortBackward0(PickBackward):

@@ -64,7 +64,8 @@ def _through_variance(xp: Ops, grad: Value, input: Value, dims: Shape | None, fr
     # The deviations add up to 0, so the mean's own dependence on the input drops out.
     factor = unreduce(grad, input.shape, dims) * (2 / freedom if freedom else math.inf)
     deviations = input - xp.mean(input, dims, True)
-    return factor * (deviations - xp.mean(deviations, dims, True))  # which takes out the rounding of the mean
+    rounding = xp.mean(deviations, dims, True)  # of the mean
+    return factor * (deviations - only_where(xp, xp.isfinite(rounding), rounding))
 
 
 class StdBackward0(Node):
