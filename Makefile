@@ -34,9 +34,9 @@ test-oldest: .venv-oldest/installed
 
 # minigrad runs on the newest Python, beside no PyTorch; what it is compared with runs in the usual environment.
 test-newest: $(INSTALLED) .venv-newest/installed
-	.venv-newest/bin/python -m pytest -q tests/test_strain.py
+	.venv-newest/bin/python -m pytest -q tests/core/test_strain.py
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --child-python .venv-newest/bin/python \
-		tests/test_child_python.py tests/test_dropin.py tests/test_examples.py tests/test_scripts.py
+		tests/test_child_python.py tests/compat/test_dropin.py tests/test_examples.py tests/test_scripts.py
 
 test-pyodide: $(INSTALLED)
 	$(BIN)/python tests/pyodide/run.py

@@ -1,9 +1,9 @@
 """A small autograd engine on NumPy that stands in for ``import torch``."""
 
 from math import e as e, inf as inf, nan as nan, pi as pi
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from minigrad import autograd as autograd, unsupported
+from minigrad import autograd as autograd
 from minigrad._tensor import Tensor as Tensor
 from minigrad.autograd.anomaly_mode import is_anomaly_enabled as is_anomaly_enabled
 from minigrad.autograd.grad_mode import (
@@ -13,6 +13,34 @@ from minigrad.autograd.grad_mode import (
     is_inference_mode_enabled as is_inference_mode_enabled,
     no_grad as no_grad,
     set_grad_enabled as set_grad_enabled,
+)
+from minigrad.compat.legacy import (
+    BoolTensor as BoolTensor,
+    ByteTensor as ByteTensor,
+    CharTensor as CharTensor,
+    DoubleTensor as DoubleTensor,
+    FloatTensor as FloatTensor,
+    HalfTensor as HalfTensor,
+    IntTensor as IntTensor,
+    LongTensor as LongTensor,
+    ShortTensor as ShortTensor,
+    set_default_tensor_type as set_default_tensor_type,
+    typename as typename,
+)
+from minigrad.compat.missing import lazy_names
+from minigrad.compat.settings import (
+    are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled,
+    get_default_device as get_default_device,
+    get_float32_matmul_precision as get_float32_matmul_precision,
+    get_num_interop_threads as get_num_interop_threads,
+    get_num_threads as get_num_threads,
+    is_autocast_enabled as is_autocast_enabled,
+    set_default_device as set_default_device,
+    set_float32_matmul_precision as set_float32_matmul_precision,
+    set_flush_denormal as set_flush_denormal,
+    set_num_interop_threads as set_num_interop_threads,
+    set_num_threads as set_num_threads,
+    use_deterministic_algorithms as use_deterministic_algorithms,
 )
 from minigrad.core.base import Size as Size
 from minigrad.core.devices import (
@@ -50,20 +78,6 @@ from minigrad.kernels.formats import (
     memory_format as memory_format,
     preserve_format as preserve_format,
 )
-from minigrad.legacy import (
-    BoolTensor as BoolTensor,
-    ByteTensor as ByteTensor,
-    CharTensor as CharTensor,
-    DoubleTensor as DoubleTensor,
-    FloatTensor as FloatTensor,
-    HalfTensor as HalfTensor,
-    IntTensor as IntTensor,
-    LongTensor as LongTensor,
-    ShortTensor as ShortTensor,
-    set_default_tensor_type as set_default_tensor_type,
-    typename as typename,
-)
-from minigrad.missing import lazy_names
 from minigrad.ops import *
 from minigrad.ops.creation.generator import Generator as Generator, default_generator as default_generator
 from minigrad.ops.methods import IN_PLACE_FUNCTIONS
@@ -73,21 +87,6 @@ from minigrad.random import (
     manual_seed as manual_seed,
     seed as seed,
     set_rng_state as set_rng_state,
-)
-from minigrad.settings import (
-    are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled,
-    compile as compile,
-    get_default_device as get_default_device,
-    get_float32_matmul_precision as get_float32_matmul_precision,
-    get_num_interop_threads as get_num_interop_threads,
-    get_num_threads as get_num_threads,
-    is_autocast_enabled as is_autocast_enabled,
-    set_default_device as set_default_device,
-    set_float32_matmul_precision as set_float32_matmul_precision,
-    set_flush_denormal as set_flush_denormal,
-    set_num_interop_threads as set_num_interop_threads,
-    set_num_threads as set_num_threads,
-    use_deterministic_algorithms as use_deterministic_algorithms,
 )
 
 # The release of PyTorch that is mirrored, since scripts and torchviz test this. minigrad's own is in its metadata.
@@ -101,25 +100,20 @@ globals().update({name: getattr(Tensor, name) for name in IN_PLACE_FUNCTIONS})
 # The rest loads on first use, which keeps the import short. Type checkers are told the same names directly.
 if TYPE_CHECKING:
     from minigrad import (
-        accelerator as accelerator,
-        amp as amp,
-        backends as backends,
-        cuda as cuda,
         distributions as distributions,
         func as func,
         linalg as linalg,
-        mps as mps,
         nn as nn,
         optim as optim,
         serialization as serialization,
         special as special,
         testing as testing,
         utils as utils,
-        version as version,
         viz as viz,
     )
-    from minigrad.amp import GradScaler as GradScaler, autocast as autocast
-    from minigrad.dropin import install as install
+    from minigrad.compat.amp import GradScaler as GradScaler, autocast as autocast
+    from minigrad.compat.compiled import compile as compile
+    from minigrad.compat.dropin import install as install
     from minigrad.func import vmap as vmap
     from minigrad.nn.functional import (
         adaptive_avg_pool1d as adaptive_avg_pool1d,
@@ -154,14 +148,22 @@ if TYPE_CHECKING:
     from minigrad.nn.functional.positional import batch_norm as batch_norm, dropout as dropout, embedding as embedding
     from minigrad.printing import set_printoptions as set_printoptions
     from minigrad.serialization import load as load, save as save
+
+    accelerator: Any
+    amp: Any
+    backends: Any
+    cuda: Any
+    mps: Any
+    version: Any
 else:
     __getattr__ = lazy_names(
         __name__,
         {
-            "install": "minigrad.dropin",
+            "install": "minigrad.compat.dropin",
             "set_printoptions": "minigrad.printing",
+            "compile": "minigrad.compat.compiled",
             "vmap": "minigrad.func",
-            **dict.fromkeys(["GradScaler", "autocast"], "minigrad.amp"),
+            **dict.fromkeys(["GradScaler", "autocast"], "minigrad.compat.amp"),
             **dict.fromkeys(
                 "adaptive_avg_pool1d avg_pool1d bilinear celu celu_ channel_shuffle conv1d conv2d conv3d "
                 "conv_transpose1d conv_transpose2d conv_transpose3d cosine_similarity group_norm layer_norm "

@@ -14,7 +14,7 @@ from types import ModuleType, TracebackType
 from typing import Any
 
 import minigrad
-from minigrad import dropin
+from minigrad.compat import dropin
 
 _PARSER = argparse.ArgumentParser(
     prog="python -m minigrad",

@@ -14,6 +14,8 @@ import numpy as np
 
 from minigrad import ops
 from minigrad.autograd import gradients
+from minigrad.compat.legacy import construct, resolve_type
+from minigrad.compat.missing import LackingMethods
 from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE, TensorBase, alias, follows_base, wrap
 from minigrad.core.door import watchable
@@ -23,8 +25,6 @@ from minigrad.core.mode import mode
 from minigrad.core.running_hooks import call_node
 from minigrad.kernels import formats
 from minigrad.kernels.memory import memory_block
-from minigrad.legacy import construct, resolve_type
-from minigrad.missing import LackingMethods
 from minigrad.ops.creation.item_numpy import ExportingMethods
 from minigrad.ops.methods import OpMethods
 from minigrad.ops.namespaces import TENSORS

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 from minigrad.ops.creation.generator import Generator, current, default_generator as default_generator
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from minigrad.compat.missing import lazy_names
 from minigrad.kernels import error_function
-from minigrad.missing import lazy_names
 from minigrad.ops import (  # noqa: F401 (most are only passed on)
     digamma,
     erf,

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from minigrad._tensor import Tensor
+from minigrad.compat.missing import lazy_names
 from minigrad.core import dtypes
 from minigrad.core.mode import silence
-from minigrad.missing import lazy_names
 
 _DEFAULT_TOLERANCES = {"float16": (1e-3, 1e-5), "float32": (1.3e-6, 1e-5), "float64": (1e-7, 1e-7)}
 

@@ -16,14 +16,13 @@ from minigrad.autograd.grad_mode import (
 )
 from minigrad.autograd.gradients import backward as backward, grad as grad
 from minigrad.autograd.variable import Variable as Variable
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 
 if TYPE_CHECKING:
     from minigrad.autograd import (
         forward_ad as forward_ad,
         functional as functional,
         graph as graph,
-        profiler as profiler,
     )
     from minigrad.autograd.gradcheck import gradcheck as gradcheck, gradgradcheck as gradgradcheck
 else:

@@ -2,8 +2,8 @@
 
 import contextlib
 
+from minigrad.compat.missing import lazy_names, out_of_scope
 from minigrad.core.graph import Node as Node
-from minigrad.missing import lazy_names, out_of_scope
 
 saved_tensors_hooks = out_of_scope("saved_tensors_hooks")
 

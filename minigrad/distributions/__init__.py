@@ -1,5 +1,6 @@
 """Probability distributions: samples from the seeded stream, and differentiable densities."""
 
+from minigrad.compat.missing import lazy_names
 from minigrad.distributions import constraints as constraints, kl as kl, utils as utils
 from minigrad.distributions.bernoulli import Bernoulli as Bernoulli
 from minigrad.distributions.beta import Beta as Beta
@@ -29,6 +30,5 @@ from minigrad.distributions.transforms import (
     Transform as Transform,
 )
 from minigrad.distributions.uniform import Uniform as Uniform
-from minigrad.missing import lazy_names
 
 __getattr__ = lazy_names(__name__)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from minigrad._tensor import Tensor
+from minigrad.compat.missing import lazy_names
 from minigrad.core.base import wrap
 from minigrad.core.mode import silence
 from minigrad.kernels import Array
-from minigrad.missing import lazy_names
 
 
 class Constraint:

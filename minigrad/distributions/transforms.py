@@ -8,9 +8,9 @@ from typing import Any
 
 from minigrad import ops
 from minigrad._tensor import Tensor
+from minigrad.compat.missing import lazy_names
 from minigrad.distributions import constraints
 from minigrad.distributions.utils import sum_last
-from minigrad.missing import lazy_names
 from minigrad.nn.functional import softplus
 
 

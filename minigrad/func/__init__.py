@@ -7,10 +7,10 @@ randomness         and how random ops do
 modules            a module as a function of its parameters
 """
 
+from minigrad.compat.missing import lazy_names
 from minigrad.func.forward import hessian, jacfwd, jvp, linearize
 from minigrad.func.mapping import vmap
 from minigrad.func.modules import functional_call, replace_all_batch_norm_modules_, stack_module_state
 from minigrad.func.reverse import grad, grad_and_value, jacrev, vjp
-from minigrad.missing import lazy_names
 
 __getattr__ = lazy_names(__name__)

@@ -1,5 +1,6 @@
 """``torch.linalg``. What also has a spelling as ``torch.name`` or as a method lives among the ops."""
 
+from minigrad.compat.missing import lazy_names
 from minigrad.linalg.decompositions import (
     eigh as eigh,
     eigvalsh as eigvalsh,
@@ -16,7 +17,6 @@ from minigrad.linalg.products import (
     slogdet as slogdet,
     vecdot as vecdot,
 )
-from minigrad.missing import lazy_names
 from minigrad.ops.linalg.cholesky_svd import linalg_cholesky as linalg_cholesky, linalg_svd as linalg_svd, pinv as pinv
 from minigrad.ops.linalg.det import det as det
 from minigrad.ops.linalg.matmul import matmul as matmul

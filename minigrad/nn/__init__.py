@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 from minigrad.nn import functional as functional, init as init, utils as utils
 from minigrad.nn.modules import *
 from minigrad.nn.parallel import DataParallel as DataParallel

@@ -11,7 +11,7 @@ from typing import Any
 import minigrad
 from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import no_grad
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 
 Generator = Any
 

@@ -1,6 +1,6 @@
 """Optimizers. Read `optimizer`, `elementwise` and `sgd` first; the rest are one formula each, except `lbfgs`."""
 
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 from minigrad.optim import lr_scheduler
 from minigrad.optim.adadelta import Adadelta
 from minigrad.optim.adagrad import Adagrad

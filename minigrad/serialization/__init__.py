@@ -4,7 +4,7 @@ A checkpoint is a zip file. ``data.pkl`` is a pickle in which each tensor is a c
 ``torch._utils._rebuild_tensor_v2(storage, offset, size, stride, ...)``, and each storage is a file of raw bytes.
 """
 
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 from minigrad.serialization.allowed import (
     add_safe_globals as add_safe_globals,
     clear_safe_globals as clear_safe_globals,

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad import legacy
 from minigrad._tensor import Tensor
+from minigrad.compat import legacy
 from minigrad.core import devices, dtypes
 from minigrad.core.base import Size, wrap
 from minigrad.nn.parameter import Parameter
@@ -147,7 +147,7 @@ def pytorch_name(value: Any) -> str | None:
         return None
     if module.startswith("minigrad.nn.functional"):
         module = "minigrad.nn.functional"
-    elif module.startswith(("minigrad.ops", "minigrad.core", "minigrad.settings")):
+    elif module.startswith(("minigrad.ops", "minigrad.core", "minigrad.compat")):
         module = "minigrad"
     return f"torch{module.removeprefix('minigrad')}.{value.__qualname__}"
 

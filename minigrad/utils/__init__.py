@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 
 if TYPE_CHECKING:
     from minigrad.utils import data as data

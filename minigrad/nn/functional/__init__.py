@@ -1,6 +1,6 @@
 """The functions behind the layers, one family to a file."""
 
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 from minigrad.nn.functional.activations import (
     celu as celu,
     celu_ as celu_,

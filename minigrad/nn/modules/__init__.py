@@ -26,7 +26,7 @@ from minigrad.nn.modules.transformer import *
 from minigrad.nn.modules.upsampling import *
 
 if not TYPE_CHECKING:
-    from minigrad.missing import lazy_names
+    from minigrad.compat.missing import lazy_names
 
     __all__ = [name for name, value in globals().items() if name[0] != "_" and Module in getattr(value, "__mro__", ())]
     __getattr__ = lazy_names(__name__)

@@ -1,6 +1,6 @@
 """Helpers around modules: gradient clipping, packed sequences and reparametrized weights."""
 
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 from minigrad.nn.utils import rnn as rnn
 from minigrad.nn.utils.clip_grad import (
     clip_grad_norm as clip_grad_norm,

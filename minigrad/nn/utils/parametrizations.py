@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from minigrad import linalg, ops
 from minigrad._tensor import Tensor
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 from minigrad.nn import functional as F
 from minigrad.nn.modules.module import Module
 from minigrad.nn.utils.parametrize import register_parametrization

@@ -10,7 +10,7 @@ from typing import Any
 
 from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import no_grad
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 from minigrad.nn.modules.container import ModuleDict, ModuleList
 from minigrad.nn.modules.module import Module
 from minigrad.nn.parameter import Parameter

@@ -7,7 +7,7 @@ from typing import Any
 
 from minigrad import ops
 from minigrad._tensor import Tensor
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 from minigrad.nn.modules.module import Module
 from minigrad.nn.utils.reparametrize import AnyModule
 

@@ -1,6 +1,6 @@
 """Schedules for the learning rate."""
 
-from minigrad.missing import lazy_names
+from minigrad.compat.missing import lazy_names
 from minigrad.optim.lr_scheduler.base import LRScheduler as LRScheduler, _LRScheduler as _LRScheduler
 from minigrad.optim.lr_scheduler.combining import ChainedScheduler as ChainedScheduler, SequentialLR as SequentialLR
 from minigrad.optim.lr_scheduler.cycles import (

@@ -1,6 +1,6 @@
 """From samples to batches: a dataset holds them, a sampler orders them, and a loader collates them."""
 
-from minigrad.missing import lazy_names, out_of_scope
+from minigrad.compat.missing import lazy_names
 from minigrad.utils.data._utils.collate import default_collate, default_convert
 from minigrad.utils.data._utils.worker import get_worker_info
 from minigrad.utils.data.dataloader import DataLoader
@@ -14,7 +14,6 @@ from minigrad.utils.data.dataset import (
     TensorDataset,
     random_split,
 )
-from minigrad.utils.data.distributed import DistributedSampler
 from minigrad.utils.data.sampler import (
     BatchSampler,
     RandomSampler,

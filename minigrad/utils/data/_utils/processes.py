@@ -15,7 +15,7 @@ from multiprocessing.process import BaseProcess
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
-from minigrad import settings
+from minigrad.compat import settings
 from minigrad.ops.creation.generator import Generator, current, default_generator
 from minigrad.utils.data._utils.worker import Job, Worker, taking_turn
 

@@ -18,7 +18,7 @@ from reference.demo import graphs
 from reference.demo.programs import EXPRESSIONS, PROGRAMS, REGRESSIONS
 from reference.engines import CannotCompare, known_differences, load
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def texts(svg):

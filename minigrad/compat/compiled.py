@@ -1,12 +1,44 @@
-"""What `compile` makes of a module."""
+"""`compile`, and what it makes of a module."""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
-from minigrad import settings
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.tree import TABLES
+
+_MODES = None, "default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"
+
+
+def compile(
+    model: Callable[..., Any] | None = None,
+    *,
+    backend: str | Callable[..., Any] | None = None,
+    mode: str | None = None,
+    options: dict[str, Any] | None = None,
+    disable: bool = False,
+    fullgraph: bool = False,
+    dynamic: bool | None = None,
+    name: str | None = None,
+    recompile_limit: int | None = None,
+    isolate_recompiles: bool = False,
+    shapes_spec: Any = None,
+) -> Any:
+    """There is no compiler to tune: a function is returned as it is, a module is wrapped, and both run eagerly."""
+    if callable(backend):
+        raise NotImplementedError("minigrad does not support a backend of your own in compile(): it traces no graph")
+    if mode is not None and options is not None:
+        raise RuntimeError("Either mode or options can be specified, but both can't be specified at the same time.")
+    if mode not in _MODES and backend in (None, "inductor"):
+        raise RuntimeError(f"Unrecognized mode={mode}, should be one of: {', '.join(map(str, _MODES[1:]))}")
+    if model is None:
+        return functools.partial(compile, disable=disable)
+    if not callable(model):
+        raise AssertionError(f"A callable function is expected, but {type(model)} is provided.")
+    wrapped = isinstance(model, Module) and not isinstance(model, OptimizedModule)
+    return OptimizedModule(model) if wrapped and not disable else model  # type: ignore[arg-type]
 
 
 class OptimizedModule(Module):
@@ -15,6 +47,7 @@ class OptimizedModule(Module):
     So each key of its state dict starts with ``_orig_mod.``, as in PyTorch.
     """
 
+    __module__ = "torch._dynamo.eval_frame"
     _orig_mod: Any
 
     def __init__(self, mod: Module) -> None:
@@ -59,7 +92,7 @@ class OptimizedModule(Module):
         return bool(self._orig_mod)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return settings.compile, (self._orig_mod,)  # a call that either engine can make
+        return compile, (self._orig_mod,)  # a call that either engine can make
 
 
 def _is_own(name: str) -> bool:

@@ -24,6 +24,8 @@ def lazy_names(module: str, homes: Mapping[str, str] | None = None) -> Callable[
             except ModuleNotFoundError as error:
                 if error.name != f"{module}.{name}":
                     raise
+            if name in _table().MODULES.get(module, ()):
+                return vars(sys.modules[module]).setdefault(name, _table().make(module, name))
         raise lacking(f"module {module!r}", module.replace("minigrad", "torch", 1), name)
 
     return find
@@ -37,20 +39,42 @@ def lacking(owner: str, pytorch_owner: str, name: str) -> AttributeError:
     )
 
 
-def new_module(name: str, **contents: Any) -> Any:
-    """A module that can be imported, but is too small for a file of its own."""
-    module = sys.modules[name] = ModuleType(name)
-    vars(module).update(contents, __spec__=ModuleSpec(name, None))
-    return module
+def _table() -> Any:
+    return importlib.import_module("minigrad.compat.names")  # by name, since it lies above all that calls this
 
 
-def out_of_scope(feature: str) -> Any:
+class MadeModules:
+    """The last import hook: it makes the modules that have no file, such as ``minigrad.cuda``, from their rows."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        """A spec, if the table has the module."""
+        if name.startswith("minigrad.") and (name in _table().MODULES or name in _table().FILES):
+            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Leave it to Python."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        """Give the module its names."""
+        table, path = _table(), module.__name__
+        if path in table.FILES:
+            sys.modules[path] = importlib.import_module(table.FILES[path])
+            return
+        vars(module).update({name: table.make(path, name) for name in table.MODULES[path]})
+        vars(module).update(__doc__="Made from the table in `minigrad.compat.names`.", __getattr__=lazy_names(path))
+
+
+sys.meta_path.append(MadeModules())
+
+
+def out_of_scope(feature: str, name: str = "Unsupported", module: str = __name__) -> Any:
     """A class that can be imported and subclassed, and says what minigrad leaves out when it is called."""
 
     def refuse(*args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"minigrad does not support {feature}. Run this part with PyTorch.")
 
-    return type("Unsupported", (), {"__new__": refuse})
+    return type(name, (), {"__new__": refuse, "__module__": module, "__doc__": f"minigrad does not support {feature}."})
 
 
 class _LackingAttribute:

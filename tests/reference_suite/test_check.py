@@ -17,7 +17,7 @@ from reference.check import check
 from reference.engines import load
 from reference.testing import assert_same
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-_STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_startup")
+_STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 
 
 class Alias:
@@ -58,7 +58,7 @@ class Alias:
 class _Relabel(SourceFileLoader):
     """Loads the packages whose layout is PyTorch's, so that their classes print as ``torch.nn...``."""
 
-    PACKAGES = tuple(f"minigrad.{name}" for name in "nn optim utils autograd distributions storage _dynamo".split())
+    PACKAGES = tuple(f"minigrad.{name}" for name in "nn optim utils autograd distributions storage".split())
 
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:

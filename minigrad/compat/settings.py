@@ -2,47 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-import importlib
 import os
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 from minigrad.core import devices
 
 _values: dict[str, Any] = {"threads": os.cpu_count() or 1, "deterministic": False, "precision": "highest"}
-_MODES = None, "default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"
-
-
-def compile(
-    model: Callable[..., Any] | None = None,
-    *,
-    backend: str | Callable[..., Any] | None = None,
-    mode: str | None = None,
-    options: dict[str, Any] | None = None,
-    disable: bool = False,
-    fullgraph: bool = False,
-    dynamic: bool | None = None,
-    name: str | None = None,
-    recompile_limit: int | None = None,
-    isolate_recompiles: bool = False,
-    shapes_spec: Any = None,
-) -> Any:
-    """There is no compiler to tune: a function is returned as it is, a module is wrapped, and both run eagerly."""
-    if callable(backend):
-        raise NotImplementedError("minigrad does not support a backend of your own in compile(): it traces no graph")
-    if mode is not None and options is not None:
-        raise RuntimeError("Either mode or options can be specified, but both can't be specified at the same time.")
-    if mode not in _MODES and backend in (None, "inductor"):
-        raise RuntimeError(f"Unrecognized mode={mode}, should be one of: {', '.join(map(str, _MODES[1:]))}")
-    if model is None:
-        return functools.partial(compile, disable=disable)
-    if not callable(model):
-        raise AssertionError(f"A callable function is expected, but {type(model)} is provided.")
-    wrappers = importlib.import_module("minigrad._dynamo.eval_frame")  # by name, since it lies above this module
-    wrapped = isinstance(model, wrappers.Module) and not isinstance(model, wrappers.OptimizedModule)
-    return wrappers.OptimizedModule(model) if wrapped and not disable else model
 
 
 def set_num_threads(num: int) -> None:

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import minigrad
-from minigrad.missing import LACKING_ON_TENSOR, LackingMethods
+from minigrad.compat.missing import LACKING_ON_TENSOR, LackingMethods
 
 
 def test_the_list_is_pytorchs_tensor_attributes_less_ours():
@@ -19,8 +19,3 @@ def test_a_lacking_attribute_says_so_and_can_be_set():
     assert not hasattr(x, "name") and not hasattr(minigrad.Tensor, "name") and "name" not in dir(x)
     x.name = "mine"
     assert x.name == "mine" and "name" in dir(x)
-
-
-def test_overriding_ops_in_a_subclass_is_refused():
-    with pytest.raises(NotImplementedError, match="__torch_function__"):
-        type("Logged", (minigrad.Tensor,), {"__torch_function__": print})

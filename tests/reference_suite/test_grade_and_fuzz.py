@@ -26,7 +26,7 @@ from reference.probing.judge import MISSING, PASSED, REFUSED, WRONG, Judge, Verd
 from tests import faulty
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 TEACHING = "examples.engines.scalar_engine"
 
 

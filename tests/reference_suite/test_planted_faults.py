@@ -107,7 +107,7 @@ FOUND = {
 
 @pytest.fixture
 def script(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
     path = tmp_path / "script.py"
     path.write_text(SCRIPT)
     return path

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import zipapp
+from pathlib import Path
 
 import pytest
 
@@ -128,9 +129,7 @@ def test_a_child_starts_as_it_would_have(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("print('mine')")
     child = "import sys, sitecustomize; print(sitecustomize.__file__, sys.path, 'minigrad' in sys.modules)"
     command = ["-u", "-c", f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"]
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join([str(tmp_path), os.path.dirname(os.path.dirname(__file__))])
-    }
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(Path(__file__).parents[2])])}
     expected = run(*command, cwd=tmp_path, env=environment)
     assert expected[1].count("mine\n") == 2
     assert run("-u", "-m", "minigrad", *command[1:], cwd=tmp_path, env=environment) == expected

@@ -22,14 +22,14 @@ def _dropin() -> Any:
     import importlib.util
 
     if "minigrad" not in sys.modules:
-        spec: Any = PathFinder.find_spec("minigrad", [os.path.dirname(os.path.dirname(_HERE))])
+        spec: Any = PathFinder.find_spec("minigrad", [os.path.dirname(os.path.dirname(os.path.dirname(_HERE)))])
         sys.modules["minigrad"] = importlib.util.module_from_spec(spec)
         try:
             spec.loader.exec_module(sys.modules["minigrad"])
         except BaseException:
             del sys.modules["minigrad"]
             raise
-    return importlib.import_module("minigrad.dropin")
+    return importlib.import_module("minigrad.compat.dropin")
 
 
 class _InstallOnImport:

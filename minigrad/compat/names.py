@@ -1,0 +1,149 @@
+"""The names that only need to exist, or that refuse when they are used. This file loads when one is first asked for.
+
+A name may be inert only if it cannot change a result. A module that has a row here and no file is made from its rows;
+one that has a file gains them. A name with no row stays an AttributeError.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+import importlib
+import os
+from types import SimpleNamespace
+from typing import IO, Any, NamedTuple
+
+import minigrad
+from minigrad.compat import amp
+from minigrad.compat.missing import out_of_scope
+
+
+class Refuses(NamedTuple):
+    """A class that can be imported and subclassed. Calling it is an error that names `feature`."""
+
+    feature: str
+
+    def make(self, module: str, name: str) -> Any:
+        """The class."""
+        return out_of_scope(self.feature, name, module)
+
+
+class Returns(NamedTuple):
+    """A function that does nothing but give `answer`."""
+
+    answer: Any
+
+    def make(self, module: str, name: str) -> Any:
+        """The function."""
+
+        def inert(*args: Any, **kwargs: Any) -> Any:
+            return self.answer
+
+        inert.__module__, inert.__name__, inert.__qualname__ = module, name, name
+        inert.__doc__ = f"Does nothing in minigrad, and always returns {self.answer}."
+        return inert
+
+
+class From(NamedTuple):
+    """What has the same name in a module of minigrad."""
+
+    home: str
+
+    def make(self, module: str, name: str) -> Any:
+        """That very object."""
+        return getattr(importlib.import_module(f"minigrad.{self.home}"), name)
+
+
+class Row(NamedTuple):
+    """Each of `names` in each of `modules`, which lie below ``torch``, is `meaning`: a kind above, or a plain value."""
+
+    modules: str
+    names: str
+    meaning: Any
+    wanted_by: str = "scripts"
+
+
+NO, NOTHING = Returns(False), Returns(None)
+DISTRIBUTED, DOWNLOADS = Refuses("distributed training"), Refuses("downloading models")
+
+TABLE = [
+    # There is no GPU. Scripts may ask, and may seed each of no devices.
+    Row("accelerator cuda mps xpu", "is_available", NO),
+    Row("accelerator cuda mps xpu", "device_count", Returns(0)),
+    Row("accelerator", "current_accelerator", NOTHING),
+    Row("cuda mps xpu", "manual_seed empty_cache", NOTHING),
+    Row("cuda", "manual_seed_all seed seed_all", NOTHING),
+    Row("cuda", "is_initialized is_bf16_supported", NO),
+    Row("cuda", "memory_allocated max_memory_allocated memory_reserved max_memory_reserved", Returns(0)),
+    Row("cuda", "current_device set_device synchronize get_device_name get_device_properties", Refuses("CUDA")),
+    Row("cuda", "Event Stream FloatTensor DoubleTensor HalfTensor", Refuses("CUDA")),
+    Row("cuda", "LongTensor IntTensor ByteTensor BoolTensor", Refuses("CUDA")),
+    Row("version", "cuda hip xpu", None),
+    Row("version", "debug", False),
+    Row("version", "__version__", minigrad.__version__),
+    # Switches of GPU libraries. Scripts may set them; as in PyTorch, they do nothing on the CPU.
+    Row("backends.cuda backends.cudnn backends.mps backends.mkl backends.mkldnn", "is_available is_built", NO),
+    Row("backends.cuda", "matmul", SimpleNamespace(allow_tf32=False)),
+    Row("backends.cudnn", "enabled allow_tf32", True),
+    Row("backends.cudnn", "benchmark deterministic", False),
+    Row("backends.cudnn", "version", NOTHING),
+    Row("backends.mkldnn", "enabled", False),
+    # PyTorch's paths to what minigrad keeps elsewhere
+    Row("amp", "autocast GradScaler", From("compat.amp")),
+    Row("cuda.amp", "autocast", functools.partial(amp.autocast, "cuda")),
+    Row("cuda.amp", "GradScaler", functools.partial(amp.GradScaler, "cuda")),
+    Row("_dynamo _dynamo.eval_frame", "OptimizedModule", From("compat.compiled")),
+    Row("functional", " ".join(minigrad.ops.__all__), From("ops")),
+    Row("utils.hooks", "RemovableHandle", From("core.hooks")),
+    # For annotations
+    Row("types", "Tensor", minigrad.Tensor),
+    Row("types", "Size", minigrad.Size),
+    Row("types", "Number", int | float | bool),
+    Row("types", "Device", minigrad.device | str | int | None),
+    Row("types", "FileLike", str | os.PathLike[str] | IO[bytes]),
+    Row("types", "_size", minigrad.Size | list[int] | tuple[int, ...]),
+    *(Row("types", f"_{kind.__name__}", kind) for kind in (int, float, bool, minigrad.dtype, minigrad.device)),
+    # Out of scope
+    Row("distributed", "is_available is_initialized", NO),
+    Row("distributed", "init_process_group destroy_process_group get_rank get_world_size", DISTRIBUTED),
+    Row("nn.parallel", "DistributedDataParallel", Refuses("DistributedDataParallel")),
+    Row("utils.data utils.data.distributed", "DistributedSampler", DISTRIBUTED),
+    Row(
+        "fft", "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2", Refuses("Fourier transforms or complex tensors")
+    ),
+    Row("fx", "symbolic_trace GraphModule Tracer", Refuses("torch.fx")),
+    Row("hub", "load load_state_dict_from_url download_url_to_file", DOWNLOADS),
+    Row("utils.model_zoo", "load_url", DOWNLOADS),
+    Row("jit", "is_scripting is_tracing", NO),
+    Row("jit", "script trace trace_module save load ScriptModule", Refuses("TorchScript")),
+    Row("onnx", "export", Refuses("ONNX export")),
+    Row("profiler autograd.profiler", "profile record_function", Refuses("the profiler")),
+    Row("profiler", "schedule tensorboard_trace_handler", Refuses("the profiler")),
+    Row("profiler", "ProfilerActivity", enum.Enum("ProfilerActivity", ["CPU", "CUDA", "XPU"])),
+    Row("quantization", "quantize_dynamic prepare convert QuantStub DeQuantStub", Refuses("quantization")),
+    Row("sparse", "FloatTensor LongTensor mm addmm sum softmax", Refuses("sparse tensors")),
+    Row("utils.tensorboard", "SummaryWriter", Refuses("TensorBoard")),
+]
+
+# Modules that have PyTorch's name outside, and a file in this folder.
+FILES = {"minigrad.multiprocessing": "minigrad.compat.multiprocessing"}
+
+
+def _by_module() -> dict[str, dict[str, Any]]:
+    modules: dict[str, dict[str, Any]] = {}
+    for row in TABLE:
+        for path in row.modules.split() or [""]:
+            module = f"minigrad.{path}".rstrip(".")
+            modules.setdefault(module, {}).update(dict.fromkeys(row.names.split(), row.meaning))
+            while module := module.rpartition(".")[0]:
+                modules.setdefault(module, {})
+    return modules
+
+
+MODULES = _by_module()
+
+
+def make(module: str, name: str) -> Any:
+    """The value that the table gives to a name."""
+    meaning = MODULES[module][name]
+    return meaning.make(module, name) if isinstance(meaning, Refuses | Returns | From) else meaning
