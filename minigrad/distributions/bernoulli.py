@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from minigrad._tensor import Tensor
+from minigrad.core.base import Size
 from minigrad.distributions import constraints
 from minigrad.distributions.distribution import Distribution
 from minigrad.distributions.utils import (
@@ -19,6 +20,8 @@ from minigrad.nn.functional import binary_cross_entropy_with_logits
 
 
 class Bernoulli(Distribution):
+    """1 with probability p, and otherwise 0. Give p as `probs`, or log(p / (1 - p)) as `logits`."""
+
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
     support, has_enumerate_support = constraints.boolean, True
 
@@ -32,12 +35,32 @@ class Bernoulli(Distribution):
         (vars(self)[name],) = broadcast_all(value)
         super().__init__(vars(self)[name].shape, (), validate_args)
 
-    probs = lazy_property(lambda self: logits_to_probs(self.logits, is_binary=True))
-    logits = lazy_property(lambda self: probs_to_logits(self.probs, is_binary=True))
-    param_shape = property(lambda self: self.batch_shape)
-    mean = property(lambda self: self.probs)
-    mode = property(lambda self: (self.probs > 0.5).type_as(self.probs).masked_fill(self.probs == 0.5, math.nan))
-    variance = property(lambda self: self.probs * (1 - self.probs))
+    @lazy_property
+    def probs(self) -> Tensor:
+        """The probability of a 1: sigmoid(logits)."""
+        return logits_to_probs(self.logits, is_binary=True)
+
+    @lazy_property
+    def logits(self) -> Tensor:
+        """The log-odds of a 1: log(p / (1 - p))."""
+        return probs_to_logits(self.probs, is_binary=True)
+
+    @property
+    def param_shape(self) -> Size:
+        """The shape of `probs` and `logits`."""
+        return self.batch_shape
+
+    @property
+    def mean(self) -> Tensor:
+        return self.probs
+
+    @property
+    def mode(self) -> Tensor:
+        return (self.probs > 0.5).type_as(self.probs).masked_fill(self.probs == 0.5, math.nan)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.probs * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.probs.data.expand(self._extended_shape(sample_shape)).bernoulli()

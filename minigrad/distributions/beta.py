@@ -13,6 +13,8 @@ from minigrad.distributions.utils import broadcast_all
 
 
 class Beta(Distribution):
+    """A share in [0, 1], with density ∝ xᵃ⁻¹ (1 - x)ᵇ⁻¹ for a = `concentration1` and b = `concentration0`."""
+
     arg_constraints = {"concentration1": constraints.positive, "concentration0": constraints.positive}
     support = constraints.interval(0.0, 1.0)
 
@@ -22,10 +24,23 @@ class Beta(Distribution):
         self._pair = Dirichlet(ops.stack(broadcast_all(concentration1, concentration0), -1), validate_args)
         super().__init__(self._pair.batch_shape, (), validate_args)
 
-    concentration1 = property(lambda self: self._pair.concentration[..., 0])
-    concentration0 = property(lambda self: self._pair.concentration[..., 1])
-    mean = property(lambda self: self._pair.mean[..., 0])
-    variance = property(lambda self: self._pair.variance[..., 0])
+    @property
+    def concentration1(self) -> Tensor:
+        """The a of xᵃ⁻¹, which pulls samples towards 1."""
+        return self._pair.concentration[..., 0]
+
+    @property
+    def concentration0(self) -> Tensor:
+        """The b of (1 - x)ᵇ⁻¹, which pulls samples towards 0."""
+        return self._pair.concentration[..., 1]
+
+    @property
+    def mean(self) -> Tensor:
+        return self._pair.mean[..., 0]
+
+    @property
+    def variance(self) -> Tensor:
+        return self._pair.variance[..., 0]
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self._pair.sample(sample_shape)[..., 0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from minigrad import ops
 from minigrad._tensor import Tensor
-from minigrad.core.base import wrap
+from minigrad.core.base import Size, wrap
 from minigrad.distributions import constraints
 from minigrad.distributions.distribution import Distribution
 from minigrad.distributions.utils import (
@@ -21,6 +21,8 @@ from minigrad.distributions.utils import (
 
 
 class Categorical(Distribution):
+    """An index k with probability probs[..., k]. Give weights as `probs`, or their logarithms as `logits`."""
+
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
     has_enumerate_support = True
 
@@ -34,12 +36,39 @@ class Categorical(Distribution):
         *batch_shape, self._num_events = given.shape
         super().__init__(batch_shape, (), validate_args)
 
-    probs = lazy_property(lambda self: logits_to_probs(self.logits))
-    logits = lazy_property(lambda self: probs_to_logits(self.probs))
-    param_shape = property(lambda self: self.batch_shape + (self._num_events,))
-    support = property(lambda self: constraints.integer_interval(0, self._num_events - 1))
-    mean = variance = property(lambda self: self.probs.new_full(self.batch_shape, math.nan))  # labels do not average
-    mode = property(lambda self: self.probs.argmax(-1))
+    @lazy_property
+    def probs(self) -> Tensor:
+        """The probability of each category, summing to 1 along the last dim."""
+        return logits_to_probs(self.logits)
+
+    @lazy_property
+    def logits(self) -> Tensor:
+        """The logarithms of `probs`."""
+        return probs_to_logits(self.probs)
+
+    @property
+    def param_shape(self) -> Size:
+        """The shape of `probs` and `logits`."""
+        return self.batch_shape + (self._num_events,)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        """The values that a draw can take."""
+        return constraints.integer_interval(0, self._num_events - 1)
+
+    @property
+    def mean(self) -> Tensor:
+        """NaN, since labels have no average."""
+        return self.probs.new_full(self.batch_shape, math.nan)
+
+    @property
+    def variance(self) -> Tensor:
+        """NaN, since labels have no spread."""
+        return self.probs.new_full(self.batch_shape, math.nan)
+
+    @property
+    def mode(self) -> Tensor:
+        return self.probs.argmax(-1)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         rows = wrap(self.probs._data.reshape(-1, self._num_events))
@@ -73,6 +102,17 @@ class OverCategories(Distribution):
         self._categorical = Categorical(probs, logits, validate_args)
         super().__init__(self._categorical.batch_shape, self.param_shape[-1:], validate_args)
 
-    probs = property(lambda self: self._categorical.probs)
-    logits = property(lambda self: self._categorical.logits)
-    param_shape = property(lambda self: self._categorical.param_shape)
+    @property
+    def probs(self) -> Tensor:
+        """The probability of each category, summing to 1 along the last dim."""
+        return self._categorical.probs
+
+    @property
+    def logits(self) -> Tensor:
+        """The logarithms of `probs`."""
+        return self._categorical.logits
+
+    @property
+    def param_shape(self) -> Size:
+        """The shape of `probs` and `logits`."""
+        return self._categorical.param_shape

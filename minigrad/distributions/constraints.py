@@ -15,6 +15,8 @@ from minigrad.kernels import Array
 
 
 class Constraint:
+    """A set of allowed values, which can `check` a tensor."""
+
     is_discrete = False
     event_dim = 0  # how many of the last dims make up one value
 
@@ -61,26 +63,32 @@ class independent(Constraint):
 
 
 def greater_than(lower_bound: Any) -> Constraint:
+    """The x with x > lower_bound."""
     return _Test("GreaterThan", np.greater, lower_bound=lower_bound)
 
 
 def greater_than_eq(lower_bound: Any) -> Constraint:
+    """The x with x ≥ lower_bound."""
     return _Test("GreaterThanEq", np.greater_equal, lower_bound=lower_bound)
 
 
 def less_than(upper_bound: Any) -> Constraint:
+    """The x with x < upper_bound."""
     return _Test("LessThan", np.less, upper_bound=upper_bound)
 
 
 def interval(lower_bound: Any, upper_bound: Any) -> Constraint:
+    """The x with lower_bound ≤ x ≤ upper_bound."""
     return _Test("Interval", _between, lower_bound=lower_bound, upper_bound=upper_bound)
 
 
 def integer_interval(lower_bound: Any, upper_bound: Any) -> Constraint:
+    """The whole numbers from `lower_bound` to `upper_bound`, both included."""
     return _Test("IntegerInterval", _whole_between, discrete=True, lower_bound=lower_bound, upper_bound=upper_bound)
 
 
 def multinomial(upper_bound: int) -> Constraint:
+    """The vectors of counts that sum to at most `upper_bound`."""
     return _Test("Multinomial", lambda x: (x >= 0).all(-1) & (x.sum(-1) <= upper_bound), discrete=True, dims=1)
 
 

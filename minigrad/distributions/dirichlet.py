@@ -13,6 +13,8 @@ from minigrad.distributions.gamma import standard_gamma
 
 
 class Dirichlet(Distribution):
+    """A vector of shares that sum to 1, with density ∝ Π xₖ ** (concentrationₖ - 1)."""
+
     arg_constraints = {"concentration": constraints.independent(constraints.positive, 1)}
     support = constraints.simplex
 
@@ -22,8 +24,13 @@ class Dirichlet(Distribution):
         self.concentration = concentration
         super().__init__(concentration.shape[:-1], concentration.shape[-1:], validate_args)
 
-    mean = property(lambda self: self.concentration / self.concentration.sum(-1, True))
-    variance = property(lambda self: self.mean * (1 - self.mean) / (self.concentration.sum(-1, True) + 1))
+    @property
+    def mean(self) -> Tensor:
+        return self.concentration / self.concentration.sum(-1, True)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean * (1 - self.mean) / (self.concentration.sum(-1, True) + 1)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         kind, limits = self.concentration.dtype, ops.finfo(self.concentration.dtype)

@@ -16,14 +16,9 @@ from minigrad.core.base import Size
 from minigrad.distributions.utils import lazy_property
 
 
-def _undefined(name: str) -> Any:
-    def refuse(self: Distribution, *args: Any, **kwargs: Any) -> Any:
-        raise NotImplementedError(f"{type(self).__name__} does not implement {name}")
-
-    return refuse
-
-
 class Distribution:
+    """The base of all distributions. One object stands for a batch of them, with a set of parameters for each."""
+
     has_rsample = has_enumerate_support = False
     arg_constraints: Any = {}
     support: Any = None
@@ -47,41 +42,85 @@ class Distribution:
 
     @staticmethod
     def set_default_validate_args(value: bool) -> None:
+        """Say whether distributions check their parameters and values, unless they are told otherwise."""
         if value not in (True, False):
             raise ValueError(f"expected True or False, but got {value!r}")
         Distribution._validate_args = value
 
     @property
     def batch_shape(self) -> Size:
+        """The shape of the batch of independent distributions, which is that of one draw's `log_prob`."""
         return self._batch_shape
 
     @property
     def event_shape(self) -> Size:
+        """The shape of one draw from one distribution: () for a number, (n,) for a vector."""
         return self._event_shape
 
-    # A subclass gives those that it can. `rsample` is a sample written as a differentiable function of the parameters.
-    rsample, log_prob, entropy, cdf, icdf, enumerate_support = map(
-        _undefined, ("rsample", "log_prob", "entropy", "cdf", "icdf", "enumerate_support")
-    )
-    mean: Any = property(_undefined("mean"))
-    mode: Any = property(_undefined("mode"))
-    variance: Any = property(_undefined("variance"))
+    # A subclass gives those of the following that it can.
+
+    def _undefined(self, name: str) -> NotImplementedError:
+        return NotImplementedError(f"{type(self).__name__} does not implement {name}")
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws as from `sample`, written as a function of the parameters and of noise, so that gradients flow."""
+        raise self._undefined("rsample")
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        """log p(value): the logarithm of the density, or of the probability if the outcomes are discrete."""
+        raise self._undefined("log_prob")
+
+    def entropy(self) -> Tensor:
+        """The mean of -log p(x) over draws x, in nats."""
+        raise self._undefined("entropy")
+
+    def cdf(self, value: Tensor) -> Tensor:
+        """The probability that a draw is at most `value`."""
+        raise self._undefined("cdf")
+
+    def icdf(self, value: Tensor) -> Tensor:
+        """The inverse of `cdf`: the point that the share `value` of all draws lies below."""
+        raise self._undefined("icdf")
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        """Every possible outcome, along a new first dim. If `expand`, they are repeated over the batch."""
+        raise self._undefined("enumerate_support")
+
+    @property
+    def mean(self) -> Tensor:
+        """E[x], the average of all draws."""
+        raise self._undefined("mean")
+
+    @property
+    def mode(self) -> Tensor:
+        """The likeliest value."""
+        raise self._undefined("mode")
+
+    @property
+    def variance(self) -> Tensor:
+        """E[(x - mean)²], for each element."""
+        raise self._undefined("variance")
 
     @property
     def stddev(self) -> Tensor:
+        """The standard deviation: √variance."""
         return self.variance.sqrt()
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of the shape sample_shape + batch_shape + event_shape. No gradient flows through them."""
         with no_grad():
             return self.rsample(sample_shape)
 
     def sample_n(self, n: int) -> Tensor:
+        """``sample((n,))``."""
         return self.sample((n,))
 
     def perplexity(self) -> Tensor:
+        """exp(entropy): how many equally likely outcomes would be as uncertain."""
         return self.entropy().exp()
 
     def expand(self, batch_shape: Sequence[int]) -> Self:
+        """The same distribution broadcast to a larger batch, with no copy of its parameters."""
         result = copy.copy(self)
         result._batch_shape = Size(batch_shape)
         for name, value in vars(self).items():

@@ -14,6 +14,8 @@ from minigrad.distributions.utils import (
 
 
 class Exponential(Distribution):
+    """A waiting time x ≥ 0, with density rate · exp(-rate · x)."""
+
     arg_constraints = {"rate": constraints.positive}
     support, has_rsample = constraints.nonnegative, True
 
@@ -21,9 +23,21 @@ class Exponential(Distribution):
         (self.rate,) = broadcast_all(rate)
         super().__init__(self.rate.shape, (), validate_args)
 
-    mean = stddev = property(lambda self: self.rate.reciprocal())
-    mode = property(lambda self: ops.zeros_like(self.rate))
-    variance = property(lambda self: self.rate**-2)
+    @property
+    def mean(self) -> Tensor:
+        return self.rate.reciprocal()
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.rate.reciprocal()
+
+    @property
+    def mode(self) -> Tensor:
+        return ops.zeros_like(self.rate)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.rate**-2
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.rate.new_empty(self._extended_shape(sample_shape)).exponential_() / self.rate

@@ -15,6 +15,8 @@ from minigrad.ops.creation.generator import chosen_generator
 
 
 class Gamma(Distribution):
+    """A positive number, with density ∝ x ** (concentration - 1) · exp(-rate · x)."""
+
     arg_constraints = {"concentration": constraints.positive, "rate": constraints.positive}
     support = constraints.nonnegative
 
@@ -22,8 +24,13 @@ class Gamma(Distribution):
         self.concentration, self.rate = broadcast_all(concentration, rate)
         super().__init__(self.rate.shape, (), validate_args)
 
-    mean = property(lambda self: self.concentration / self.rate)
-    variance = property(lambda self: self.concentration / self.rate**2)
+    @property
+    def mean(self) -> Tensor:
+        return self.concentration / self.rate
+
+    @property
+    def variance(self) -> Tensor:
+        return self.concentration / self.rate**2
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         draws = standard_gamma(self.concentration.expand(self._extended_shape(sample_shape))).to(self.rate.dtype)

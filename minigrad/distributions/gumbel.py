@@ -15,6 +15,8 @@ from minigrad.distributions.utils import broadcast_all
 
 
 class Gumbel(Distribution):
+    """The law of maxima, with cdf exp(-exp(-(x - loc) / scale))."""
+
     arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
     support, has_rsample = constraints.real, True
 
@@ -22,9 +24,17 @@ class Gumbel(Distribution):
         self.loc, self.scale = broadcast_all(loc, scale)
         super().__init__(self.loc.shape, (), validate_args)
 
-    mean = property(lambda self: self.loc + self.scale * np.euler_gamma)
-    mode = property(lambda self: self.loc)
-    variance = property(lambda self: (self.scale * math.pi) ** 2 / 6)
+    @property
+    def mean(self) -> Tensor:
+        return self.loc + self.scale * np.euler_gamma
+
+    @property
+    def mode(self) -> Tensor:
+        return self.loc
+
+    @property
+    def variance(self) -> Tensor:
+        return (self.scale * math.pi) ** 2 / 6
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         limits = ops.finfo(self.loc.dtype)  # 0 and 1 themselves would give infinite samples

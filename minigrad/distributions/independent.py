@@ -13,6 +13,8 @@ from minigrad.distributions.utils import (
 
 
 class Independent(Distribution):
+    """A distribution whose last batch dims count as one event, so that `log_prob` sums over them."""
+
     def __init__(
         self, base_distribution: Distribution, reinterpreted_batch_ndims: int, validate_args: bool | None = None
     ) -> None:
@@ -23,10 +25,22 @@ class Independent(Distribution):
         self.has_rsample = base_distribution.has_rsample
         super().__init__(batch[:kept], batch[kept:] + base_distribution.event_shape, validate_args)
 
-    support = property(lambda self: constraints.independent(self.base_dist.support, self.reinterpreted_batch_ndims))
-    mean = property(lambda self: self.base_dist.mean)
-    mode = property(lambda self: self.base_dist.mode)
-    variance = property(lambda self: self.base_dist.variance)
+    @property
+    def support(self) -> constraints.Constraint:
+        """The values that a draw can take."""
+        return constraints.independent(self.base_dist.support, self.reinterpreted_batch_ndims)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.base_dist.mean
+
+    @property
+    def mode(self) -> Tensor:
+        return self.base_dist.mode
+
+    @property
+    def variance(self) -> Tensor:
+        return self.base_dist.variance
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.base_dist.sample(sample_shape)

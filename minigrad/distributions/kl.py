@@ -28,6 +28,8 @@ _FORMULAS: dict[tuple[type, type], Formula] = {}
 
 
 def register_kl(type_p: type, type_q: type) -> Callable[[Formula], Formula]:
+    """A decorator that makes a function of (p, q) the formula of `kl_divergence` for these two classes."""
+
     def register(formula: Formula) -> Formula:
         _FORMULAS[type_p, type_q] = formula
         return formula
@@ -36,6 +38,7 @@ def register_kl(type_p: type, type_q: type) -> Callable[[Formula], Formula]:
 
 
 def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
+    """KL(p ‖ q), the mean of log p(x) - log q(x) for x drawn from p, for each pair in the batch."""
     for pair in itertools.product(type(p).__mro__, type(q).__mro__):  # the most specific first
         if pair in _FORMULAS:
             return _FORMULAS[pair](p, q)

@@ -16,6 +16,8 @@ from minigrad.distributions.utils import (
 
 
 class Laplace(Distribution):
+    """A peak with heavier tails than a normal's: the density is exp(-|x - loc| / scale) / (2 · scale)."""
+
     arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
     support, has_rsample = constraints.real, True
 
@@ -23,9 +25,21 @@ class Laplace(Distribution):
         self.loc, self.scale = broadcast_all(loc, scale)
         super().__init__(self.loc.shape, (), validate_args)
 
-    mean = mode = property(lambda self: self.loc)
-    stddev = property(lambda self: math.sqrt(2) * self.scale)
-    variance = property(lambda self: 2 * self.scale**2)
+    @property
+    def mean(self) -> Tensor:
+        return self.loc
+
+    @property
+    def mode(self) -> Tensor:
+        return self.loc
+
+    @property
+    def stddev(self) -> Tensor:
+        return math.sqrt(2) * self.scale
+
+    @property
+    def variance(self) -> Tensor:
+        return 2 * self.scale**2
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         eps = float(np.finfo(self.loc._data.dtype).eps)  # -1 itself would give an infinite sample

@@ -11,6 +11,8 @@ from minigrad.distributions.normal import Normal
 
 
 class LogNormal(Distribution):
+    """exp(x), for x drawn from Normal(loc, scale)."""
+
     arg_constraints = Normal.arg_constraints
     support, has_rsample = constraints.positive, True
 
@@ -18,10 +20,23 @@ class LogNormal(Distribution):
         self.base_dist = Normal(loc, scale, validate_args)
         super().__init__(self.base_dist.batch_shape, (), validate_args)
 
-    loc = property(lambda self: self.base_dist.loc)
-    scale = property(lambda self: self.base_dist.scale)
-    mean = property(lambda self: (self.loc + self.scale**2 / 2).exp())
-    variance = property(lambda self: (self.scale**2).expm1() * self.mean**2)
+    @property
+    def loc(self) -> Tensor:
+        """The mean of the logarithm."""
+        return self.base_dist.loc
+
+    @property
+    def scale(self) -> Tensor:
+        """The standard deviation of the logarithm."""
+        return self.base_dist.scale
+
+    @property
+    def mean(self) -> Tensor:
+        return (self.loc + self.scale**2 / 2).exp()
+
+    @property
+    def variance(self) -> Tensor:
+        return (self.scale**2).expm1() * self.mean**2
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.base_dist.rsample(sample_shape).exp()

@@ -10,6 +10,8 @@ from minigrad.distributions.distribution import Distribution
 
 
 class MixtureSameFamily(Distribution):
+    """p(x) = Σ wₖ pₖ(x), with the weights from a `Categorical` and the pₖ along the components' last batch dim."""
+
     def __init__(
         self, mixture_distribution: Categorical, component_distribution: Distribution, validate_args: bool | None = None
     ) -> None:

@@ -12,6 +12,8 @@ from minigrad.distributions.categorical import OverCategories
 
 
 class Multinomial(OverCategories):
+    """The count of each category in `total_count` draws from a `Categorical`."""
+
     def __init__(
         self,
         total_count: int = 1,
@@ -24,9 +26,18 @@ class Multinomial(OverCategories):
         self.total_count = total_count
         super().__init__(probs, logits, validate_args)
 
-    support = property(lambda self: constraints.multinomial(self.total_count))
-    mean = property(lambda self: self.probs * self.total_count)
-    variance = property(lambda self: self.mean * (1 - self.probs))
+    @property
+    def support(self) -> constraints.Constraint:
+        """The values that a draw can take."""
+        return constraints.multinomial(self.total_count)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.probs * self.total_count
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         draws = self._categorical.sample((self.total_count, *sample_shape)).movedim(0, -1)

@@ -16,6 +16,8 @@ from minigrad.distributions.utils import (
 
 
 class MultivariateNormal(Distribution):
+    """loc + L z for standard normal z. Give one of the covariance L Lᵀ, its inverse, and L as `scale_tril`."""
+
     arg_constraints = {
         "loc": constraints.real_vector,
         "covariance_matrix": constraints.positive_definite,
@@ -45,11 +47,32 @@ class MultivariateNormal(Distribution):
             matrix = linalg.inv(matrix)
         self._factor = matrix if name == "scale_tril" else linalg.cholesky(matrix)
 
-    scale_tril = lazy_property(lambda self: self._for_batch(self._factor))
-    covariance_matrix = lazy_property(lambda self: self._for_batch(self._factor @ self._factor.mT))
-    precision_matrix = lazy_property(lambda self: self._for_batch(linalg.inv(self._factor @ self._factor.mT)))
-    mean = mode = property(lambda self: self.loc)
-    variance = property(lambda self: (self._factor**2).sum(-1).expand(self._extended_shape()))
+    @lazy_property
+    def scale_tril(self) -> Tensor:
+        """The lower triangular L for which L Lᵀ is the covariance."""
+        return self._for_batch(self._factor)
+
+    @lazy_property
+    def covariance_matrix(self) -> Tensor:
+        """L Lᵀ, the covariance of each pair of elements."""
+        return self._for_batch(self._factor @ self._factor.mT)
+
+    @lazy_property
+    def precision_matrix(self) -> Tensor:
+        """The inverse of the covariance."""
+        return self._for_batch(linalg.inv(self._factor @ self._factor.mT))
+
+    @property
+    def mean(self) -> Tensor:
+        return self.loc
+
+    @property
+    def mode(self) -> Tensor:
+        return self.loc
+
+    @property
+    def variance(self) -> Tensor:
+        return (self._factor**2).sum(-1).expand(self._extended_shape())
 
     def _for_batch(self, matrix: Tensor) -> Tensor:
         return matrix.expand(*self.batch_shape, -1, -1)

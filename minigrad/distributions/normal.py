@@ -15,6 +15,8 @@ from minigrad.distributions.utils import (
 
 
 class Normal(Distribution):
+    """The bell curve, with density exp(-(x - loc)² / (2 · scale²)) / (scale · √(2π))."""
+
     arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
     support, has_rsample = constraints.real, True
 
@@ -22,9 +24,21 @@ class Normal(Distribution):
         self.loc, self.scale = broadcast_all(loc, scale)
         super().__init__(self.loc.shape, (), validate_args)
 
-    mean = mode = property(lambda self: self.loc)
-    stddev = property(lambda self: self.scale)
-    variance = property(lambda self: self.scale**2)
+    @property
+    def mean(self) -> Tensor:
+        return self.loc
+
+    @property
+    def mode(self) -> Tensor:
+        return self.loc
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.scale
+
+    @property
+    def variance(self) -> Tensor:
+        return self.scale**2
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return ops.normal(self.loc.data.expand(self._extended_shape(sample_shape)), self.scale.data)

@@ -12,11 +12,21 @@ from minigrad.nn.functional import one_hot
 
 
 class OneHotCategorical(OverCategories):
+    """A `Categorical` whose draws are vectors, with a 1 at the chosen index and 0 elsewhere."""
+
     support, has_enumerate_support = constraints.one_hot, True
 
-    mean = property(lambda self: self.probs)
-    mode = property(lambda self: self._encoded(self._categorical.mode))
-    variance = property(lambda self: self.probs * (1 - self.probs))
+    @property
+    def mean(self) -> Tensor:
+        return self.probs
+
+    @property
+    def mode(self) -> Tensor:
+        return self._encoded(self._categorical.mode)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.probs * (1 - self.probs)
 
     def _encoded(self, index: Tensor) -> Tensor:
         return one_hot(index, self.event_shape[0]).type_as(self.probs)

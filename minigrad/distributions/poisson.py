@@ -13,6 +13,8 @@ from minigrad.distributions.utils import broadcast_all
 
 
 class Poisson(Distribution):
+    """A count of independent events: k has probability rateᵏ · exp(-rate) / k!."""
+
     arg_constraints = {"rate": constraints.nonnegative}
     support = constraints.integer_interval(0, math.inf)
 
@@ -20,7 +22,13 @@ class Poisson(Distribution):
         (self.rate,) = broadcast_all(rate)
         super().__init__(self.rate.shape, (), validate_args)
 
-    mean = variance = property(lambda self: self.rate)
+    @property
+    def mean(self) -> Tensor:
+        return self.rate
+
+    @property
+    def variance(self) -> Tensor:
+        return self.rate
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return ops.poisson(self.rate.data.expand(self._extended_shape(sample_shape)))

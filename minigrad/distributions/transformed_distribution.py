@@ -15,6 +15,8 @@ from minigrad.ops import broadcast_shapes
 
 
 class TransformedDistribution(Distribution):
+    """The law of y = f(x), for x from a base and f the `transforms` in turn: p(y) = p(x) / |det f'(x)|."""
+
     def __init__(
         self, base_distribution: Distribution, transforms: Transform | list[Transform], validate_args: Any = None
     ) -> None:
@@ -32,6 +34,7 @@ class TransformedDistribution(Distribution):
 
     @property
     def support(self) -> Any:
+        """The values that a draw can take."""
         return widened(self._whole.codomain, len(self.event_shape)) if self.transforms else self.base_dist.support
 
     @no_grad()

@@ -15,7 +15,10 @@ from minigrad.nn.functional import softplus
 
 
 class Transform:
-    """A subclass gives `_call`, `_inverse` and `log_abs_det_jacobian`. A cache of 1 remembers the last pair."""
+    """An invertible map. A subclass gives `_call`, `_inverse` and `log_abs_det_jacobian`.
+
+    With a `cache_size` of 1 it remembers the last pair, so that inverting its own output is exact.
+    """
 
     bijective = False
     domain: Any = constraints.real
@@ -28,8 +31,15 @@ class Transform:
         self._cache_size = cache_size
         self._cached_x_y: tuple[Any, Any] = None, None
 
-    event_dim = property(lambda self: self.domain.event_dim)
-    inv = property(lambda self: _InverseTransform(self))
+    @property
+    def event_dim(self) -> int:
+        """How many of the last dims the map takes together."""
+        return self.domain.event_dim
+
+    @property
+    def inv(self) -> Transform:
+        """The inverse map."""
+        return _InverseTransform(self)
 
     def __call__(self, x: Tensor) -> Tensor:
         return self._cached_x_y[1] if x is self._cached_x_y[0] else self._remember(x, self._call(x))[1]
@@ -49,6 +59,7 @@ class Transform:
         raise NotImplementedError
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
+        """log |det dy/dx| at y = f(x): the logarithm of how much the map stretches volume there."""
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -61,8 +72,14 @@ class _InverseTransform(Transform):
         self._inv, self.bijective = transform, transform.bijective
         self.domain, self.codomain = transform.codomain, transform.domain
 
-    inv = property(lambda self: self._inv)
-    sign = property(lambda self: self._inv.sign)
+    @property
+    def inv(self) -> Transform:
+        return self._inv
+
+    @property
+    def sign(self) -> Any:
+        """+1 if the map rises, and -1 if it falls."""
+        return self._inv.sign
 
     def _call(self, x: Tensor) -> Tensor:
         return self._inv._inv_call(x)
@@ -78,6 +95,8 @@ class _InverseTransform(Transform):
 
 
 class AffineTransform(Transform):
+    """y = loc + scale · x."""
+
     bijective = True
 
     def __init__(self, loc: Tensor | float, scale: Tensor | float, event_dim: int = 0, cache_size: int = 0) -> None:
@@ -85,7 +104,10 @@ class AffineTransform(Transform):
         self.loc, self.scale = loc, scale
         self.domain = self.codomain = constraints.independent(constraints.real, event_dim)
 
-    sign = property(lambda self: ops.as_tensor(self.scale).sign())
+    @property
+    def sign(self) -> Any:
+        """+1 if the map rises, and -1 if it falls."""
+        return ops.as_tensor(self.scale).sign()
 
     def _call(self, x: Tensor) -> Tensor:
         return self.loc + self.scale * x
@@ -103,6 +125,8 @@ class _Rising(Transform):
 
 
 class ExpTransform(_Rising):
+    """y = eˣ, from the real numbers onto the positive ones."""
+
     codomain = constraints.positive
 
     def _call(self, x: Tensor) -> Tensor:
@@ -116,6 +140,8 @@ class ExpTransform(_Rising):
 
 
 class SigmoidTransform(_Rising):
+    """y = 1 / (1 + e⁻ˣ), from the real numbers onto (0, 1)."""
+
     codomain = constraints.unit_interval
 
     def _call(self, x: Tensor) -> Tensor:
@@ -135,6 +161,8 @@ def _inside(share: Tensor) -> Tensor:
 
 
 class TanhTransform(_Rising):
+    """y = tanh(x), from the real numbers onto (-1, 1)."""
+
     codomain = constraints.interval(-1.0, 1.0)
 
     def _call(self, x: Tensor) -> Tensor:
@@ -148,6 +176,8 @@ class TanhTransform(_Rising):
 
 
 class ComposeTransform(Transform):
+    """Several maps, applied from first to last."""
+
     def __init__(self, parts: Sequence[Transform], cache_size: int = 0) -> None:
         super().__init__(cache_size)
         self.parts, self.bijective = parts, all(part.bijective for part in parts)
@@ -155,8 +185,14 @@ class ComposeTransform(Transform):
             dims = max(part.event_dim for part in parts)
             self.domain, self.codomain = widened(parts[0].domain, dims), widened(parts[-1].codomain, dims)
 
-    sign = property(lambda self: math.prod(part.sign for part in self.parts))
-    inv = property(lambda self: ComposeTransform([part.inv for part in reversed(self.parts)]))
+    @property
+    def sign(self) -> Any:
+        """+1 if the map rises, and -1 if it falls."""
+        return math.prod(part.sign for part in self.parts)
+
+    @property
+    def inv(self) -> Transform:
+        return ComposeTransform([part.inv for part in reversed(self.parts)])
 
     def _call(self, x: Tensor) -> Tensor:
         for part in self.parts:
@@ -172,6 +208,7 @@ class ComposeTransform(Transform):
 
 
 def widened(constraint: constraints.Constraint, event_dim: int) -> constraints.Constraint:
+    """The same constraint, on values of `event_dim` dims."""
     extra = event_dim - constraint.event_dim
     return constraints.independent(constraint, extra) if extra else constraint
 

@@ -15,6 +15,8 @@ from minigrad.distributions.utils import (
 
 
 class Uniform(Distribution):
+    """Every value in [low, high) alike, with density 1 / (high - low)."""
+
     has_rsample = True
 
     def __init__(self, low: Tensor | float, high: Tensor | float, validate_args: bool | None = None) -> None:
@@ -23,14 +25,33 @@ class Uniform(Distribution):
 
     @property
     def arg_constraints(self) -> dict[str, constraints.Constraint]:
+        """Each bound limits the other: low < high."""
         return {"low": constraints.less_than(self.high), "high": constraints.greater_than(self.low)}
 
-    support = property(lambda self: constraints.interval(self.low, self.high))
-    mean = property(lambda self: (self.high + self.low) / 2)
-    mode = property(lambda self: self.high * math.nan)
-    stddev = property(lambda self: self._width / math.sqrt(12))
-    variance = property(lambda self: self._width**2 / 12)
-    _width = property(lambda self: self.high - self.low)
+    @property
+    def support(self) -> constraints.Constraint:
+        """The values that a draw can take."""
+        return constraints.interval(self.low, self.high)
+
+    @property
+    def mean(self) -> Tensor:
+        return (self.high + self.low) / 2
+
+    @property
+    def mode(self) -> Tensor:
+        return self.high * math.nan
+
+    @property
+    def stddev(self) -> Tensor:
+        return self._width / math.sqrt(12)
+
+    @property
+    def variance(self) -> Tensor:
+        return self._width**2 / 12
+
+    @property
+    def _width(self) -> Tensor:
+        return self.high - self.low
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.low + ops.rand(self._extended_shape(sample_shape), dtype=self.low.dtype) * self._width

@@ -14,7 +14,7 @@ from minigrad.core import dtypes
 from minigrad.core.base import wrap
 
 
-class lazy_property(functools.cached_property[Any]):
+class lazy_property(functools.cached_property[Tensor]):
     """Computed once, and with its graph even under no_grad, since a later use may want the gradient."""
 
     def __init__(self, function: Any) -> None:
@@ -32,12 +32,14 @@ def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
 
 
 def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
+    """log p, or log(p / (1 - p)) if `is_binary`, with p kept a little away from 0 and 1."""
     eps = float(np.finfo(probs._data.dtype).eps)
     probs = probs.clamp(eps, 1 - eps)  # so that a certain outcome has a finite logit
     return probs.log() - (-probs).log1p() if is_binary else probs.log()
 
 
 def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
+    """The softmax along the last dim, or the sigmoid if `is_binary`."""
     return logits.sigmoid() if is_binary else logits.softmax(-1)
 
 
@@ -50,4 +52,5 @@ def exactly_one(**given: Any) -> tuple[str, Any]:
 
 
 def sum_last(value: Tensor, dims: int) -> Tensor:
+    """The sum over the last `dims` dims."""
     return value.reshape(*value.shape[:-dims], -1).sum(-1) if dims else value

@@ -87,6 +87,6 @@ def replace_all_batch_norm_modules_(root: Module) -> Module:
     """Stop every batch norm in a model from keeping running statistics, which `vmap` could not update."""
     for module in root.modules():
         if isinstance(module, _BatchNorm):
-            module.running_mean = module.running_var = module.num_batches_tracked = None
+            module._buffers.update(running_mean=None, running_var=None, num_batches_tracked=None)
             module.track_running_stats = False
     return root

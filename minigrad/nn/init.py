@@ -18,24 +18,29 @@ Generator = Any
 
 @no_grad()
 def constant_(tensor: Tensor, val: float) -> Tensor:
+    """Set every element to `val`."""
     return tensor.fill_(val)
 
 
 def zeros_(tensor: Tensor) -> Tensor:
+    """Set every element to 0."""
     return constant_(tensor, 0)
 
 
 def ones_(tensor: Tensor) -> Tensor:
+    """Set every element to 1."""
     return constant_(tensor, 1)
 
 
 @no_grad()
 def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator = None) -> Tensor:
+    """Fill with uniform draws from [a, b)."""
     return tensor.uniform_(a, b, generator=generator)
 
 
 @no_grad()
 def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator = None) -> Tensor:
+    """Fill with draws from N(mean, std²)."""
     return tensor.normal_(mean, std, generator=generator)
 
 
@@ -43,7 +48,7 @@ def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Gene
 def trunc_normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0, generator: Generator = None
 ) -> Tensor:
-    """By rejection: whole tensors are drawn until each element has had an acceptable draw."""
+    """Fill with draws from N(mean, std²) that lie in [a, b]: whole tensors are drawn until each element has one."""
     if a >= b:
         raise ValueError(f"trunc_normal_ needs a < b, but got a={a} and b={b}")
     mass = (math.erf((b - mean) / std / math.sqrt(2)) - math.erf((a - mean) / std / math.sqrt(2))) / 2
@@ -65,6 +70,7 @@ def trunc_normal_(
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor on the weights' spread that makes up for what a nonlinearity loses: √2 for ReLU, 5/3 for tanh."""
     if nonlinearity == "leaky_relu":
         if isinstance(param, bool) or not isinstance(param, int | float | None):
             raise ValueError(f"negative_slope {param} not a valid number")
@@ -106,22 +112,26 @@ def _uniform_with_std(tensor: Tensor, std: float, generator: Generator) -> Tenso
 
 
 def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: Generator = None) -> Tensor:
+    """Fill uniformly within ±gain · √(6 / (fan_in + fan_out)), which keeps variances steady in both directions."""
     return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
 
 
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator = None) -> Tensor:
+    """Fill with normal draws of spread gain · √(2 / (fan_in + fan_out)), which keeps variances steady both ways."""
     return normal_(tensor, 0.0, _xavier_std(tensor, gain), generator)
 
 
 def kaiming_uniform_(
     tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu", generator: Generator = None
 ) -> Tensor:
+    """Fill uniformly within ±gain · √(3 / fan), for ReLU networks. `a` is a leaky ReLU's slope below zero."""
     return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity), generator)
 
 
 def kaiming_normal_(
     tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu", generator: Generator = None
 ) -> Tensor:
+    """Fill with normal draws of spread gain / √fan, for ReLU networks. `a` is a leaky ReLU's slope below zero."""
     return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
 
 
@@ -130,13 +140,14 @@ def kaiming_normal_(
 
 @no_grad()
 def eye_(tensor: Tensor) -> Tensor:
+    """Make a matrix the identity, so that a linear layer passes its input through."""
     _require_matrix(tensor)
     return tensor.copy_(minigrad.eye(*tensor.shape))
 
 
 @no_grad()
 def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
-    """The convolution that passes its input through."""
+    """Make a convolution's weight pass its input through: 1 at the centre of the window from channel i to i."""
     if tensor.ndim not in (3, 4, 5):
         raise ValueError("Only tensors with 3, 4, or 5 dimensions are supported")
     outputs, inputs, *window = tensor.shape
@@ -149,6 +160,7 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
 
 @no_grad()
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator = None) -> Tensor:
+    """Fill with `gain` times a random matrix whose rows or columns, whichever are fewer, are orthonormal."""
     if tensor.ndim < 2:
         raise ValueError("Only tensors with 2 or more dimensions are supported")
     if not tensor.numel():
@@ -162,6 +174,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator = None) ->
 
 @no_grad()
 def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator = None) -> Tensor:
+    """Fill a matrix with draws from N(0, std²), and then zero the share `sparsity` of each column."""
     _require_matrix(tensor)
     for column in normal_(tensor, 0, std, generator).T:
         column[minigrad.randperm(len(column))[: math.ceil(sparsity * len(column))]] = 0

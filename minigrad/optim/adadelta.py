@@ -11,6 +11,8 @@ from minigrad.optim.optimizer import Group, ParamsT
 
 
 class Adadelta(ElementwiseOptimizer):
+    """p -= lr · g · √((u + eps) / (v + eps)), with u and v running means of the squared steps and gradients."""
+
     def __init__(
         self,
         params: ParamsT,

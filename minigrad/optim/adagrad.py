@@ -12,6 +12,8 @@ from minigrad.optim.optimizer import Group, ParamsT
 
 
 class Adagrad(ElementwiseOptimizer):
+    """p -= lr · g / (√(Σ g²) + eps), summed over all steps so far: what has had large gradients moves less."""
+
     def __init__(
         self,
         params: ParamsT,

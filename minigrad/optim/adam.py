@@ -13,6 +13,8 @@ from minigrad.optim.optimizer import Group, ParamsT
 
 
 class Adam(ElementwiseOptimizer):
+    """p -= lr · m / (√v + eps), with m and v running means of g and g², corrected for having started at zero."""
+
     def __init__(
         self,
         params: ParamsT,

@@ -11,6 +11,8 @@ from minigrad.optim.optimizer import Group, ParamsT
 
 
 class Adamax(ElementwiseOptimizer):
+    """p -= lr · m / u, with m as in `Adam` and u = max(beta2 · u, |g| + eps)."""
+
     def __init__(
         self,
         params: ParamsT,

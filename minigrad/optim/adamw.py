@@ -10,6 +10,8 @@ from minigrad.optim.optimizer import ParamsT
 
 
 class AdamW(Adam):
+    """`Adam` after p *= 1 - lr · weight_decay, so that the decay is not rescaled along with the gradient."""
+
     def __init__(
         self,
         params: ParamsT,

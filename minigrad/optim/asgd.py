@@ -11,6 +11,8 @@ from minigrad.optim.optimizer import Group, ParamsT
 
 
 class ASGD(ElementwiseOptimizer):
+    """p -= eta · (g + lambd · p) with a shrinking eta. The state's "ax" is the mean of p since step `t0`."""
+
     def __init__(
         self,
         params: ParamsT,

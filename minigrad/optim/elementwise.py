@@ -25,6 +25,8 @@ BLOCK = 2**16  # an update passes over its arrays many times; this many elements
 
 
 class ElementwiseOptimizer(Optimizer):
+    """An optimizer that is one formula on arrays, which a subclass returns from `_update_rule`."""
+
     def __init__(self, params: ParamsT, names: str, arguments: dict[str, Any]) -> None:
         """`names` picks the settings out of a constructor's `arguments`, in the order in which PyTorch saves them."""
         super().__init__(params, check_settings({name: arguments[name] for name in names.split()}))
@@ -101,6 +103,7 @@ class ElementwiseOptimizer(Optimizer):
 
 
 def scalar(value: float) -> Tensor:
+    """A 0-d tensor for an optimizer's state, in at least float32."""
     return wrap(np.array(value, np.promote_types(dtypes.default_float, np.float32)))
 
 

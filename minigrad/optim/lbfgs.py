@@ -24,6 +24,8 @@ Evaluate = Callable[[], Any]
 
 
 class LBFGS(Optimizer):
+    """p -= lr · H g, with H an inverse Hessian estimated from the last `history_size` moves. For full batches."""
+
     def __init__(
         self,
         params: ParamsT,
@@ -54,6 +56,7 @@ class LBFGS(Optimizer):
         return self.param_groups[0]["params"]
 
     def step(self, closure: Evaluate) -> Any:  # type: ignore[override]
+        """Take up to `max_iter` iterations, and return the first loss. `closure` recomputes the loss and gradients."""
         state = self.state[self._params[0]]
         state.setdefault("func_evals", 0)
         state.setdefault("n_iter", 0)

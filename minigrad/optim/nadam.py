@@ -13,6 +13,8 @@ from minigrad.optim.optimizer import Group, ParamsT
 
 
 class NAdam(ElementwiseOptimizer):
+    """`Adam` that steps along a blend of the gradient and of the next step's momentum, as Nesterov's method does."""
+
     def __init__(
         self,
         params: ParamsT,

@@ -43,6 +43,8 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Optimizer:
+    """The base of all optimizers: `param_groups` holds the parameters and settings, and `state` what is remembered."""
+
     _optimizer_hooks: dict[str, dict[int, Hook]] | None = None  # by event
     _opt_called = False  # lets a scheduler warn that it was stepped first
 
@@ -67,9 +69,11 @@ class Optimizer:
             self.add_param_group(group)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient. A `closure` is called first, and its loss is returned."""
         raise NotImplementedError(f"{type(self).__name__} must define step()")
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the gradients, or fill them with zeros, since `backward` adds to what is there."""
         for group in self.param_groups:
             for param in group["params"]:
                 if set_to_none:
@@ -78,6 +82,7 @@ class Optimizer:
                     (param._grad.detach_() if param._grad.requires_grad else param._grad).zero_()
 
     def add_param_group(self, param_group: Group) -> None:
+        """Take on more parameters, as {"params": ..., "lr": ...}. Settings that are left out get the defaults."""
         if not isinstance(param_group, dict):
             raise TypeError(f"param_group must be a dict, but got {type(param_group)}")
         params, names = _read_parameters(param_group["params"])
@@ -103,6 +108,7 @@ class Optimizer:
     # Saving and resuming. A saved state names each parameter by its place in the groups.
 
     def state_dict(self) -> StateDict:
+        """The state and the settings, for a checkpoint. Parameters are named by their positions."""
         for hook in self._hooks_on("before save"):
             hook(self)
         places: dict[Any, int] = {}
@@ -119,6 +125,7 @@ class Optimizer:
         return self._passed_through("after save", saved)
 
     def load_state_dict(self, state_dict: StateDict) -> None:
+        """Resume from a `state_dict`. The parameters must be in the order in which they were when it was saved."""
         saved = self._passed_through("before load", state_dict.copy())
         groups = copy.deepcopy(saved["param_groups"])
         if len(groups) != len(self.param_groups):
@@ -149,21 +156,27 @@ class Optimizer:
     # Hooks
 
     def register_step_pre_hook(self, hook: Hook) -> RemovableHandle:
+        """Run ``hook(optimizer, args, kwargs)`` before each step. It may return another (args, kwargs)."""
         return self._register("before step", hook)
 
     def register_step_post_hook(self, hook: Hook) -> RemovableHandle:
+        """Run ``hook(optimizer, args, kwargs)`` after each step."""
         return self._register("after step", hook)
 
     def register_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Run ``hook(optimizer)`` before `state_dict`."""
         return self._register("before save", hook, prepend)
 
     def register_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Run ``hook(optimizer, state_dict)`` after `state_dict`. It may return another dict."""
         return self._register("after save", hook, prepend)
 
     def register_load_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Run ``hook(optimizer, state_dict)`` before loading. It may return another dict."""
         return self._register("before load", hook, prepend)
 
     def register_load_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Run ``hook(optimizer)`` after loading."""
         return self._register("after load", hook, prepend)
 
     def _register(self, event: str, hook: Hook, prepend: bool = False) -> RemovableHandle:

@@ -11,6 +11,8 @@ from minigrad.optim.optimizer import Group, ParamsT
 
 
 class RAdam(ElementwiseOptimizer):
+    """`Adam` with a warm-up built in: momentum alone at first, and then a growing share of the adaptive step."""
+
     def __init__(
         self,
         params: ParamsT,

@@ -11,6 +11,8 @@ from minigrad.optim.optimizer import Group, ParamsT
 
 
 class RMSprop(ElementwiseOptimizer):
+    """p -= lr · g / (√v + eps), where v = alpha · v + (1 - alpha) · g²."""
+
     def __init__(
         self,
         params: ParamsT,

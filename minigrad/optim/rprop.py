@@ -11,6 +11,8 @@ from minigrad.optim.optimizer import Group, ParamsT
 
 
 class Rprop(ElementwiseOptimizer):
+    """p -= sign(g) · size. A size grows by etas[1] while g keeps its sign, and shrinks by etas[0] when it flips."""
+
     def __init__(
         self,
         params: ParamsT,

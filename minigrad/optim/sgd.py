@@ -11,6 +11,8 @@ from minigrad.optim.optimizer import Group, ParamsT
 
 
 class SGD(ElementwiseOptimizer):
+    """p -= lr · g. With momentum, v = momentum · v + g takes the place of g."""
+
     def __init__(
         self,
         params: ParamsT,

@@ -19,19 +19,23 @@ Rule = Callable[[Any, Any, Any], Any]  # of the average so far, the new value, a
 
 
 def get_swa_avg_fn() -> Rule:
+    """The rule for an equal average: average + (new - average) / (count + 1)."""
     return lambda average, new, count: average + (new - average) / (count + 1)
 
 
 def get_ema_avg_fn(decay: float = 0.999) -> Rule:
+    """The rule for an exponential average: decay · average + (1 - decay) · new."""
     require(0 <= decay <= 1, f"Invalid decay value {decay} provided. It must lie in [0, 1].")
     return lambda average, new, count: decay * average + (1 - decay) * new
 
 
 def get_swa_multi_avg_fn() -> Rule:
+    """The rule of `get_swa_avg_fn`, in place on lists of tensors."""
     return _for_lists(get_swa_avg_fn())
 
 
 def get_ema_multi_avg_fn(decay: float = 0.999) -> Rule:
+    """The rule of `get_ema_avg_fn`, in place on lists of tensors."""
     return _for_lists(get_ema_avg_fn(decay))
 
 
@@ -44,6 +48,10 @@ def _for_lists(rule: Rule) -> Rule:
 
 
 class AveragedModel(Module):
+    """A copy of a model that holds the average of its weights over training: an equal one, unless given a rule."""
+
+    n_averaged: Tensor
+
     def __init__(
         self,
         model: Module,
@@ -63,6 +71,7 @@ class AveragedModel(Module):
         return self.module(*args, **kwargs)
 
     def update_parameters(self, model: Module) -> None:
+        """Take the model's present weights into the average."""
         ours, theirs = ([*each.parameters(), *each.buffers()] for each in (self.module, model))
         # The first values are copied, and so are buffers unless they are to be averaged too.
         averaged = 0 if not self.n_averaged else len(ours) if self.use_buffers else len([*model.parameters()])

@@ -19,6 +19,8 @@ class _ASMoutput(NamedTuple):
 
 
 class AdaptiveLogSoftmaxWithLoss(Module):
+    """A cheap softmax and its loss for many classes, numbered from common to rare and split at `cutoffs`."""
+
     def __init__(
         self,
         in_features: int,
@@ -60,8 +62,10 @@ class AdaptiveLogSoftmaxWithLoss(Module):
         return _ASMoutput(output if target_.ndim else output.squeeze(0), (-output).mean())
 
     def log_prob(self, input: Tensor) -> Tensor:
+        """The log-probability of every class, as (N, n_classes)."""
         common, *shares = self.head(input).log_softmax(1).split([self.shortlist_size] + [1] * self.n_clusters, 1)
         return ops.cat([common, *(tail(input).log_softmax(1) + share for tail, share in zip(self.tail, shares))], 1)
 
     def predict(self, input: Tensor) -> Tensor:
+        """The likeliest class of each row."""
         return self.log_prob(input).argmax(1)

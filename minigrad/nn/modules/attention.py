@@ -8,9 +8,19 @@ from minigrad.nn.functional.multihead import multi_head_attention_forward
 from minigrad.nn.modules.linear import NonDynamicallyQuantizableLinear
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.utils import Device, DType, new_parameter
+from minigrad.nn.parameter import Parameter
 
 
 class MultiheadAttention(Module):
+    """softmax(Q Kᵀ / √d) V in each of `num_heads` heads, between learned projections of the inputs and the result."""
+
+    in_proj_weight: Parameter  # the next three stacked, if they have one shape; what is not in use is None
+    q_proj_weight: Parameter
+    k_proj_weight: Parameter
+    v_proj_weight: Parameter
+    in_proj_bias: Parameter
+    bias_k: Parameter
+    bias_v: Parameter
     __module__ = "minigrad.nn.modules.activation"  # where pickles look for it
 
     def __init__(
@@ -65,6 +75,7 @@ class MultiheadAttention(Module):
         average_attn_weights: bool = True,
         is_causal: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
+        """The output and, if `need_weights`, the attention weights. True in a mask forbids; a float mask is added."""
         swap = self.batch_first and query.ndim == 3
         if swap:
             # Inputs that are one tensor stay one tensor, which is then projected by one product.

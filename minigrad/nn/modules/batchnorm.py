@@ -14,6 +14,9 @@ from minigrad.nn.parameter import is_lazy
 
 
 class _NormBase(_ScaleAndShift):
+    running_mean: Tensor  # all three are None with track_running_stats=False
+    running_var: Tensor
+    num_batches_tracked: Tensor
     _version = 2
     _repr_template = (
         "{num_features}, eps={eps}, momentum={momentum}, affine={affine}, bias={bias}, "
@@ -42,12 +45,14 @@ class _NormBase(_ScaleAndShift):
         self._add_affine((num_features,), affine, bias, device, dtype)
 
     def reset_running_stats(self) -> None:
+        """Forget the batches seen so far: mean 0, variance 1, count 0."""
         if self.track_running_stats and not is_lazy(self.running_mean):
             self.running_mean.zero_()
             self.running_var.fill_(1)
             self.num_batches_tracked.zero_()
 
     def reset_parameters(self) -> None:
+        """Forget the running statistics, and set `weight` to 1 and `bias` to 0."""
         self.reset_running_stats()
         super().reset_parameters()
 
@@ -67,6 +72,8 @@ class _NormBase(_ScaleAndShift):
 class _BatchNorm(_NormBase):
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
+        mean: Tensor | None
+        variance: Tensor | None
         mean, variance, momentum = self.running_mean, self.running_var, self.momentum
         if self.training and not self.track_running_stats:
             mean = variance = None
@@ -79,14 +86,24 @@ class _BatchNorm(_NormBase):
 
 
 class BatchNorm1d(_BatchNorm):
+    """(x - mean) / √(var + eps) · weight + bias for each channel of (N, C) or (N, C, L).
+
+    Training uses the batch's mean and variance, and moves the running ones towards them by the share `momentum`.
+    Evaluation uses the running ones.
+    """
+
     _input_dims = (2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
+    """(x - mean) / √(var + eps) · weight + bias for each channel of (N, C, H, W). See `BatchNorm1d`."""
+
     _input_dims = (4,)
 
 
 class BatchNorm3d(_BatchNorm):
+    """(x - mean) / √(var + eps) · weight + bias for each channel of (N, C, D, H, W). See `BatchNorm1d`."""
+
     _input_dims = (5,)
 
 
@@ -113,12 +130,18 @@ class _LazyNormBase(_LazyLayer, _NormBase):
 
 
 class LazyBatchNorm1d(_LazyNormBase):
+    """A `BatchNorm1d` that takes `num_features` from its first input."""
+
     cls_to_become = BatchNorm1d
 
 
 class LazyBatchNorm2d(_LazyNormBase):
+    """A `BatchNorm2d` that takes `num_features` from its first input."""
+
     cls_to_become = BatchNorm2d
 
 
 class LazyBatchNorm3d(_LazyNormBase):
+    """A `BatchNorm3d` that takes `num_features` from its first input."""
+
     cls_to_become = BatchNorm3d

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from minigrad._tensor import Tensor
 from minigrad.autograd.function import Function
@@ -18,20 +18,38 @@ _global_forward_hooks: dict[int, Hook] = {}
 
 
 def register_module_forward_pre_hook(hook: Hook) -> RemovableHandle:
+    """Run ``hook(module, args)`` before every call of any module. What it returns, unless None, replaces `args`."""
     return RemovableHandle(_global_forward_pre_hooks, hook)
 
 
 def register_module_forward_hook(hook: Hook) -> RemovableHandle:
+    """Run ``hook(module, args, output)`` after every call of any module. It may return another output."""
     return RemovableHandle(_global_forward_hooks, hook)
 
 
 def add_hook(table: Any, hook: Hook, prepend: bool = False) -> RemovableHandle:
+    """Put a hook at the end of an ordered table, or at its start."""
     handle = RemovableHandle(table, hook)
     table.move_to_end(handle.id, last=not prepend)
     return handle
 
 
+Output = TypeVar("Output", covariant=True)
+
+
+class _Computes(Protocol[Output]):
+    """Tells a type checker that calling a module returns what its `forward` does."""
+
+    @property
+    def forward(self) -> Callable[..., Output]:
+        """The module's computation."""
+
+    def __getattr__(self, name: str) -> Any: ...
+
+
 class ModuleCalling:
+    """The part of `Module` that makes it callable."""
+
     _forward_pre_hooks: dict[int, Hook]
     _forward_hooks: dict[int, Hook]
     _backward_pre_hooks: dict[int, Hook]
@@ -43,9 +61,10 @@ class ModuleCalling:
     _forward_hooks_always_called: dict[int, bool]
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Compute the output. Call the module itself, ``module(x)``, so that its hooks run too."""
         raise NotImplementedError(f'Module [{type(self).__name__}] is missing the required "forward" function')
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self: _Computes[Output], /, *args: Any, **kwargs: Any) -> Output:
         state = self.__dict__
         try:
             hooked = state["_forward_hooks"] or state["_forward_pre_hooks"]
@@ -103,6 +122,7 @@ class ModuleCalling:
     def register_forward_pre_hook(
         self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False
     ) -> RemovableHandle:
+        """Run ``hook(module, args)`` before each call. What it returns, unless None, replaces `args`."""
         handle = add_hook(self._forward_pre_hooks, hook, prepend)
         if with_kwargs:
             self._forward_pre_hooks_with_kwargs[handle.id] = True
@@ -111,6 +131,7 @@ class ModuleCalling:
     def register_forward_hook(
         self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False, always_call: bool = False
     ) -> RemovableHandle:
+        """Run ``hook(module, args, output)`` after each call. What it returns, unless None, replaces the output."""
         handle = add_hook(self._forward_hooks, hook, prepend)
         if with_kwargs:
             self._forward_hooks_with_kwargs[handle.id] = True
@@ -119,12 +140,15 @@ class ModuleCalling:
         return handle
 
     def register_full_backward_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Run ``hook(module, grad_output)`` when the outputs' gradients arrive. It may return others."""
         return add_hook(self._backward_pre_hooks, hook, prepend)
 
     def register_full_backward_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Run ``hook(module, grad_input, grad_output)`` in the backward pass. It may return another `grad_input`."""
         return self.__add_backward_hook(hook, True, prepend)
 
     def register_backward_hook(self, hook: Hook) -> RemovableHandle:
+        """Deprecated: like `register_full_backward_hook`, but it sees the gradients of the last op only."""
         message = "A non-full backward hook sees only the module's last op. Use register_full_backward_hook."
         warnings.warn(message, FutureWarning, stacklevel=2)
         return self.__add_backward_hook(hook, False, False)
@@ -141,11 +165,13 @@ class BackwardHookFunction(Function):
 
     @staticmethod
     def forward(ctx: Any, *tensors: Tensor) -> tuple[Tensor, ...]:
+        """The tensors as they are."""
         ctx.mark_non_differentiable(*[tensor for tensor in tensors if not tensor.requires_grad])
         return tensors
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, ...]:
+        """The gradients as they are."""
         return grads
 
 
@@ -157,11 +183,13 @@ class _GradientWatch:
         self.grad_output: tuple[Any, ...] | None = None
 
     def inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        """The arguments, passed through the node that runs the hooks."""
         watched = self._intercept(args, self._leaving, zeros=True)
         self.input_count, self.inputs_watched = len(args), watched is not args
         return watched
 
     def outputs(self, output: Any) -> Any:
+        """The output, passed through the node that runs the pre-hooks."""
         values = _as_tuple(output)
         watched = self._intercept(values, self._entering)
         if watched is values:

@@ -8,6 +8,8 @@ from minigrad.nn.modules.module import Module
 
 
 class ChannelShuffle(Module):
+    """Deal the channels out of `groups` blocks in turn: with 2 groups, 0 1 2 3 becomes 0 2 1 3."""
+
     _repr_template = "groups={groups}"
 
     def __init__(self, groups: int) -> None:

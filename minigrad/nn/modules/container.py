@@ -31,10 +31,12 @@ class _ModuleSequence(Module):
         self._modules = _numbered(modules)
 
     def append(self, module: Module) -> Self:
+        """Add a module at the end."""
         self.add_module(str(len(self)), module)
         return self
 
     def insert(self, index: int, module: Module) -> Self:
+        """Put a module before position `index`, and number them all afresh."""
         if not isinstance(module, Module):
             raise TypeError(f"{type(module).__name__} is not a Module subclass")
         modules = list(self._modules.values())
@@ -43,12 +45,15 @@ class _ModuleSequence(Module):
         return self
 
     def pop(self: Any, key: int | slice) -> Module:
+        """Remove the module at a position, and return it."""
         module = self[key]
         del self[key]
         return module
 
 
 class Sequential(_ModuleSequence):
+    """A chain of modules, each fed the output of the one before. An `OrderedDict` gives them names."""
+
     def __init__(self, *args: Any) -> None:
         super().__init__()
         named = len(args) == 1 and isinstance(args[0], OrderedDict)
@@ -69,6 +74,7 @@ class Sequential(_ModuleSequence):
         setattr(self, list(self._modules)[_position(index, len(self))], module)
 
     def extend(self, sequential: Iterable[Module]) -> Self:
+        """Add several modules at the end."""
         for module in list(sequential):
             self.append(module)
         return self
@@ -95,6 +101,8 @@ class Sequential(_ModuleSequence):
 
 
 class ModuleList(_ModuleSequence):
+    """A list of modules that their owner can see: those in a plain list are missing from `parameters()`."""
+
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
         if modules is not None:
@@ -112,6 +120,7 @@ class ModuleList(_ModuleSequence):
         setattr(self, self._get_abs_string_index(index), module)
 
     def extend(self, modules: Iterable[Module]) -> Self:
+        """Add several modules at the end."""
         _add_after_last(self, modules)
         return self
 
@@ -134,12 +143,15 @@ class _Dictionary(Module):
     """What the two dictionaries share."""
 
     def pop(self: Any, key: str) -> Any:
+        """Remove the entry at `key`, and return its value."""
         value = self[key]
         del self[key]
         return value
 
 
 class ModuleDict(_Dictionary):
+    """A dict of modules that their owner can see: those in a plain dict are missing from `parameters()`."""
+
     def __init__(self, modules: Any = None) -> None:
         super().__init__()
         if modules is not None:
@@ -155,9 +167,11 @@ class ModuleDict(_Dictionary):
         return key in self._modules
 
     def clear(self) -> None:
+        """Remove every module."""
         self._modules.clear()
 
     def update(self, modules: Any) -> None:
+        """Add or replace modules, from a mapping or from (name, module) pairs."""
         _set_items(self, modules)
 
     def __getitem__(self, key: str) -> Module:
@@ -170,16 +184,21 @@ class ModuleDict(_Dictionary):
         del self._modules[key]
 
     def keys(self) -> Iterable[str]:
+        """The names, in the order in which they were added."""
         return self._modules.keys()
 
     def values(self) -> Iterable[Module]:
+        """The modules, in the order in which they were added."""
         return self._modules.values()
 
     def items(self) -> Iterable[tuple[str, Module]]:
+        """The (name, module) pairs, in the order in which they were added."""
         return self._modules.items()
 
 
 class ParameterList(Module):
+    """A list of parameters that their owner can see. A plain tensor that is put in becomes a parameter."""
+
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         super().__init__()
         self._size = 0
@@ -204,11 +223,13 @@ class ParameterList(Module):
         setattr(self, str(_position(index, self._size)), _as_parameter(value))
 
     def append(self, value: Any) -> Self:
+        """Add a value at the end."""
         self._size += 1
         self[self._size - 1] = value
         return self
 
     def extend(self, values: Iterable[Any]) -> Self:
+        """Add several values at the end."""
         if isinstance(values, Tensor):
             raise TypeError("ParameterList.extend should be called with an iterable, but got a Tensor")
         for value in list(values):
@@ -223,6 +244,8 @@ class ParameterList(Module):
 
 
 class ParameterDict(_Dictionary):
+    """A dict of parameters that their owner can see. A plain tensor that is put in becomes a parameter."""
+
     def __init__(self, parameters: Any = None) -> None:
         super().__init__()
         self._keys: dict[str, None] = {}
@@ -242,6 +265,7 @@ class ParameterDict(_Dictionary):
         return key in self._keys
 
     def clear(self) -> None:
+        """Remove every entry."""
         for key in list(self._keys):
             del self[key]
 
@@ -257,23 +281,29 @@ class ParameterDict(_Dictionary):
         delattr(self, key)
 
     def keys(self) -> Iterable[str]:
+        """The names, in the order in which they were added."""
         return self._keys.keys()
 
     def values(self) -> Iterable[Any]:
+        """The values, in the order in which they were added."""
         return (self[key] for key in self._keys)
 
     def items(self) -> Iterable[tuple[str, Any]]:
+        """The (name, value) pairs, in the order in which they were added."""
         return ((key, self[key]) for key in self._keys)
 
     def get(self, key: str, default: Any = None) -> Any:
+        """The value at `key`, or `default` if there is none."""
         return self[key] if key in self else default  # noqa: SIM401
 
     def setdefault(self, key: str, default: Any = None) -> Any:
+        """The value at `key`, which is first set to `default` if there is none."""
         if key not in self:
             self[key] = default
         return self[key]
 
     def copy(self) -> ParameterDict:
+        """A new dictionary that holds the very same parameters."""
         return ParameterDict((key, self[key]) for key in self._keys)
 
     def popitem(self) -> tuple[str, Any]:
@@ -302,7 +332,7 @@ class ParameterDict(_Dictionary):
         return self
 
     def update(self, parameters: Any) -> None:
-        """PyTorch takes the keys of a plain dict in sorted order, and so orders the parameters by name."""
+        """Add or replace entries. As in PyTorch, those of a plain dict are taken in the order of their names."""
         unordered = isinstance(parameters, Mapping) and not isinstance(parameters, OrderedDict)
         _set_items(self, sorted(parameters.items()) if unordered else parameters)
 

@@ -10,6 +10,7 @@ from minigrad.nn import functional as F
 from minigrad.nn.modules.lazy import _LazyLayer
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.utils import Device, DType, Sizes, changed_settings, new_parameter, repeated, reset_affine
+from minigrad.nn.parameter import Parameter
 
 PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
@@ -17,6 +18,8 @@ PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 class _ConvNd(Module):
     """The settings and parameters. Users' own convolutions subclass this, and pass tuples for the sizes."""
 
+    weight: Parameter
+    bias: Parameter  # None with bias=False
     _dims = 0
     _function: str
 
@@ -77,6 +80,7 @@ class _ConvNd(Module):
         return (whole, grouped // self.groups, *self.kernel_size)
 
     def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly within ±1/√fan_in."""
         reset_affine(self.weight, self.bias)
 
     def extra_repr(self) -> str:
@@ -117,14 +121,26 @@ class _Conv(_ConvNd):
 
 
 class Conv1d(_Conv):
+    """Slide learned filters along (N, C, L): out[o, i] = bias[o] + Σ weight[o, c, k] · x[c, i + k] over c and k.
+
+    With the other settings, L becomes ⌊(L + 2 · padding - dilation · (kernel_size - 1) - 1) / stride⌋ + 1.
+    """
+
     _dims, _function = 1, "conv1d"
 
 
 class Conv2d(_Conv):
+    """Slide learned filters over (N, C, H, W): out[o, i, j] = bias[o] + Σ weight[o, c, k, l] · x[c, i + k, j + l].
+
+    With the other settings, a side n becomes ⌊(n + 2 · padding - dilation · (kernel_size - 1) - 1) / stride⌋ + 1.
+    """
+
     _dims, _function = 2, "conv2d"
 
 
 class Conv3d(_Conv):
+    """Slide learned filters through (N, C, D, H, W), as `Conv2d` does over an image."""
+
     _dims, _function = 3, "conv3d"
 
 
@@ -152,6 +168,7 @@ class _ConvTransposeNd(_ConvNd):
         super().__init__(in_channels, out_channels, *geometry, groups, bias, padding_mode, device, dtype)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        """Compute the output. `output_size` chooses among the sizes that a stride above 1 leaves open."""
         extra = self.output_padding if output_size is None else self._padding_to_reach(input, output_size)
         return getattr(F, self._function)(
             input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation
@@ -173,14 +190,26 @@ class _ConvTransposeNd(_ConvNd):
 
 
 class ConvTranspose1d(_ConvTransposeNd):
+    """The transpose of `Conv1d`: each element adds a scaled copy of the filter to the output, `stride` apart.
+
+    L becomes (L - 1) · stride - 2 · padding + dilation · (kernel_size - 1) + output_padding + 1.
+    """
+
     _dims, _function = 1, "conv_transpose1d"
 
 
 class ConvTranspose2d(_ConvTransposeNd):
+    """The transpose of `Conv2d`: each pixel adds a scaled copy of the filter to the output, `stride` apart.
+
+    A side n becomes (n - 1) · stride - 2 · padding + dilation · (kernel_size - 1) + output_padding + 1.
+    """
+
     _dims, _function = 2, "conv_transpose2d"
 
 
 class ConvTranspose3d(_ConvTransposeNd):
+    """The transpose of `Conv3d`: each voxel adds a scaled copy of the filter to the output, `stride` apart."""
+
     _dims, _function = 3, "conv_transpose3d"
 
 
@@ -203,24 +232,36 @@ class _LazyConvNd(_LazyLayer, _ConvNd):
 
 
 class LazyConv1d(_LazyConvNd, Conv1d):
+    """A `Conv1d` that takes `in_channels` from its first input."""
+
     cls_to_become = Conv1d
 
 
 class LazyConv2d(_LazyConvNd, Conv2d):
+    """A `Conv2d` that takes `in_channels` from its first input."""
+
     cls_to_become = Conv2d
 
 
 class LazyConv3d(_LazyConvNd, Conv3d):
+    """A `Conv3d` that takes `in_channels` from its first input."""
+
     cls_to_become = Conv3d
 
 
 class LazyConvTranspose1d(_LazyConvNd, ConvTranspose1d):
+    """A `ConvTranspose1d` that takes `in_channels` from its first input."""
+
     cls_to_become = ConvTranspose1d
 
 
 class LazyConvTranspose2d(_LazyConvNd, ConvTranspose2d):
+    """A `ConvTranspose2d` that takes `in_channels` from its first input."""
+
     cls_to_become = ConvTranspose2d
 
 
 class LazyConvTranspose3d(_LazyConvNd, ConvTranspose3d):
+    """A `ConvTranspose3d` that takes `in_channels` from its first input."""
+
     cls_to_become = ConvTranspose3d

@@ -8,6 +8,8 @@ from minigrad.nn.modules.module import Module
 
 
 class CosineSimilarity(Module):
+    """x₁ · x₂ / (‖x₁‖ ‖x₂‖) along `dim`, with each norm taken as at least `eps`."""
+
     def __init__(self, dim: int = 1, eps: float = 1e-8) -> None:
         super().__init__()
         self.dim, self.eps = dim, eps
@@ -17,6 +19,8 @@ class CosineSimilarity(Module):
 
 
 class PairwiseDistance(Module):
+    """‖x₁ - x₂ + eps‖ₚ along the last dim."""
+
     def __init__(self, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> None:
         super().__init__()
         self.norm, self.eps, self.keepdim = p, eps, keepdim

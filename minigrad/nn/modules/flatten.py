@@ -9,6 +9,8 @@ from minigrad.nn.modules.module import Module
 
 
 class Flatten(Module):
+    """Merge the dims from `start_dim` to `end_dim` into one: by default, all but the batch."""
+
     _repr_template = "start_dim={start_dim}, end_dim={end_dim}"
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
@@ -20,6 +22,8 @@ class Flatten(Module):
 
 
 class Unflatten(Module):
+    """Split `dim` into several, of the sizes `unflattened_size`."""
+
     _repr_template = "dim={dim}, unflattened_size={unflattened_size}"
 
     def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:

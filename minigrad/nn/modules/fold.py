@@ -9,6 +9,8 @@ from minigrad.nn.modules.utils import Sizes
 
 
 class Unfold(Module):
+    """Lay each sliding window of (N, C, H, W) out as a column of (N, C · window's area, windows)."""
+
     _repr_template = "kernel_size={kernel_size}, dilation={dilation}, padding={padding}, stride={stride}"
 
     def __init__(self, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1) -> None:
@@ -21,6 +23,8 @@ class Unfold(Module):
 
 
 class Fold(Module):
+    """Put the columns that `Unfold` makes back into an image, adding up where windows overlap."""
+
     _repr_template = (
         "output_size={output_size}, kernel_size={kernel_size}, dilation={dilation}, padding={padding}, stride={stride}"
     )

@@ -40,24 +40,36 @@ class _InstanceNorm(_NormBase):
 
 
 class InstanceNorm1d(_InstanceNorm):
+    """(x - mean) / √(var + eps) over L, for each sample and channel of (N, C, L)."""
+
     _input_dims = (2, 3)
 
 
 class InstanceNorm2d(_InstanceNorm):
+    """(x - mean) / √(var + eps) over H and W, for each sample and channel of (N, C, H, W)."""
+
     _input_dims = (3, 4)
 
 
 class InstanceNorm3d(_InstanceNorm):
+    """(x - mean) / √(var + eps) over D, H and W, for each sample and channel of (N, C, D, H, W)."""
+
     _input_dims = (4, 5)
 
 
 class LazyInstanceNorm1d(_LazyNormBase):
+    """An `InstanceNorm1d` that takes `num_features` from its first input."""
+
     cls_to_become = InstanceNorm1d
 
 
 class LazyInstanceNorm2d(_LazyNormBase):
+    """An `InstanceNorm2d` that takes `num_features` from its first input."""
+
     cls_to_become = InstanceNorm2d
 
 
 class LazyInstanceNorm3d(_LazyNormBase):
+    """An `InstanceNorm3d` that takes `num_features` from its first input."""
+
     cls_to_become = InstanceNorm3d

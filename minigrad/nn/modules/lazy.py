@@ -11,6 +11,8 @@ from minigrad.nn.parameter import UninitializedBuffer, UninitializedParameter, i
 
 
 class LazyModuleMixin(Module):
+    """A module that makes its parameters at its first call, and then turns into `cls_to_become` if that is set."""
+
     cls_to_become: type[Module] | None = None
 
     def initialize_parameters(self, *args: Any, **kwargs: Any) -> None:
@@ -18,6 +20,7 @@ class LazyModuleMixin(Module):
         raise NotImplementedError(f"initialize_parameters is not implemented for {type(self).__name__}")
 
     def has_uninitialized_params(self) -> bool:
+        """Whether any of its own parameters or buffers is still waiting for a shape."""
         return any(map(is_lazy, [*self._parameters.values(), *self._buffers.values()]))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:

@@ -10,9 +10,15 @@ from minigrad.nn import functional as F, init
 from minigrad.nn.modules.lazy import _LazyLayer
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.utils import Device, DType, new_parameter, reset_affine
+from minigrad.nn.parameter import Parameter
 
 
 class Linear(Module):
+    """y = x Wᵀ + b over the last dim, with a learned `weight` of (out_features, in_features) and `bias`."""
+
+    weight: Parameter
+    bias: Parameter  # None with bias=False
+
     def __init__(
         self, in_features: int, out_features: int, bias: bool = True, device: Device = None, dtype: DType = None
     ) -> None:
@@ -23,6 +29,7 @@ class Linear(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly within ±1/√in_features."""
         reset_affine(self.weight, self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -37,6 +44,8 @@ class NonDynamicallyQuantizableLinear(Linear):
 
 
 class LazyLinear(_LazyLayer, Linear):
+    """A `Linear` that takes `in_features` from its first input."""
+
     cls_to_become = Linear
 
     def __init__(self, out_features: int, bias: bool = True, device: Device = None, dtype: DType = None) -> None:
@@ -49,6 +58,11 @@ class LazyLinear(_LazyLayer, Linear):
 
 
 class Bilinear(Module):
+    """yₖ = x₁ᵀ Wₖ x₂ + bₖ: a learned weight for each product of a feature of one input with one of the other."""
+
+    weight: Parameter
+    bias: Parameter  # None with bias=False
+
     def __init__(
         self,
         in1_features: int,
@@ -67,6 +81,7 @@ class Bilinear(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly within ±1/√in1_features."""
         bound = 1 / math.sqrt(self.in1_features)
         for parameter in self.parameters(recurse=False):
             init.uniform_(parameter, -bound, bound)
@@ -80,6 +95,8 @@ class Bilinear(Module):
 
 
 class Identity(Module):
+    """Return the input itself. It takes any arguments, so that it can stand in for any layer."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()
 

@@ -14,6 +14,8 @@ Flag = bool | None
 
 
 class _Loss(Module):
+    """`reduction` says what becomes of the separate losses: their "mean", their "sum", or with "none" all of them."""
+
     def __init__(self, size_average: Flag = None, reduce: Flag = None, reduction: str = "mean") -> None:
         super().__init__()
         self.reduction = reduction
@@ -22,6 +24,8 @@ class _Loss(Module):
 
 
 class _WeightedLoss(_Loss):
+    weight: Tensor | None
+
     def __init__(
         self, weight: Tensor | None = None, size_average: Flag = None, reduce: Flag = None, reduction: str = "mean"
     ) -> None:
@@ -30,16 +34,22 @@ class _WeightedLoss(_Loss):
 
 
 class MSELoss(_Loss):
+    """The squared error, (input - target)², averaged unless `reduction` is "sum" or "none"."""
+
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.mse_loss(input, target, reduction=self.reduction)
 
 
 class L1Loss(_Loss):
+    """The absolute error, |input - target|, averaged unless `reduction` is "sum" or "none"."""
+
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
 class SmoothL1Loss(_Loss):
+    """For an error e: e² / (2 · beta) where |e| < beta, and |e| - beta / 2 beyond, so that outliers pull less."""
+
     def __init__(
         self, size_average: Flag = None, reduce: Flag = None, reduction: str = "mean", beta: float = 1.0
     ) -> None:
@@ -51,6 +61,8 @@ class SmoothL1Loss(_Loss):
 
 
 class HuberLoss(_Loss):
+    """For an error e: e² / 2 where |e| < delta, and delta · (|e| - delta / 2) beyond, so that outliers pull less."""
+
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
         if isinstance(delta, complex):
@@ -62,6 +74,8 @@ class HuberLoss(_Loss):
 
 
 class NLLLoss(_WeightedLoss):
+    """-input[target], for log-probabilities such as `LogSoftmax` gives. `weight` has one factor for each class."""
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -78,6 +92,8 @@ class NLLLoss(_WeightedLoss):
 
 
 class CrossEntropyLoss(_WeightedLoss):
+    """-log softmax(input)[target], for raw scores (N, C, ...). The target is class indices, or probabilities."""
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -102,11 +118,17 @@ class CrossEntropyLoss(_WeightedLoss):
 
 
 class BCELoss(_WeightedLoss):
+    """-(y log p + (1 - y) log(1 - p)), for probabilities p and targets y. Each logarithm is at least -100."""
+
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(_WeightedLoss):
+    """`BCELoss` of sigmoid(input), in one step that cannot overflow. `pos_weight` scales the term y log p."""
+
+    pos_weight: Tensor | None
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -125,6 +147,8 @@ class BCEWithLogitsLoss(_WeightedLoss):
 
 
 class KLDivLoss(_Loss):
+    """target · (log target - input), for log-probabilities. `reduction="batchmean"` gives the KL divergence."""
+
     def __init__(
         self, size_average: Flag = None, reduce: Flag = None, reduction: str = "mean", log_target: bool = False
     ) -> None:
@@ -136,6 +160,8 @@ class KLDivLoss(_Loss):
 
 
 class PoissonNLLLoss(_Loss):
+    """rate - target · log rate, for counts. The input is log rate, unless `log_input` is false."""
+
     def __init__(
         self,
         log_input: bool = True,
@@ -153,6 +179,8 @@ class PoissonNLLLoss(_Loss):
 
 
 class GaussianNLLLoss(_Loss):
+    """(log var + (input - target)² / var) / 2, for a model that predicts its own variance."""
+
     def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
         self.full, self.eps = full, eps
@@ -162,21 +190,29 @@ class GaussianNLLLoss(_Loss):
 
 
 class SoftMarginLoss(_Loss):
+    """log(1 + exp(-target · input)), the logistic loss for targets of ±1."""
+
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.soft_margin_loss(input, target, reduction=self.reduction)
 
 
 class MultiLabelSoftMarginLoss(_WeightedLoss):
+    """`BCEWithLogitsLoss` averaged over the classes, for samples that may belong to several."""
+
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.multilabel_soft_margin_loss(input, target, self.weight, reduction=self.reduction)
 
 
 class MultiLabelMarginLoss(_Loss):
+    """Σ max(0, 1 - x[j] + x[i]) / C over right classes j and wrong ones i. The target lists the j, ended by -1."""
+
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.multilabel_margin_loss(input, target, reduction=self.reduction)
 
 
 class MultiMarginLoss(_WeightedLoss):
+    """Σ max(0, margin - x[target] + x[i])ᵖ / C over the wrong classes i: the loss of a multi-class SVM."""
+
     def __init__(
         self,
         p: int = 1,
@@ -194,6 +230,8 @@ class MultiMarginLoss(_WeightedLoss):
 
 
 class HingeEmbeddingLoss(_Loss):
+    """For a distance x: x where the target is 1, and max(0, margin - x) where it is -1."""
+
     def __init__(
         self, margin: float = 1.0, size_average: Flag = None, reduce: Flag = None, reduction: str = "mean"
     ) -> None:
@@ -213,16 +251,22 @@ class _PairLoss(_Loss):
 
 
 class MarginRankingLoss(_PairLoss):
+    """max(0, margin - target · (x₁ - x₂)): a target of 1 wants x₁ to be the larger, and -1 wants x₂."""
+
     def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
         return F.margin_ranking_loss(input1, input2, target, self.margin, reduction=self.reduction)
 
 
 class CosineEmbeddingLoss(_PairLoss):
+    """1 - cos(x₁, x₂) where the target is 1, and max(0, cos(x₁, x₂) - margin) where it is -1."""
+
     def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
         return F.cosine_embedding_loss(input1, input2, target, self.margin, reduction=self.reduction)
 
 
 class TripletMarginLoss(_Loss):
+    """max(0, ‖anchor - positive‖ₚ - ‖anchor - negative‖ₚ + margin)."""
+
     def __init__(
         self,
         margin: float = 1.0,
@@ -244,6 +288,8 @@ class TripletMarginLoss(_Loss):
 
 
 class TripletMarginWithDistanceLoss(_Loss):
+    """max(0, d(anchor, positive) - d(anchor, negative) + margin), for any `distance_function` d."""
+
     def __init__(
         self, *, distance_function: Any = None, margin: float = 1.0, swap: bool = False, reduction: str = "mean"
     ) -> None:

@@ -8,11 +8,14 @@ from minigrad._tensor import Tensor
 from minigrad.nn import functional as F, init
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.utils import Device, DType, Sizes, new_parameter, repeated
-from minigrad.nn.parameter import is_lazy
+from minigrad.nn.parameter import Parameter, is_lazy
 
 
 class _ScaleAndShift(Module):
     """The learned `weight` and `bias` that follow a normalization."""
+
+    weight: Parameter  # each is None if it is switched off
+    bias: Parameter
 
     def _add_affine(self, shape: Sequence[int], affine: bool, bias: bool, device: Device, dtype: DType) -> None:
         self.register_parameter("weight", new_parameter(shape, device, dtype, affine))
@@ -20,6 +23,7 @@ class _ScaleAndShift(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Set `weight` to 1 and `bias` to 0."""
         for parameter, value in ((self.weight, 1), (self.bias, 0)):
             if parameter is not None and not is_lazy(parameter):
                 init.constant_(parameter, value)
@@ -29,6 +33,8 @@ class _ScaleAndShift(Module):
 
 
 class LayerNorm(_ScaleAndShift):
+    """(x - mean) / √(var + eps) · weight + bias, over the last dims, whose sizes are `normalized_shape`."""
+
     _repr_template = "{normalized_shape}, eps={eps}, elementwise_affine={elementwise_affine}, bias={bias}"
 
     def __init__(
@@ -53,6 +59,8 @@ class LayerNorm(_ScaleAndShift):
 
 
 class GroupNorm(_ScaleAndShift):
+    """(x - mean) / √(var + eps) within each group of a sample's channels, then a weight and bias for each channel."""
+
     _repr_template = "{num_groups}, {num_channels}, eps={eps}, affine={affine}, bias={bias}"
 
     def __init__(
@@ -77,6 +85,9 @@ class GroupNorm(_ScaleAndShift):
 
 
 class RMSNorm(Module):
+    """x / √(mean(x²) + eps) · weight over the last dims: `LayerNorm` without the centring."""
+
+    weight: Parameter  # None with elementwise_affine=False
     _repr_template = "{normalized_shape}, eps={eps}, elementwise_affine={elementwise_affine}"
 
     def __init__(
@@ -97,6 +108,7 @@ class RMSNorm(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Set `weight` to 1."""
         if self.weight is not None:
             init.ones_(self.weight)
 
@@ -105,6 +117,8 @@ class RMSNorm(Module):
 
 
 class LocalResponseNorm(Module):
+    """x / (k + alpha · mean(x²)) ** beta, with the mean over `size` neighbouring channels, as in AlexNet."""
+
     _repr_template = "{size}, alpha={alpha}, beta={beta}, k={k}"
 
     def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:

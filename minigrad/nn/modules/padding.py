@@ -42,60 +42,84 @@ class _ZeroPadNd(_ConstantPadNd):
 
 
 class ConstantPad1d(_ConstantPadNd):
+    """Pad the last dim with `value`, by (left, right)."""
+
     _dims = 1
 
 
 class ConstantPad2d(_ConstantPadNd):
+    """Pad the last two dims with `value`, by (left, right, top, bottom)."""
+
     _dims = 2
 
 
 class ConstantPad3d(_ConstantPadNd):
+    """Pad the last three dims with `value`, by (left, right, top, bottom, front, back)."""
+
     _dims = 3
 
 
 class ZeroPad1d(_ZeroPadNd, ConstantPad1d):
-    pass
+    """Pad the last dim with zeros, by (left, right)."""
 
 
 class ZeroPad2d(_ZeroPadNd, ConstantPad2d):
-    pass
+    """Pad the last two dims with zeros, by (left, right, top, bottom)."""
 
 
 class ZeroPad3d(_ZeroPadNd, ConstantPad3d):
-    pass
+    """Pad the last three dims with zeros, by (left, right, top, bottom, front, back)."""
 
 
 class ReflectionPad1d(_PadNd):
+    """Pad the last dim by mirroring about the edge: a b c becomes c b a b c b a."""
+
     _dims, _mode = 1, "reflect"
 
 
 class ReflectionPad2d(_PadNd):
+    """Pad the last two dims by mirroring about the edge: a b c becomes c b a b c b a."""
+
     _dims, _mode = 2, "reflect"
 
 
 class ReflectionPad3d(_PadNd):
+    """Pad the last three dims by mirroring about the edge: a b c becomes c b a b c b a."""
+
     _dims, _mode = 3, "reflect"
 
 
 class ReplicationPad1d(_PadNd):
+    """Pad the last dim by repeating the edge: a b c becomes a a a b c c c."""
+
     _dims, _mode = 1, "replicate"
 
 
 class ReplicationPad2d(_PadNd):
+    """Pad the last two dims by repeating the edge: a b c becomes a a a b c c c."""
+
     _dims, _mode = 2, "replicate"
 
 
 class ReplicationPad3d(_PadNd):
+    """Pad the last three dims by repeating the edge: a b c becomes a a a b c c c."""
+
     _dims, _mode = 3, "replicate"
 
 
 class CircularPad1d(_PadNd):
+    """Pad the last dim by wrapping around: a b c becomes b c a b c a b."""
+
     _dims, _mode = 1, "circular"
 
 
 class CircularPad2d(_PadNd):
+    """Pad the last two dims by wrapping around: a b c becomes b c a b c a b."""
+
     _dims, _mode = 2, "circular"
 
 
 class CircularPad3d(_PadNd):
+    """Pad the last three dims by wrapping around: a b c becomes b c a b c a b."""
+
     _dims, _mode = 3, "circular"

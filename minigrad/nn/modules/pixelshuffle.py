@@ -8,6 +8,8 @@ from minigrad.nn.modules.module import Module
 
 
 class PixelShuffle(Module):
+    """Spread channels out over space: (C · r², H, W) becomes (C, H · r, W · r), with r the `upscale_factor`."""
+
     _repr_template = "upscale_factor={upscale_factor}"
 
     def __init__(self, upscale_factor: int) -> None:
@@ -19,6 +21,8 @@ class PixelShuffle(Module):
 
 
 class PixelUnshuffle(Module):
+    """Gather blocks of pixels into channels: (C, H · r, W · r) becomes (C · r², H, W). It undoes `PixelShuffle`."""
+
     _repr_template = "downscale_factor={downscale_factor}"
 
     def __init__(self, downscale_factor: int) -> None:

@@ -46,14 +46,20 @@ class _MaxPoolNd(_WindowPool):
 
 
 class MaxPool1d(_MaxPoolNd):
+    """The largest value in each window over the last dim. By default, windows lie side by side."""
+
     _function = "max_pool1d"
 
 
 class MaxPool2d(_MaxPoolNd):
+    """The largest value in each window over the last two dims. By default, windows lie side by side."""
+
     _function = "max_pool2d"
 
 
 class MaxPool3d(_MaxPoolNd):
+    """The largest value in each window over the last three dims. By default, windows lie side by side."""
+
     _function = "max_pool3d"
 
 
@@ -63,18 +69,26 @@ class _MaxUnpoolNd(_WindowPool):
 
 
 class MaxUnpool1d(_MaxUnpoolNd):
+    """Put the values from `MaxPool1d` back at the `indices` that it returned, with zeros everywhere else."""
+
     _dims, _function = 1, "max_unpool1d"
 
 
 class MaxUnpool2d(_MaxUnpoolNd):
+    """Put the values from `MaxPool2d` back at the `indices` that it returned, with zeros everywhere else."""
+
     _dims, _function = 2, "max_unpool2d"
 
 
 class MaxUnpool3d(_MaxUnpoolNd):
+    """Put the values from `MaxPool3d` back at the `indices` that it returned, with zeros everywhere else."""
+
     _dims, _function = 3, "max_unpool3d"
 
 
 class AvgPool1d(_WindowPool):
+    """The mean of each window over the last dim. By default, windows lie side by side."""
+
     _dims = 1
 
     def __init__(
@@ -111,10 +125,14 @@ class _AvgPoolNd(_WindowPool):
 
 
 class AvgPool2d(_AvgPoolNd):
+    """The mean of each window over the last two dims. By default, windows lie side by side."""
+
     _function = "avg_pool2d"
 
 
 class AvgPool3d(_AvgPoolNd):
+    """The mean of each window over the last three dims. By default, windows lie side by side."""
+
     _function = "avg_pool3d"
 
 
@@ -133,14 +151,20 @@ class _LPPoolNd(_Pool):
 
 
 class LPPool1d(_LPPoolNd):
+    """(Σ xᵖ) ** (1 / p) of each window over the last dim, with p the `norm_type`."""
+
     _function = "lp_pool1d"
 
 
 class LPPool2d(_LPPoolNd):
+    """(Σ xᵖ) ** (1 / p) of each window over the last two dims, with p the `norm_type`."""
+
     _function = "lp_pool2d"
 
 
 class LPPool3d(_LPPoolNd):
+    """(Σ xᵖ) ** (1 / p) of each window over the last three dims, with p the `norm_type`."""
+
     _function = "lp_pool3d"
 
 
@@ -156,14 +180,20 @@ class _AdaptiveAvgPoolNd(_Pool):
 
 
 class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
+    """Means over the last dim, in windows chosen so that any input comes out at `output_size`."""
+
     _function = "adaptive_avg_pool1d"
 
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
+    """Means over the last two dims, in windows chosen so that any input comes out at `output_size`."""
+
     _function = "adaptive_avg_pool2d"
 
 
 class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
+    """Means over the last three dims, in windows chosen so that any input comes out at `output_size`."""
+
     _function = "adaptive_avg_pool3d"
 
 
@@ -179,12 +209,18 @@ class _AdaptiveMaxPoolNd(_Pool):
 
 
 class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd):
+    """Maxima over the last dim, in windows chosen so that any input comes out at `output_size`."""
+
     _function = "adaptive_max_pool1d"
 
 
 class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
+    """Maxima over the last two dims, in windows chosen so that any input comes out at `output_size`."""
+
     _function = "adaptive_max_pool2d"
 
 
 class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
+    """Maxima over the last three dims, in windows chosen so that any input comes out at `output_size`."""
+
     _function = "adaptive_max_pool3d"

@@ -27,6 +27,7 @@ class _Recurrent(Module):
     hidden_size: int
 
     def reset_parameters(self) -> None:
+        """Draw every parameter uniformly within ±1/√hidden_size."""
         bound = 1 / math.sqrt(self.hidden_size or 1)
         for parameter in self.parameters():
             init.uniform_(parameter, -bound, bound)
@@ -42,6 +43,13 @@ def _plain_mode(nonlinearity: str) -> str:
 
 
 class RNNCellBase(_Recurrent):
+    """The parameters of one recurrent step, with the weights of its `num_chunks` gates stacked along dim 0."""
+
+    weight_ih: Parameter
+    weight_hh: Parameter
+    bias_ih: Parameter
+    bias_hh: Parameter
+
     def __init__(
         self, input_size: int, hidden_size: int, bias: bool, num_chunks: int, device: Device = None, dtype: DType = None
     ) -> None:
@@ -78,6 +86,8 @@ class RNNCellBase(_Recurrent):
 
 
 class RNNCell(RNNCellBase):
+    """One step of a plain recurrent network: h' = tanh(W_ih x + b_ih + W_hh h + b_hh), or the same with ReLU."""
+
     def __init__(
         self,
         input_size: int,
@@ -91,34 +101,55 @@ class RNNCell(RNNCellBase):
         self.nonlinearity = nonlinearity
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
+        """The next hidden state. `hx` is the present one, and zeros if left out."""
         if self.nonlinearity not in ("tanh", "relu"):
             raise RuntimeError(f"Unknown nonlinearity: {self.nonlinearity}")
         return self._step(_plain_mode(self.nonlinearity), input, None if hx is None else (hx,))[0]
 
 
 class GRUCell(RNNCellBase):
+    """One step of a GRU: h' = (1 - z) · n + z · h, where n = tanh(W_in x + b_in + r · (W_hn h + b_hn)).
+
+    The gates r and z are each the sigmoid of a linear function of x and h.
+    """
+
     def __init__(
         self, input_size: int, hidden_size: int, bias: bool = True, device: Device = None, dtype: DType = None
     ) -> None:
         super().__init__(input_size, hidden_size, bias, 3, device, dtype)
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
+        """The next hidden state. `hx` is the present one, and zeros if left out."""
         return self._step("GRU", input, None if hx is None else (hx,))[0]
 
 
 class LSTMCell(RNNCellBase):
+    """One step of an LSTM: c' = f · c + i · g and h' = o · tanh(c').
+
+    The gates i, f and o are each the sigmoid of a linear function of x and h, and g is the tanh of one.
+    """
+
     def __init__(
         self, input_size: int, hidden_size: int, bias: bool = True, device: Device = None, dtype: DType = None
     ) -> None:
         super().__init__(input_size, hidden_size, bias, 4, device, dtype)
 
     def forward(self, input: Tensor, hx: State | None = None) -> tuple[Tensor, ...]:
+        """The next (h, c). `hx` is the present pair, and zeros if left out."""
         if isinstance(hx, Tensor):
             raise TypeError("LSTMCell: hx must be a pair of tensors (h, c), not one Tensor")
         return tuple(self._step("LSTM", input, hx))
 
 
 class RNNBase(_Recurrent):
+    """What `RNN`, `GRU` and `LSTM` share: layers of cells, run along a sequence in one direction or both."""
+
+    # The first layer's. Later ones end in _l1, _l2..., and those of the second direction in _reverse.
+    weight_ih_l0: Parameter
+    weight_hh_l0: Parameter
+    bias_ih_l0: Parameter
+    bias_hh_l0: Parameter
+
     def __init__(
         self,
         mode: str,
@@ -174,6 +205,7 @@ class RNNBase(_Recurrent):
 
     @property
     def all_weights(self) -> list[list[Parameter]]:
+        """The parameters, in one list for each layer and direction."""
         return [[getattr(self, name) for name in names] for names in self._all_weights]
 
     @property
@@ -184,9 +216,13 @@ class RNNBase(_Recurrent):
         return super().__getstate__() | {"_flat_weights": self._flat_weights}
 
     def flatten_parameters(self) -> None:
-        """Only cuDNN needs the weights in one block of memory."""
+        """Do nothing: only cuDNN needs the weights in one block of memory."""
 
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
+        """The last layer's output at every step, and every layer's final state: h, or (h, c) for an LSTM.
+
+        `input` is (time, batch, features) unless `batch_first`, or a `PackedSequence`. `hx` is the first state.
+        """
         state = hx if hx is None or self.mode == "LSTM" else (hx,)
         output: Any
         if isinstance(state, Tensor):
@@ -288,6 +324,8 @@ class TransposeBackward1(TransposeBackward0):
 
 
 class RNN(RNNBase):
+    """An `RNNCell` run along a sequence: hₜ = tanh(W_ih xₜ + b_ih + W_hh hₜ₋₁ + b_hh), in each of `num_layers`."""
+
     def __init__(
         self,
         input_size: int,
@@ -302,10 +340,14 @@ class RNN(RNNBase):
 
 
 class GRU(RNNBase):
+    """A `GRUCell` run along a sequence, in each of `num_layers`: hₜ = (1 - z) · n + z · hₜ₋₁."""
+
     def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
         super().__init__("GRU", input_size, hidden_size, *args, **kwargs)
 
 
 class LSTM(RNNBase):
+    """An `LSTMCell` run along a sequence, in each of `num_layers`: cₜ = f · cₜ₋₁ + i · g and hₜ = o · tanh(cₜ)."""
+
     def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
         super().__init__("LSTM", input_size, hidden_size, *args, **kwargs)

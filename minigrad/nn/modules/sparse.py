@@ -44,19 +44,22 @@ class _Table(Module):
             self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the table from N(0, 1), with zeros in the row `padding_idx`."""
         init.normal_(self.weight)
         if self.padding_idx is not None:
             init.zeros_(self.weight.detach()[self.padding_idx])
 
     @classmethod
     def from_pretrained(cls, embeddings: Tensor, freeze: bool = True, *args: Any, **kwargs: Any) -> Self:
-        """Further arguments are those that follow the two sizes in the constructor."""
+        """A layer whose table is `embeddings`. Further arguments are those after the two sizes in the constructor."""
         if embeddings.ndim != 2:
             raise AssertionError("Embeddings parameter is expected to be 2-dimensional")
         return cls(*embeddings.shape, *args, _weight=embeddings, **kwargs).requires_grad_(not freeze)  # type: ignore[misc]
 
 
 class Embedding(_Table):
+    """weight[input]: a learned vector for each index. The row `padding_idx` gets no gradient."""
+
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(
             input, self.weight, self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse
@@ -70,6 +73,8 @@ class Embedding(_Table):
 
 
 class EmbeddingBag(_Table):
+    """The sum, mean or maximum of the embeddings in each bag: a row of indices, or a run that starts at an offset."""
+
     def __init__(
         self,
         num_embeddings: int,

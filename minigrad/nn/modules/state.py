@@ -26,6 +26,8 @@ class _IncompatibleKeys(NamedTuple):
 
 
 class ModuleState(ModuleTree):
+    """The part of `Module` that saves and loads its tensors."""
+
     _version = 1  # of this class's keys; stored in a state dict's `_metadata`
     _state_dict_pre_hooks: dict[int, Hook]
     _state_dict_hooks: dict[int, Hook]
@@ -38,6 +40,7 @@ class ModuleState(ModuleTree):
         return {name: tensor for name, tensor in members.items() if tensor is not None and name not in left_out}
 
     def state_dict(self, destination: Any = None, prefix: str = "", keep_vars: bool = False) -> dict[str, Any]:
+        """Every parameter and persistent buffer by its dotted path. They share the model's memory: copy to keep."""
         if destination is None:
             destination = OrderedDict()
             vars(destination)["_metadata"] = OrderedDict()
@@ -62,6 +65,7 @@ class ModuleState(ModuleTree):
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> _IncompatibleKeys:
+        """Copy saved values in, and return the missing and the unexpected keys. If `strict`, either is an error."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"Expected state_dict to be dict-like, got {type(state_dict)}.")
         keys, metadata = _IncompatibleKeys([], []), getattr(state_dict, "_metadata", {})
@@ -142,13 +146,17 @@ class ModuleState(ModuleTree):
         return None
 
     def register_state_dict_pre_hook(self, hook: Hook) -> RemovableHandle:
+        """Run ``hook(module, prefix, keep_vars)`` before `state_dict` collects this module's tensors."""
         return RemovableHandle(self._state_dict_pre_hooks, hook)
 
     def register_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
+        """Run ``hook(module, state_dict, prefix, metadata)`` after `state_dict`. It may edit the dict."""
         return RemovableHandle(self._state_dict_hooks, hook)
 
     def register_load_state_dict_pre_hook(self, hook: Hook) -> RemovableHandle:
+        """Run ``hook(module, state_dict, prefix, metadata, strict, missing, unexpected, errors)`` before loading."""
         return RemovableHandle(self._load_state_dict_pre_hooks, hook)
 
     def register_load_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
+        """Run ``hook(module, incompatible_keys)`` after loading. It may edit the two lists of keys."""
         return RemovableHandle(self._load_state_dict_post_hooks, hook)

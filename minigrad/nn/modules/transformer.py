@@ -26,6 +26,11 @@ Mask = Tensor | None
 class _TransformerLayer(Module):
     """Attention blocks and then a feed-forward block, each with a norm, a dropout and a residual connection."""
 
+    self_attn: MultiheadAttention
+    norm1: LayerNorm
+    norm2: LayerNorm
+    dropout1: Dropout
+    dropout2: Dropout
     _attentions: tuple[str, ...]
 
     def __init__(
@@ -85,6 +90,8 @@ def _attend(attention: Module, x: Tensor, source: Tensor, mask: Mask, padding: M
 
 
 class TransformerEncoderLayer(_TransformerLayer):
+    """Self-attention and then a two-layer network, each as norm(x + f(x)), or x + f(norm(x)) if `norm_first`."""
+
     _attentions = ("self_attn",)
 
     def forward(
@@ -98,6 +105,11 @@ class TransformerEncoderLayer(_TransformerLayer):
 
 
 class TransformerDecoderLayer(_TransformerLayer):
+    """A `TransformerEncoderLayer` with a third block in the middle, which attends to the encoder's `memory`."""
+
+    multihead_attn: MultiheadAttention
+    norm3: LayerNorm
+    dropout3: Dropout
     _attentions = ("self_attn", "multihead_attn")
 
     def forward(
@@ -131,6 +143,8 @@ def _get_clones(module: Module, N: int) -> ModuleList:
 
 
 class TransformerEncoder(Module):
+    """`num_layers` copies of an encoder layer in a row, and then `norm` if given. All start with equal weights."""
+
     def __init__(
         self,
         encoder_layer: Module,
@@ -173,6 +187,8 @@ def _is_standard(layer: Module) -> bool:
 
 
 class TransformerDecoder(Module):
+    """`num_layers` copies of a decoder layer in a row, and then `norm` if given. All start with equal weights."""
+
     def __init__(self, decoder_layer: Module, num_layers: int, norm: Module | None = None) -> None:
         super().__init__()
         self.layers, self.num_layers, self.norm = _get_clones(decoder_layer, num_layers), num_layers, norm
@@ -203,6 +219,8 @@ class TransformerDecoder(Module):
 
 
 class Transformer(Module):
+    """An encoder that reads `src`, and a decoder that attends to it from `tgt`. Embeddings are left to the caller."""
+
     def __init__(
         self,
         d_model: int = 512,
@@ -275,4 +293,5 @@ class Transformer(Module):
 
     @staticmethod
     def generate_square_subsequent_mask(sz: int, device: Device = None, dtype: DType = None) -> Tensor:
+        """The causal mask: -inf above the diagonal and 0 elsewhere, so that no position sees a later one."""
         return minigrad.full((sz, sz), -math.inf, dtype=dtype, device=device).triu(1)

@@ -41,11 +41,13 @@ class Members(dict[str, Any]):
         self.update(entries)
 
     def mirror(self, name: str) -> None:
+        """Make an entry an attribute of the owner."""
         owner = self.owner()
         if owner is not None and not hasattr(type(owner), name):  # a method of the same name wins, as in PyTorch
             owner.__dict__[name] = self[name]
 
     def unmirror(self, name: str) -> None:
+        """Take an entry's attribute away from the owner."""
         getattr(self.owner(), "__dict__", {}).pop(name, None)
 
     def __setitem__(self, name: str, value: Any) -> None:
@@ -75,11 +77,13 @@ class ModuleTree:
     # Registering
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Add a parameter, as assigning one does. None keeps the name for a parameter that is switched off."""
         if getattr(param, "grad_fn", None) is not None and isinstance(param, Parameter):
             raise ValueError(f"Cannot assign non-leaf Tensor to parameter '{name}'. Compute it in forward() instead.")
         self.__register("parameter", Parameter, name, param)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Add a tensor that is converted with the module, and saved with it if `persistent`, but is not trained."""
         self.__register("buffer", Tensor, name, tensor)
         if persistent:
             self._non_persistent_buffers_set.discard(name)
@@ -87,6 +91,7 @@ class ModuleTree:
             self._non_persistent_buffers_set.add(name)
 
     def add_module(self, name: str, module: Module | None) -> None:
+        """Add a child, as assigning one does."""
         self.__register("module", ModuleTree, name, module)
 
     register_module = add_module
@@ -160,6 +165,7 @@ class ModuleTree:
     def named_modules(
         self, memo: set[Any] | None = None, prefix: str = "", remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Module]]:
+        """This module and all below it, parents first, each with its dotted path."""
         seen = set() if memo is None else memo
         stack: list[tuple[str, Any]] = [(prefix, self)]
         while stack:
@@ -185,35 +191,43 @@ class ModuleTree:
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
+        """Each parameter with its dotted path, such as "fc.weight". One that is shared comes once."""
         yield from self._named_members("_parameters", prefix, recurse, remove_duplicate)
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
+        """Each buffer with its dotted path, such as "norm.running_mean". One that is shared comes once."""
         yield from self._named_members("_buffers", prefix, recurse, remove_duplicate)
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
+        """The modules directly below this one, each with its name."""
         yield from self._named_members("_modules", "", False, True)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """The parameters of this module and, if `recurse`, of all below it: what an optimizer is given."""
         for _, parameter in self.named_parameters(recurse=recurse):
             yield parameter
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """The buffers of this module and, if `recurse`, of all below it."""
         for _, buffer in self.named_buffers(recurse=recurse):
             yield buffer
 
     def children(self) -> Iterator[Module]:
+        """The modules directly below this one."""
         for _, child in self.named_children():
             yield child
 
     def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
+        """This module and all below it, parents first."""
         for _, module in self.named_modules(remove_duplicate=remove_duplicate):
             yield module
 
     # Members by dotted path
 
     def get_submodule(self, target: str) -> Module:
+        """The module at a dotted path, such as "encoder.layers.0"."""
         module: Any = self
         for name in target.split(".") if target else ():
             module = getattr(module, name)
@@ -222,6 +236,7 @@ class ModuleTree:
         return module
 
     def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Put a module at a dotted path. If `strict`, it must replace one."""
         if not target or not isinstance(module, ModuleTree):
             raise ValueError(f"set_submodule() needs a name and an nn.Module, got {target!r}, {type(module).__name__}")
         path, _, name = target.rpartition(".")
@@ -231,6 +246,7 @@ class ModuleTree:
         setattr(parent, name, module)
 
     def get_parameter(self, target: str) -> Parameter:
+        """The parameter at a dotted path, such as "fc.weight"."""
         path, _, name = target.rpartition(".")
         parameter = getattr(self.get_submodule(path), name)
         if not isinstance(parameter, Parameter):
@@ -238,6 +254,7 @@ class ModuleTree:
         return parameter
 
     def get_buffer(self, target: str) -> Tensor:
+        """The buffer at a dotted path, such as "norm.running_mean"."""
         path, _, name = target.rpartition(".")
         buffers = self.get_submodule(path)._buffers
         if name not in buffers:

@@ -11,6 +11,8 @@ from minigrad.nn.modules.utils import Sizes
 
 
 class Upsample(Module):
+    """Resize the dims after (N, C) to `size`, or by `scale_factor`, interpolating as `mode` says."""
+
     def __init__(
         self,
         size: Sizes | None = None,
@@ -38,10 +40,14 @@ class Upsample(Module):
 
 
 class UpsamplingNearest2d(Upsample):
+    """Resize images by repeating pixels."""
+
     def __init__(self, size: Sizes | None = None, scale_factor: Any = None) -> None:
         super().__init__(size, scale_factor, "nearest")
 
 
 class UpsamplingBilinear2d(Upsample):
+    """Resize images by blending the four nearest pixels, with the corner pixels kept in place."""
+
     def __init__(self, size: Sizes | None = None, scale_factor: Any = None) -> None:
         super().__init__(size, scale_factor, "bilinear", align_corners=True)

@@ -41,6 +41,7 @@ def changed_settings(settings: dict[str, Any], **defaults: Any) -> str:
 
 
 def repeated(count: int, sizes: Any) -> tuple[Any, ...]:
+    """Sizes as a tuple, in which a single size stands for `count` equal ones."""
     return tuple(sizes) if isinstance(sizes, Iterable) and getattr(sizes, "ndim", None) != 0 else (sizes,) * count
 
 

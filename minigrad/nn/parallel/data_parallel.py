@@ -8,6 +8,8 @@ from minigrad.nn.modules.module import Module
 
 
 class DataParallel(Module):
+    """A wrapper that calls `module` as it is, since there are no GPUs to split a batch among."""
+
     def __init__(self, module: Module, device_ids: Any = None, output_device: Any = None, dim: int = 0) -> None:
         super().__init__()
         self.module = module

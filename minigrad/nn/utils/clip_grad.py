@@ -44,6 +44,7 @@ def get_total_norm(
 def clip_grads_with_norm_(
     parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
+    """Multiply the gradients by min(1, max_norm / (total_norm + 1e-6)), for a norm that is already known."""
     factor = kernels.wide(1 / (total_norm._data + 1e-6)) * float(max_norm)
     for grad in _grads(parameters):
         if not factor >= 1:  # a NaN norm spoils every gradient, as in PyTorch
@@ -58,6 +59,7 @@ def clip_grad_norm_(
     error_if_nonfinite: bool = False,
     foreach: bool | None = None,
 ) -> Tensor:
+    """Scale the gradients down together until their joint norm is at most `max_norm`. Return the norm before."""
     parameters = _listed(parameters)
     total_norm = get_total_norm(_grads(parameters), norm_type, error_if_nonfinite)
     clip_grads_with_norm_(parameters, max_norm, total_norm)
@@ -65,11 +67,13 @@ def clip_grad_norm_(
 
 
 def clip_grad_norm(*args: Any, **kwargs: Any) -> Tensor:
+    """The deprecated name of `clip_grad_norm_`."""
     warnings.warn("clip_grad_norm is now deprecated in favor of clip_grad_norm_.", FutureWarning, stacklevel=2)
     return clip_grad_norm_(*args, **kwargs)
 
 
 def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
+    """Clamp each element of the gradients to ±clip_value, which may change their direction."""
     for grad in _grads(parameters):
         grad._data.clip(-float(clip_value), float(clip_value), out=grad._data)
         count_write(grad)

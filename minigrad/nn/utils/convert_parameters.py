@@ -9,11 +9,12 @@ from minigrad.ops import cat
 
 
 def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
+    """The parameters, flattened and joined end to end."""
     return cat([parameter.view(-1) for parameter in parameters])
 
 
 def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
-    """Afterwards the parameters share the vector's memory."""
+    """Give each parameter its part of a vector, whose memory it then shares. It undoes `parameters_to_vector`."""
     if not isinstance(vec, Tensor):
         raise TypeError(f"expected torch.Tensor, but got: {type(vec).__name__}")
     start = 0

@@ -9,6 +9,6 @@ from minigrad.random import fork_rng
 
 
 def skip_init(module_cls: type[AnyModule], *args: Any, **kwargs: Any) -> AnyModule:
-    """The values are left unspecified, and the random stream stays where it was."""
+    """Build a module with unspecified values in its tensors, leaving the random stream where it was."""
     with fork_rng():
         return module_cls(*args, **kwargs).to_empty(device="cpu")

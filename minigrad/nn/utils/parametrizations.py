@@ -22,10 +22,12 @@ class _WeightNorm(Module):
         return self.formula.weight_of(g, v)
 
     def right_inverse(self, weight: Tensor) -> tuple[Tensor, Tensor]:
+        """The g and v that give this weight."""
         return self.formula.norm(weight), weight
 
 
 def weight_norm(module: AnyModule, name: str = "weight", dim: int | None = 0) -> AnyModule:
+    """Learn a weight's length and direction apart: weight = g · v / ‖v‖, with one norm for each slice along `dim`."""
     return register_parametrization(module, name, _WeightNorm(WeightNorm(name, dim)), unsafe=True)
 
 
@@ -52,12 +54,14 @@ class _SpectralNorm(Module):
         return weight / self._u.clone().dot(matrix.mv(self._v.clone()))
 
     def right_inverse(self, weight: Tensor) -> Tensor:
+        """The weight itself, since normalizing it again changes nothing."""
         return weight
 
 
 def spectral_norm(
     module: AnyModule, name: str = "weight", n_power_iterations: int = 1, eps: float = 1e-12, dim: int | None = None
 ) -> AnyModule:
+    """Divide a weight by its largest singular value, which power iteration estimates anew in training."""
     formula = SpectralNorm(name, n_power_iterations, output_dim(module, dim), eps)
     return register_parametrization(module, name, _SpectralNorm(formula, _tensor_named(module, name)))
 
@@ -101,6 +105,7 @@ class _Orthogonal(Module):
 def orthogonal(
     module: AnyModule, name: str = "weight", orthogonal_map: str | None = None, *, use_trivialization: bool = True
 ) -> AnyModule:
+    """Keep a weight's rows or columns, whichever are fewer, orthonormal throughout training."""
     weight = _tensor_named(module, name)
     if weight.ndim < 2:
         raise ValueError(f"Expected a matrix or batch of matrices. Got a tensor of {weight.ndim} dimensions.")

@@ -61,6 +61,7 @@ class ParametrizationList(ModuleList):
         return value
 
     def forward(self) -> Tensor:
+        """The tensor: the functions applied in turn to the originals."""
         values = self._originals()
         for step in self:
             values = [step(*values)]
@@ -68,6 +69,7 @@ class ParametrizationList(ModuleList):
 
     @no_grad()
     def right_inverse(self, value: Any) -> None:
+        """Set the originals so that the tensor comes out as `value`."""
         for step in reversed(list(self)):
             if not hasattr(step, "right_inverse"):
                 raise RuntimeError(f"parametrization {type(step).__name__} does not implement right_inverse.")
@@ -99,6 +101,7 @@ def _check_like(result: Any, model: Tensor) -> None:
 def register_parametrization(
     module: AnyModule, tensor_name: str, parametrization: Module, *, unsafe: bool = False
 ) -> AnyModule:
+    """Make ``module.<tensor_name>`` read as ``parametrization(original)``, and train the original in its place."""
     parametrization.train(module.training)
     if is_parametrized(module, tensor_name):
         if not unsafe:
@@ -119,6 +122,7 @@ def register_parametrization(
 
 
 def remove_parametrizations(module: AnyModule, tensor_name: str, leave_parametrized: bool = True) -> AnyModule:
+    """Make a tensor plain again: at its present value if `leave_parametrized`, and otherwise at the original's."""
     if not is_parametrized(module, tensor_name):
         raise ValueError(f"Module {module} does not have a parametrization on {tensor_name}")
     steps, plain = module.parametrizations[tensor_name], type_before_parametrizations(module)
@@ -138,11 +142,13 @@ def remove_parametrizations(module: AnyModule, tensor_name: str, leave_parametri
 
 
 def is_parametrized(module: Module, tensor_name: str | None = None) -> bool:
+    """Whether the named tensor of a module, or with no name any of them, has a parametrization."""
     table = getattr(module, "parametrizations", None)
     return isinstance(table, ModuleDict) and (len(table) > 0 if tensor_name is None else tensor_name in table)
 
 
 def type_before_parametrizations(module: Module) -> type:
+    """The class that a module had before a parametrization gave it one of its own."""
     return type(module).__bases__[0] if is_parametrized(module) else type(module)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -19,20 +20,24 @@ class BasePruningMethod:
     _tensor_name: str
 
     def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
+        """`default_mask`, with further zeros for what this method cuts from `t`."""
         raise NotImplementedError(f"{type(self).__name__} does not implement compute_mask")
 
     def apply_mask(self, module: Module) -> Tensor:
+        """The pruned tensor of a module: its mask times its original."""
         return getattr(module, f"{self._tensor_name}_mask") * getattr(module, f"{self._tensor_name}_orig")
 
     def __call__(self, module: Module, inputs: Any) -> None:
         setattr(module, self._tensor_name, self.apply_mask(module))
 
     def prune(self, t: Tensor, default_mask: Tensor | None = None, importance_scores: Tensor | None = None) -> Tensor:
+        """A copy of `t` with zeros for what this method cuts, judged by `importance_scores` if they are given."""
         mask = ops.ones_like(t) if default_mask is None else default_mask
         return t * self.compute_mask(_scores(t, importance_scores), mask)
 
     @classmethod
     def apply(cls, module: Module, name: str, *args: Any, importance_scores: Any = None, **kwargs: Any) -> Any:
+        """Prune a module's parameter with ``cls(*args, **kwargs)``, on top of any earlier pruning."""
         method, key = cls(*args, **kwargs), _hook_key(module, name)
         method._tensor_name = name
         if key is not None:
@@ -119,16 +124,22 @@ class _ByRank(BasePruningMethod):
 
 
 class L1Unstructured(_ByRank):
+    """Cut the entries of least magnitude. `amount` is a count if it is an int, and otherwise a share."""
+
     def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
         return self._without_lowest(t.abs(), default_mask)
 
 
 class RandomUnstructured(_ByRank):
+    """Cut entries at random. `amount` is a count if it is an int, and otherwise a share."""
+
     def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
         return self._without_lowest(-ops.rand_like(t), default_mask) if self._count(t.numel()) else default_mask
 
 
 class LnStructured(_ByRank):
+    """Cut the slices along `dim` of least n-norm. `amount` is a count if it is an int, and otherwise a share."""
+
     PRUNING_TYPE = "structured"
 
     def __init__(self, amount: float, n: float, dim: int = -1) -> None:
@@ -139,6 +150,8 @@ class LnStructured(_ByRank):
 
 
 class RandomStructured(_ByRank):
+    """Cut slices along `dim` at random. `amount` is a count if it is an int, and otherwise a share."""
+
     PRUNING_TYPE = "structured"
 
     def __init__(self, amount: float, dim: int = -1) -> None:
@@ -150,6 +163,8 @@ class RandomStructured(_ByRank):
 
 
 class CustomFromMask(BasePruningMethod):
+    """Cut where a given mask is zero."""
+
     PRUNING_TYPE = "global"
 
     def __init__(self, mask: Tensor | float = 1) -> None:
@@ -162,7 +177,7 @@ class CustomFromMask(BasePruningMethod):
 
 
 class Identity(CustomFromMask):
-    pass
+    """Cut nothing, but add the mask and the original, so that a pruned checkpoint can be loaded."""
 
 
 def _as_function(method: type[BasePruningMethod]) -> Any:
@@ -170,6 +185,9 @@ def _as_function(method: type[BasePruningMethod]) -> Any:
         method.apply(module, name, *args, **kwargs)
         return module
 
+    prune.__name__ = prune.__qualname__ = re.sub(r"\B(?=[A-Z])", "_", method.__name__).lower()
+    prune.__doc__ = f"Prune a module's parameter by `{method.__name__}`, which takes the further arguments.\n\n"
+    prune.__doc__ += method.__doc__ or ""
     return prune
 
 
@@ -181,7 +199,7 @@ l1_unstructured, random_unstructured, ln_structured, random_structured, custom_f
 def global_unstructured(
     parameters: Iterable[tuple[Module, str]], pruning_method: Any, importance_scores: Any = None, **kwargs: Any
 ) -> None:
-    """Choose among all the weights that are still there."""
+    """Prune several (module, name) pairs as one pool, so that layers may lose different shares."""
     places, method = [(module, name) for module, name in parameters], pruning_method(**kwargs)
     if method.PRUNING_TYPE != "unstructured":
         raise TypeError(f'Only "unstructured" PRUNING_TYPE supported, but found {method.PRUNING_TYPE}')
@@ -193,6 +211,7 @@ def global_unstructured(
 
 
 def is_pruned(module: Module) -> bool:
+    """Whether a module, or any below it, has a pruned parameter."""
     hooks = (hook for part in module.modules() for hook in part._forward_pre_hooks.values())
     return any(isinstance(hook, BasePruningMethod) for hook in hooks)
 

@@ -14,6 +14,7 @@ from minigrad.ops.toolkit import *
 def pad_sequence(
     sequences: Iterable[Tensor], batch_first: bool = False, padding_value: float = 0.0, padding_side: str = "right"
 ) -> Tensor:
+    """Stack sequences of different lengths as (longest, batch, ...), filling the gaps with `padding_value`."""
     sequences = list(sequences)
     if not sequences:
         raise RuntimeError("received an empty list of sequences")
@@ -29,6 +30,7 @@ def pad_sequence(
 
 
 def unpad_sequence(padded_sequences: Tensor, lengths: Tensor, batch_first: bool = False) -> list[Tensor]:
+    """Cut a padded batch back into a list of sequences of the given lengths."""
     rows = padded_sequences.unbind(0 if batch_first else 1)
     return [row[minigrad.arange(len(row)) < length] for row, length in zip(rows, lengths)]
 
@@ -55,21 +57,26 @@ class PackedSequence(_PackedFields):
         return super().__new__(cls, data, batch_sizes, sorted_indices, unsorted_indices)
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
+        """The same sequences, with `data` converted as by `Tensor.to`."""
         return self._replace(data=self.data.to(*args, **kwargs))
 
     def cpu(self) -> Self:
+        """Itself, since it is on the CPU already."""
         return self
 
     def float(self) -> Self:
+        """The same sequences in float32."""
         return self.to(minigrad.float32)
 
     def double(self) -> Self:
+        """The same sequences in float64."""
         return self.to(minigrad.float64)
 
 
 def pack_padded_sequence(
     input: Tensor, lengths: Tensor | Sequence[int], batch_first: bool = False, enforce_sorted: bool = True
 ) -> PackedSequence:
+    """Leave a batch's padding out, so that a recurrent layer stops at the true end of each sequence."""
     lengths, order = minigrad.as_tensor(lengths, dtype=minigrad.int64), None
     if lengths.ndim != 1:
         raise RuntimeError(f"'lengths' argument should be a 1D CPU int64 tensor, but got {lengths.ndim}D")
@@ -95,6 +102,8 @@ def pack_padded_sequence(
 
 
 class PackPaddedSequenceBackward0(Node):
+    """Each row's gradient goes back to its place in the padded batch, and the padding gets zeros."""
+
     def backward(self, xp: Ops, grad: Value, needs: Needs, shape: Shape, present: Value, batch_first: bool) -> Grads:
         padded = xp.new_zeros(grad, shape)
         padded[present] = grad
@@ -104,6 +113,7 @@ class PackPaddedSequenceBackward0(Node):
 def pad_packed_sequence(
     sequence: PackedSequence, batch_first: bool = False, padding_value: float = 0.0, total_length: int | None = None
 ) -> tuple[Tensor, Tensor]:
+    """A packed batch as a padded one in its first order, and the lengths. It undoes `pack_padded_sequence`."""
     data, sizes = sequence.data, sequence.batch_sizes._data
     if total_length is not None and total_length < len(sizes):
         raise ValueError(
@@ -124,8 +134,10 @@ def pad_packed_sequence(
 
 
 def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
+    """Pack a list of sequences, which must come longest first if `enforce_sorted`."""
     return pack_padded_sequence(pad_sequence(sequences), list(map(len, sequences)), enforce_sorted=enforce_sorted)
 
 
 def unpack_sequence(packed_sequences: PackedSequence) -> list[Tensor]:
+    """A packed batch as a list of sequences. It undoes `pack_sequence`."""
     return unpad_sequence(*pad_packed_sequence(packed_sequences, batch_first=True), batch_first=True)

@@ -12,6 +12,8 @@ from minigrad.nn.utils.reparametrize import AnyModule, ComputedWeight
 
 
 class SpectralNorm(ComputedWeight):
+    """The hook behind `spectral_norm`: weight = W / (uᵀ W v), with u and v near W's first singular vectors."""
+
     suffixes = ("_orig", "_u", "_v")
 
     def __init__(self, name: str, n_power_iterations: int, dim: int, eps: float) -> None:
@@ -20,9 +22,11 @@ class SpectralNorm(ComputedWeight):
         self.name, self.n_power_iterations, self.dim, self.eps = name, n_power_iterations, dim, eps
 
     def as_matrix(self, weight: Tensor) -> Tensor:
+        """The weight with one row for each slice along `dim`."""
         return (weight.movedim(self.dim, 0) if self.dim else weight).reshape(weight.shape[self.dim], -1)
 
     def unit(self, vector: Tensor) -> Tensor:
+        """vector / max(‖vector‖, eps)."""
         return F.normalize(vector, dim=0, eps=self.eps)
 
     def compute_weight(self, module: Module) -> Tensor:
@@ -39,12 +43,14 @@ class SpectralNorm(ComputedWeight):
 
 
 def output_dim(module: Module, dim: int | None) -> int:
+    """`dim` if it is given, and otherwise the dim of the weight that counts the module's outputs."""
     return int(getattr(module, "transposed", False)) if dim is None else dim
 
 
 def spectral_norm(
     module: AnyModule, name: str = "weight", n_power_iterations: int = 1, eps: float = 1e-12, dim: int | None = None
 ) -> AnyModule:
+    """Divide a weight by its largest singular value before each call. What is trained is ``<name>_orig``."""
     hook = SpectralNorm(name, n_power_iterations, output_dim(module, dim), eps)
     weight = hook.take_weight(module)
     module.register_parameter(f"{name}_orig", weight)
@@ -56,4 +62,5 @@ def spectral_norm(
 
 
 def remove_spectral_norm(module: AnyModule, name: str = "weight") -> AnyModule:
+    """Undo `spectral_norm`, keeping the normalized weight as a plain parameter."""
     return SpectralNorm.remove(module, name)

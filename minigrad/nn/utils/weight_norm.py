@@ -10,12 +10,15 @@ from minigrad.ops.toolkit import *
 
 
 class WeightNorm(ComputedWeight):
+    """The hook behind `weight_norm`: weight = g · v / ‖v‖."""
+
     suffixes = ("_g", "_v")
 
     def __init__(self, name: str, dim: int | None) -> None:
         self.name, self.dim = name, -1 if dim is None else dim
 
     def norm(self, v: Tensor) -> Tensor:
+        """‖v‖ for each slice along `dim`, or for the whole if `dim` is -1."""
         if self.dim == -1:
             return v.norm()
         others = [dim for dim in range(v.ndim) if dim != self.dim % v.ndim]
@@ -25,6 +28,7 @@ class WeightNorm(ComputedWeight):
         return self.weight_of(*self.members(module))
 
     def weight_of(self, g: Tensor, v: Tensor) -> Tensor:
+        """g · v / ‖v‖."""
         if v.ndim > 1 and self.dim in (0, v.ndim - 1):
             return _rescale(v, g, tuple(dim for dim in range(v.ndim) if dim != self.dim))
         return v * (g / self.norm(v))
@@ -37,6 +41,8 @@ def _rescale(v: Tensor, g: Tensor, dims: tuple[int, ...]) -> Tensor:
 
 
 class WeightNormInterfaceBackward0(Node):
+    """The derivative of g · v / ‖v‖."""
+
     def backward(self, xp: Ops, grad: Value, needs: Needs, v: Value, g: Value, dims: tuple[int, ...]) -> Grads:
         # The part of the gradient along v goes to g, and only the rest to v.
         norm = xp.sqrt(xp.sum(v * v, dims, True))
@@ -45,6 +51,7 @@ class WeightNormInterfaceBackward0(Node):
 
 
 def weight_norm(module: AnyModule, name: str = "weight", dim: int | None = 0) -> AnyModule:
+    """Learn a weight's length and direction apart, as ``<name>_g`` and ``<name>_v``: weight = g · v / ‖v‖."""
     hook = WeightNorm(name, dim)
     weight = hook.take_weight(module).detach()
     module.register_parameter(f"{name}_g", Parameter(hook.norm(weight)))
@@ -54,4 +61,5 @@ def weight_norm(module: AnyModule, name: str = "weight", dim: int | None = 0) ->
 
 
 def remove_weight_norm(module: AnyModule, name: str = "weight") -> AnyModule:
+    """Undo `weight_norm`, keeping the present weight as a plain parameter."""
     return WeightNorm.remove(module, name)

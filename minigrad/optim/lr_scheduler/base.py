@@ -16,6 +16,8 @@ from minigrad.optim.optimizer import Optimizer, StateDict
 
 
 class LRScheduler:
+    """The base of all schedules, which set an optimizer's learning rates. A subclass gives `get_lr`."""
+
     _get_lr_called_within_step = _is_initial = False
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
@@ -30,12 +32,15 @@ class LRScheduler:
         self._initial_step()
 
     def get_lr(self) -> list[Any]:
+        """Compute each group's rate for `last_epoch`. It is for `step` to call: read rates with `get_last_lr`."""
         raise NotImplementedError(f"{type(self).__name__} must define get_lr()")
 
     def get_last_lr(self) -> list[Any]:
+        """The rate that this schedule last gave each group."""
         return self._last_lr
 
     def step(self, epoch: Any = None) -> None:
+        """Move on by one epoch, and set the rates. Call it after the optimizer's `step`."""
         if self._step_count == 1 and not self.optimizer._opt_called:
             warnings.warn(
                 "Detected call of `lr_scheduler.step()` before `optimizer.step()`. In this order the first rate of "
@@ -70,9 +75,11 @@ class LRScheduler:
         return [_copy(group[name]) for group in self.optimizer.param_groups]
 
     def state_dict(self) -> StateDict:
+        """Where the schedule stands, for a checkpoint. The optimizer is saved separately."""
         return {name: value for name, value in vars(self).items() if name != "optimizer"}
 
     def load_state_dict(self, state_dict: StateDict) -> None:
+        """Resume from a `state_dict`."""
         vars(self).update(state_dict)
 
 
@@ -81,6 +88,7 @@ class _LRScheduler(LRScheduler):
 
 
 def checked_optimizer(optimizer: Any) -> Optimizer:
+    """The argument, once it is known to be an optimizer."""
     if not isinstance(optimizer, Optimizer):
         raise TypeError(f"{type(optimizer).__name__} is not an Optimizer")
     return optimizer
@@ -91,11 +99,13 @@ def _copy(rate: Any) -> Any:
 
 
 def require(condition: Any, message: str) -> None:
+    """Raise a ValueError unless the condition holds."""
     if not condition:
         raise ValueError(message)
 
 
 def per_group(optimizer: Optimizer, name: str, value: Any) -> list[Any]:
+    """A setting as a list with one value for each parameter group."""
     count = len(checked_optimizer(optimizer).param_groups)
     values = list(value) if isinstance(value, list | tuple) else [value] * count
     require(len(values) == count, f"Expected {count} values for {name}, one for each group, but got {len(values)}")
@@ -108,5 +118,6 @@ def saved_attributes(function: Any) -> dict[str, Any] | None:
 
 
 def restore_attributes(function: Any, attributes: dict[str, Any] | None) -> None:
+    """Give a callable object back what `saved_attributes` took from it."""
     if attributes:
         vars(function).update(attributes)

@@ -38,7 +38,7 @@ class _Combination(LRScheduler):
 
 
 class ChainedScheduler(_Combination):
-    """All of them at every step."""
+    """Several schedules at once: each step applies all of them in turn."""
 
     def __init__(self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None) -> None:
         super().__init__(optimizer, schedulers)
@@ -51,7 +51,7 @@ class ChainedScheduler(_Combination):
 
 
 class SequentialLR(_Combination):
-    """One after another, changing at the milestones."""
+    """Several schedules one after another, changing at the `milestones`: a warm-up and then a decay, say."""
 
     def __init__(
         self, optimizer: Optimizer, schedulers: Sequence[LRScheduler], milestones: Sequence[int], last_epoch: int = -1

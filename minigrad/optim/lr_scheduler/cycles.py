@@ -22,6 +22,8 @@ def _annealed(start: float, end: float, angle: float) -> float:
 
 
 class CosineAnnealingLR(LRScheduler):
+    """lr = eta_min + (initial_lr - eta_min) · (1 + cos(π · epoch / T_max)) / 2."""
+
     def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1) -> None:
         self.T_max, self.eta_min = T_max, eta_min
         super().__init__(optimizer, last_epoch)
@@ -42,6 +44,8 @@ class CosineAnnealingLR(LRScheduler):
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
+    """`CosineAnnealingLR` that jumps back to the top after `T_0` epochs, each run `T_mult` times the last."""
+
     def __init__(
         self, optimizer: Optimizer, T_0: int, T_mult: int = 1, eta_min: float = 0.0, last_epoch: int = -1
     ) -> None:
@@ -54,7 +58,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         return [_annealed(rate, self.eta_min, math.pi * self.T_cur / self.T_i) for rate in self.base_lrs]
 
     def step(self, epoch: Any = None) -> None:
-        """`epoch` may be fractional, to move the rate after every batch."""
+        """Move on by one epoch, or to `epoch`, which may be fractional to move the rate after every batch."""
         if epoch is None and self.last_epoch >= 0:
             epoch, self.T_cur = self.last_epoch + 1, self.T_cur + 1
             if self.T_cur >= self.T_i:
@@ -91,6 +95,8 @@ def _add_to_groups(optimizer: Optimizer, **settings: Any) -> None:
 
 
 class CyclicLR(LRScheduler):
+    """A rate that runs from `base_lr` up to `max_lr` and back in straight lines, over and over. Step it each batch."""
+
     def __init__(
         self,
         optimizer: Optimizer,
@@ -125,6 +131,7 @@ class CyclicLR(LRScheduler):
         self.base_lrs = lowest
 
     def scale_fn(self, x: float) -> float:
+        """The share of the full height that is reached in cycle x, or at step x, as `scale_mode` says."""
         if self._scale_fn_custom is not None:
             return self._scale_fn_custom(x)
         return self.gamma**x if self.mode == "exp_range" else 0.5 ** (x - 1) if self.mode == "triangular2" else 1.0
@@ -149,6 +156,8 @@ class CyclicLR(LRScheduler):
 
 
 class OneCycleLR(LRScheduler):
+    """A rate that rises to `max_lr` over the share `pct_start` of training, and then falls. Step it each batch."""
+
     def __init__(
         self,
         optimizer: Optimizer,

@@ -15,6 +15,8 @@ from minigrad.optim.optimizer import Optimizer
 
 
 class ReduceLROnPlateau(LRScheduler):
+    """lr *= factor whenever a metric has gone more than `patience` epochs without improving."""
+
     def __init__(
         self,
         optimizer: Optimizer,
@@ -43,9 +45,11 @@ class ReduceLROnPlateau(LRScheduler):
 
     @property
     def in_cooldown(self) -> bool:
+        """Whether the rate was lowered so lately that bad epochs are not being counted."""
         return self.cooldown_counter > 0
 
     def step(self, metrics: Any, epoch: int | None = None) -> None:  # type: ignore[override]
+        """Note this epoch's metric, such as the validation loss, and lower the rates if it has stalled."""
         value, rates = float(metrics), self._of_groups("lr")
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         self.best, self.num_bad_epochs = (

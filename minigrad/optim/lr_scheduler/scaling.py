@@ -32,6 +32,8 @@ class _Scaling(LRScheduler):
 
 
 class ExponentialLR(_Scaling):
+    """lr = initial_lr · gamma ** epoch."""
+
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
         super().__init__(optimizer, last_epoch)
@@ -44,6 +46,8 @@ class ExponentialLR(_Scaling):
 
 
 class StepLR(_Scaling):
+    """lr = initial_lr · gamma ** (epoch // step_size)."""
+
     def __init__(self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1) -> None:
         self.step_size, self.gamma = step_size, gamma
         super().__init__(optimizer, last_epoch)
@@ -56,6 +60,8 @@ class StepLR(_Scaling):
 
 
 class MultiStepLR(_Scaling):
+    """lr *= gamma at each epoch in `milestones`."""
+
     def __init__(
         self, optimizer: Optimizer, milestones: Iterable[int], gamma: float = 0.1, last_epoch: int = -1
     ) -> None:
@@ -70,6 +76,8 @@ class MultiStepLR(_Scaling):
 
 
 class ConstantLR(_Scaling):
+    """lr = initial_lr · factor for the first `total_iters` epochs, and initial_lr after them."""
+
     def __init__(self, optimizer: Optimizer, factor: float = 1 / 3, total_iters: int = 5, last_epoch: int = -1) -> None:
         require(0 <= factor <= 1, "Constant multiplicative factor expected to be between 0 and 1.")
         self.factor, self.total_iters = factor, total_iters
@@ -83,6 +91,8 @@ class ConstantLR(_Scaling):
 
 
 class LinearLR(_Scaling):
+    """lr = initial_lr · a factor that runs straight from `start_factor` to `end_factor` in `total_iters` epochs."""
+
     def __init__(
         self,
         optimizer: Optimizer,
@@ -110,6 +120,8 @@ class LinearLR(_Scaling):
 
 
 class PolynomialLR(_Scaling):
+    """lr = initial_lr · (1 - epoch / total_iters) ** power, and 0 after `total_iters` epochs."""
+
     def __init__(self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1) -> None:
         self.total_iters, self.power = total_iters, power
         super().__init__(optimizer, last_epoch)
@@ -143,11 +155,15 @@ class _FromFunction(LRScheduler):
 
 
 class LambdaLR(_FromFunction):
+    """lr = initial_lr · lr_lambda(epoch)."""
+
     def get_lr(self) -> list[Any]:
         return [rate * factor(self.last_epoch) for rate, factor in zip(self.base_lrs, self.lr_lambdas)]
 
 
 class MultiplicativeLR(_FromFunction):
+    """lr *= lr_lambda(epoch) at each epoch."""
+
     def get_lr(self) -> list[Any]:
         rates = self._of_groups("lr")
         return (
