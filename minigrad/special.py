@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from minigrad import ops
 from minigrad.compat.missing import lazy_names
 from minigrad.kernels import error_function
 from minigrad.ops import (  # noqa: F401 (most are only passed on)
@@ -11,17 +12,15 @@ from minigrad.ops import (  # noqa: F401 (most are only passed on)
     erfinv,
     exp2,
     expm1,
-    lgamma,
+    lgamma as gammaln,
     log1p,
     log_softmax,
     logit,
     logsumexp,
-    mvlgamma,
+    mvlgamma as multigammaln,
     polygamma,
     round,
-    scale,
-    shift,
-    sigmoid,
+    sigmoid as expit,
     sinc,
     softmax,
     xlog1py,
@@ -29,7 +28,7 @@ from minigrad.ops import (  # noqa: F401 (most are only passed on)
 )
 from minigrad.ops.toolkit import *
 
-expit, gammaln, multigammaln, psi = sigmoid, lgamma, mvlgamma, digamma
+psi = digamma
 
 _ROOT_2, _ROOT_2_PI = math.sqrt(2), math.sqrt(2 * math.pi)
 
@@ -49,8 +48,8 @@ class SpecialEntrBackward0(Node):
 @method
 def ndtr(input: Tensor) -> Tensor:
     """The cumulative distribution function of the standard normal."""
-    centered = erf(scale(input, 1 / _ROOT_2))
-    return scale(shift(centered, 1), 0.5)
+    centered = erf(ops.scale(input, 1 / _ROOT_2))
+    return ops.scale(ops.shift(centered, 1), 0.5)
 
 
 @method

@@ -2,33 +2,84 @@
 
 from __future__ import annotations
 
+import ast
+import functools
 import importlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from minigrad.core.graph import Node
 
-def lazy_names(module: str, homes: Mapping[str, str] | None = None) -> Callable[[str], Any]:
-    """A module's ``__getattr__``. Submodules load on first use, as does each name in `homes` from its module."""
+
+def lazy_names(module: str) -> Callable[[str], Any]:
+    """A module's ``__getattr__``. This also gives the module a ``__dir__`` and an ``__all__`` of its public names.
+
+    What loads on first use is a submodule, a name in the table, or a name that the module imports under
+    ``if TYPE_CHECKING:``. So one list serves both the type checker and the running program.
+    """
+    namespace = vars(sys.modules[module])
+    namespace["__dir__"] = lambda: [*_public(module), *(name for name in namespace if name.startswith("__"))]
 
     def find(name: str) -> Any:
-        if homes and name in homes:
-            value = getattr(importlib.import_module(homes[name]), name)
-            setattr(sys.modules[module], name, value)
-            return value
+        if name == "__all__":  # a star import loads nothing more
+            lazy = _imported_by(module).keys() | _submodules_in_table(module)
+            return [each for each in _public(module) if each in namespace or each not in lazy]
         if not name.startswith("__"):
+            home, original = _imported_by(module).get(name, (module, name))
+            if home != module and "__path__" in namespace:
+                namespace[name] = getattr(importlib.import_module(home), original)
+                return namespace[name]
             try:
                 return importlib.import_module(f"{module}.{name}")
             except ModuleNotFoundError as error:
                 if error.name != f"{module}.{name}":
                     raise
             if name in _table().MODULES.get(module, ()):
-                return vars(sys.modules[module]).setdefault(name, _table().make(module, name))
+                return namespace.setdefault(name, _table().make(module, name))
         raise lacking(f"module {module!r}", module.replace("minigrad", "torch", 1), name)
 
     return find
+
+
+@functools.cache
+def _imported_by(package: str) -> dict[str, tuple[str, str]]:
+    """Each name that a package's ``__init__.py`` imports from minigrad, with its module and its name there."""
+    spec: Any = sys.modules[package].__spec__
+    if not (spec.has_location and spec.submodule_search_locations):
+        return {}
+    statements = ast.parse(spec.loader.get_source(package) or "").body
+    statements += [inner for each in statements if isinstance(each, ast.If) for inner in each.body]
+    return {
+        alias.asname or alias.name: (each.module, alias.name)
+        for each in statements
+        if isinstance(each, ast.ImportFrom) and each.module and each.module.startswith("minigrad")
+        for alias in each.names
+        if each.module != __name__ and alias.name != "*"
+    }
+
+
+def _submodules_in_table(module: str) -> set[str]:
+    paths = (path.rpartition(".") for path in (*_table().MODULES, *_table().FILES))
+    return {name for parent, _, name in paths if parent == module}
+
+
+def _public(module: str) -> list[str]:
+    """Lazy names are in. Out are the names that a file needs only for its own work, and inner submodules."""
+    namespace = vars(sys.modules[module])
+    helpers = {"TYPE_CHECKING": False} if "__path__" in namespace else vars(sys.modules["minigrad.ops.toolkit"])
+    names = {name for name, value in namespace.items() if helpers.get(name, helpers) is not value and _is_ours(value)}
+    names |= {*_imported_by(module), *_submodules_in_table(module), *_table().MODULES.get(module, ())}
+    return sorted(name for name in names if not name.startswith("_"))
+
+
+def _is_ours(value: Any) -> bool:
+    if isinstance(value, ModuleType) or isinstance(value, type) and issubclass(value, Node) and value is not Node:
+        return False
+    home = getattr(value, "__module__", "minigrad")
+    return home.partition(".")[0] in ("minigrad", "torch") and value is not lazy_names
 
 
 def lacking(owner: str, pytorch_owner: str, name: str) -> AttributeError:

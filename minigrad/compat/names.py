@@ -93,7 +93,7 @@ TABLE = [
     Row("cuda.amp", "autocast", functools.partial(amp.autocast, "cuda")),
     Row("cuda.amp", "GradScaler", functools.partial(amp.GradScaler, "cuda")),
     Row("_dynamo _dynamo.eval_frame", "OptimizedModule", From("compat.compiled")),
-    Row("functional", " ".join(minigrad.ops.__all__), From("ops")),
+    Row("functional", " ".join(vars(minigrad.ops)["__all__"]), From("ops")),
     Row("utils.hooks", "RemovableHandle", From("core.hooks")),
     # For annotations
     Row("types", "Tensor", minigrad.Tensor),
@@ -108,9 +108,7 @@ TABLE = [
     Row("distributed", "init_process_group destroy_process_group get_rank get_world_size", DISTRIBUTED),
     Row("nn.parallel", "DistributedDataParallel", Refuses("DistributedDataParallel")),
     Row("utils.data utils.data.distributed", "DistributedSampler", DISTRIBUTED),
-    Row(
-        "fft", "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2", Refuses("Fourier transforms or complex tensors")
-    ),
+    Row("fft", "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2", Refuses("Fourier transforms or complex tensors")),
     Row("fx", "symbolic_trace GraphModule Tracer", Refuses("torch.fx")),
     Row("hub", "load load_state_dict_from_url download_url_to_file", DOWNLOADS),
     Row("utils.model_zoo", "load_url", DOWNLOADS),

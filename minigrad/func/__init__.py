@@ -7,6 +7,7 @@ randomness         and how random ops do
 modules            a module as a function of its parameters
 """
 
+# mypy: implicit-reexport
 from minigrad.compat.missing import lazy_names
 from minigrad.func.forward import hessian, jacfwd, jvp, linearize
 from minigrad.func.mapping import vmap

@@ -5,5 +5,5 @@ A derivative is written against a namespace `xp`. In an ordinary backward pass `
 """
 
 from minigrad.kernels.basic import *
-from minigrad.kernels.layouts import laid_out as laid_out
-from minigrad.kernels.sums import mean as mean, sum as sum, sum_of_products as sum_of_products
+from minigrad.kernels.layouts import laid_out
+from minigrad.kernels.sums import mean, sum, sum_of_products

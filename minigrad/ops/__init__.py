@@ -18,7 +18,8 @@ from minigrad.ops.creation.zeros_ones import *
 from minigrad.ops.indexing.gather_scatter import *
 from minigrad.ops.indexing.getitem_setitem import *
 from minigrad.ops.indexing.index_select_add import *
-from minigrad.ops.indexing.select_narrow import *
+from minigrad.ops.indexing.meshgrid import *
+from minigrad.ops.indexing.repeat_interleave import *
 from minigrad.ops.indexing.where_masked import *
 from minigrad.ops.linalg.cdist import *
 from minigrad.ops.linalg.cholesky_svd import *
@@ -61,8 +62,8 @@ from minigrad.ops.reductions.var_std import *
 from minigrad.ops.shapes.cat_stack import *
 from minigrad.ops.shapes.expand_broadcast import *
 from minigrad.ops.shapes.flip_roll import *
-from minigrad.ops.shapes.meshgrid import *
 from minigrad.ops.shapes.repeat_pad import *
+from minigrad.ops.shapes.select_narrow import *
 from minigrad.ops.shapes.split_chunk import *
 from minigrad.ops.shapes.squeeze_unsqueeze import *
 from minigrad.ops.shapes.transpose_permute import *

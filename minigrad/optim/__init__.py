@@ -1,5 +1,8 @@
 """Optimizers. Read `optimizer`, `elementwise` and `sgd` first; the rest are one formula each, except `lbfgs`."""
 
+# mypy: implicit-reexport
+from typing import TYPE_CHECKING
+
 from minigrad.compat.missing import lazy_names
 from minigrad.optim import lr_scheduler
 from minigrad.optim.adadelta import Adadelta
@@ -16,20 +19,7 @@ from minigrad.optim.rmsprop import RMSprop
 from minigrad.optim.rprop import Rprop
 from minigrad.optim.sgd import SGD
 
-__all__ = [
-    "ASGD",
-    "LBFGS",
-    "SGD",
-    "Adadelta",
-    "Adagrad",
-    "Adam",
-    "AdamW",
-    "Adamax",
-    "NAdam",
-    "Optimizer",
-    "RAdam",
-    "RMSprop",
-    "Rprop",
-    "lr_scheduler",
-]
+if TYPE_CHECKING:
+    from minigrad.optim import swa_utils
+
 __getattr__ = lazy_names(__name__)

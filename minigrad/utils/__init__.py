@@ -1,10 +1,11 @@
 """Tools around a model, each loaded on first use."""
 
+# mypy: implicit-reexport
 from typing import TYPE_CHECKING
 
 from minigrad.compat.missing import lazy_names
 
 if TYPE_CHECKING:
-    from minigrad.utils import data as data
+    from minigrad.utils import checkpoint, data
 else:
     __getattr__ = lazy_names(__name__)

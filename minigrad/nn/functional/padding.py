@@ -5,7 +5,7 @@ from __future__ import annotations
 from minigrad import ops
 from minigrad.kernels.windows import check_spatial
 from minigrad.nn.functional.resampling import Mixing, resample
-from minigrad.ops.indexing.select_narrow import slice_along
+from minigrad.ops.shapes.select_narrow import slice_along
 from minigrad.ops.toolkit import *
 
 

@@ -1,5 +1,6 @@
 """Every layer, in the file that PyTorch keeps it in, since scripts import from these paths and pickles name them."""
 
+# mypy: implicit-reexport
 from typing import TYPE_CHECKING
 
 from minigrad.nn.modules.activation import *
@@ -15,7 +16,7 @@ from minigrad.nn.modules.fold import *
 from minigrad.nn.modules.instancenorm import *
 from minigrad.nn.modules.linear import *
 from minigrad.nn.modules.loss import *
-from minigrad.nn.modules.module import Module as Module
+from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.normalization import *
 from minigrad.nn.modules.padding import *
 from minigrad.nn.modules.pixelshuffle import *

@@ -8,8 +8,8 @@ from minigrad.core.writing import check_writable
 from minigrad.kernels.layouts import in_order_of
 from minigrad.ops.creation.copy_fill import copy_, fill_
 from minigrad.ops.creation.tensor import tensor
-from minigrad.ops.indexing.select_narrow import WHOLE, select_along, slice_along
 from minigrad.ops.shapes.expand_broadcast import expand
+from minigrad.ops.shapes.select_narrow import WHOLE, select_along, slice_along
 from minigrad.ops.shapes.squeeze_unsqueeze import unsqueeze
 from minigrad.ops.shapes.view_reshape import AliasBackward0, view
 from minigrad.ops.toolkit import *

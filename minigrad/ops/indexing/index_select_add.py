@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from minigrad.ops.creation.copy_fill import contiguous_destination, filler
 from minigrad.ops.indexing.gather_scatter import ScatterReduceBackward0, check_indices, from_the_front, reduce_into
-from minigrad.ops.indexing.select_narrow import WHOLE
+from minigrad.ops.shapes.select_narrow import WHOLE
 from minigrad.ops.toolkit import *
 
 

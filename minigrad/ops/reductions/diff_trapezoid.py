@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from minigrad.ops.indexing.select_narrow import slice_along
 from minigrad.ops.pointwise.arithmetic import scale, shrink
 from minigrad.ops.shapes.cat_stack import cat
+from minigrad.ops.shapes.select_narrow import slice_along
 from minigrad.ops.toolkit import *
 
 

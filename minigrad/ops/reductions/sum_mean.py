@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from minigrad.ops.shapes.view_reshape import view
 from minigrad.ops.toolkit import *
 
 ALL: Any = object()  # `dim` was left out, which PyTorch tells apart from dim=None in the name of the node
@@ -88,3 +89,18 @@ def nanmean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dt
 def record_if_float(kind: type[Node], result: Array, input: Tensor, *saved: Any) -> Tensor:
     """`record`, for an op whose `dtype` may turn floats into integers."""
     return record(kind, result, (input,), *saved) if result.dtype.kind == "f" else wrap(result)
+
+
+@method
+def sum_to_size(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
+    """The opposite of broadcasting."""
+    shape, size = input._data.shape, integers(sizes, size)
+    added = len(shape) - len(size)
+    if added < 0 or any(new not in (1, old) for new, old in zip(size, shape[added:])):
+        raise RuntimeError(f"size {list(size)} is not expandable to size {list(shape)}.")
+    if not size:
+        return sum(input)
+    if size == shape:
+        return input
+    total = sum(input, [dim for dim, old in enumerate(shape) if dim < added or size[dim - added] != old], True)
+    return view(total, size) if added else total

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from minigrad.ops.indexing.select_narrow import WHOLE
 from minigrad.ops.shapes.expand_broadcast import at_least_dims
+from minigrad.ops.shapes.select_narrow import WHOLE
 from minigrad.ops.shapes.split_chunk import cut
 from minigrad.ops.shapes.view_reshape import reshape
 from minigrad.ops.toolkit import *

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from minigrad.ops.creation.clone_to import CloneBackward0
-from minigrad.ops.reductions.sum_mean import sum
 from minigrad.ops.shapes.squeeze_unsqueeze import unsqueeze
 from minigrad.ops.shapes.view_reshape import view
 from minigrad.ops.toolkit import *
@@ -61,21 +60,6 @@ def broadcast_to(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) 
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     shape = broadcast_shape(*[tensor._data.shape for tensor in tensors])
     return tuple([tensor if tensor._data.shape == shape else expand(tensor, shape) for tensor in tensors])
-
-
-@method
-def sum_to_size(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
-    """The opposite of broadcasting."""
-    shape, size = input._data.shape, integers(sizes, size)
-    added = len(shape) - len(size)
-    if added < 0 or any(new not in (1, old) for new, old in zip(size, shape[added:])):
-        raise RuntimeError(f"size {list(size)} is not expandable to size {list(shape)}.")
-    if not size:
-        return sum(input)
-    if size == shape:
-        return input
-    total = sum(input, [dim for dim, old in enumerate(shape) if dim < added or size[dim - added] != old], True)
-    return view(total, size) if added else total
 
 
 def listed(tensors: Sequence[Any]) -> Sequence[Tensor]:

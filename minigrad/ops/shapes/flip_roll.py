@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from minigrad.ops.indexing.select_narrow import WHOLE
 from minigrad.ops.shapes.cat_stack import joint_format
+from minigrad.ops.shapes.select_narrow import WHOLE
 from minigrad.ops.toolkit import *
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from minigrad.ops.indexing.select_narrow import WHOLE, dim_and_size, slice_along
+from minigrad.ops.shapes.select_narrow import WHOLE, dim_and_size, slice_along
 from minigrad.ops.toolkit import *
 
 
