@@ -69,6 +69,7 @@ class SpecialNdtriBackward0(Node):
 
 @method
 def log_ndtr(input: Tensor) -> Tensor:
+    """log(ndtr(x)), accurate also far to the left, where `ndtr` rounds to 0."""
     data = floating(input)
     x = data.astype(np.float64)
     tail = error_function.erfc(np.abs(x) / _ROOT_2) / 2

@@ -86,6 +86,7 @@ def _tensors(value: Any, what: str) -> Tensors:
 
 @enable_grad()
 def vjp(func: Func, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> tuple[Any, Any]:
+    """``func(*inputs)`` and vᵀ J, for its Jacobian J: one backward pass, which starts from `v`."""
     trace = _Trace(func, inputs, create_graph, strict)
     product = trace.pull_back(trace.outputs, trace.inputs, trace.vectors(v, trace.outputs), create_graph)
     return trace.result(trace.outputs, trace.returned), trace.result(product, inputs)
@@ -93,6 +94,7 @@ def vjp(func: Func, inputs: Any, v: Any = None, create_graph: bool = False, stri
 
 @enable_grad()
 def jvp(func: Func, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> tuple[Any, Any]:
+    """``func(*inputs)`` and J v, its derivative in the direction `v`, by differentiating a backward pass."""
     trace = _Trace(func, inputs, create_graph, strict)
     product = trace.push_forward(trace.outputs, v)
     return trace.result(trace.outputs, trace.returned), trace.result(product, trace.returned)
@@ -100,6 +102,7 @@ def jvp(func: Func, inputs: Any, v: Any = None, create_graph: bool = False, stri
 
 @enable_grad()
 def vhp(func: Func, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> tuple[Any, Any]:
+    """``func(*inputs)``, a single number, and vᵀ H for its Hessian H, which is never built."""
     trace = _Trace(func, inputs, create_graph, strict)
     product = trace.pull_back(trace.gradient(), trace.inputs, trace.vectors(v, trace.inputs), create_graph)
     return trace.result(trace.outputs, trace.returned), trace.result(product, inputs)
@@ -107,6 +110,7 @@ def vhp(func: Func, inputs: Any, v: Any = None, create_graph: bool = False, stri
 
 @enable_grad()
 def hvp(func: Func, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> tuple[Any, Any]:
+    """``func(*inputs)``, a single number, and H v for its Hessian H. Where H is symmetric, `vhp` is faster."""
     trace = _Trace(func, inputs, create_graph, strict)
     product = trace.push_forward(trace.gradient(), v)
     return trace.result(trace.outputs, trace.returned), trace.result(product, inputs)
@@ -154,6 +158,8 @@ def hessian(
     vectorize: bool = False,
     outer_jacobian_strategy: str = "reverse-mode",
 ) -> Any:
+    """The second derivatives of a function with one number as its result: H[i, j] = ∂²f / ∂xᵢ ∂xⱼ."""
+
     def gradient(*args: Tensor) -> Any:
         trace = _Trace(func, args, True, strict)
         return trace.result(trace.gradient(), inputs)

@@ -21,7 +21,7 @@ from minigrad.core.record import record
 
 
 class GradcheckError(RuntimeError):
-    pass
+    """A gradient did not pass `gradcheck`."""
 
 
 # One chooses how PyTorch goes about the same check. The other cannot fail, as every gradient gets its tensor's type.
@@ -42,6 +42,11 @@ def gradcheck(
     check_backward_ad: bool = True,
     **options: Any,
 ) -> bool:
+    """Compare autograd's Jacobian with (f(x + eps) - f(x - eps)) / (2 eps), entry by entry.
+
+    Give it float64 inputs that require grad. It returns True, or raises `GradcheckError` (or, without
+    `raise_exception`, returns False).
+    """
     for name, value in options.items():
         if name not in _WITHOUT_EFFECT and value:
             raise NotImplementedError(f"minigrad does not support gradcheck's argument {name}={value}")

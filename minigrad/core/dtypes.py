@@ -26,6 +26,7 @@ class dtype:
 
     @property
     def itemsize(self) -> int:
+        """The number of bytes in one entry."""
         return to_numpy(self).itemsize
 
     def __repr__(self) -> str:
@@ -82,10 +83,12 @@ def legacy_name(kind: np.dtype) -> str:
 
 
 def get_default_dtype() -> dtype:
+    """The type that Python floats and factories such as `zeros` get: float32, unless changed."""
     return BY_NUMPY[default_float]
 
 
 def set_default_dtype(d: dtype) -> None:
+    """Choose the float type that Python floats and factories such as `zeros` get."""
     global default_float
     if to_numpy(d).kind != "f":
         raise TypeError("only floating-point types are supported as the default type")

@@ -62,6 +62,7 @@ class Node(metaclass=_PrintsItsName):
                 setattr(cls, f"_saved_{'self' if saved == 'input' else saved}", _saved_attribute(saved))
 
     def backward(self, *args: Any, **kwargs: Any) -> Grads:
+        """The gradient for each input, given the gradient of the result."""
         raise NotImplementedError
 
     def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
@@ -101,6 +102,7 @@ class Node(metaclass=_PrintsItsName):
         return self, 0
 
     def op_name(self) -> str:
+        """The op's name, for error messages."""
         return type(self).__name__.removesuffix("Backward0")
 
     # What users and graph viewers see of a grad_fn.
@@ -110,24 +112,30 @@ class Node(metaclass=_PrintsItsName):
 
     @property
     def metadata(self) -> dict[str, Any]:
+        """A dict for the user's own notes on this node."""
         return self.__dict__.setdefault("notes", {})
 
     def name(self) -> str:
+        """The node's name, such as ``MulBackward0``."""
         return type(self).__name__
 
     @property
     def next_functions(self) -> tuple[tuple[Any, int], ...]:
+        """For each input: the node that gets its gradient (or None), and which of that node's results it was."""
         return tuple((None, 0) if edge is None else edge.origin() for edge in self.edges)
 
     def own_hooks(self) -> Hooks:
+        """This node's hooks, made on first use."""
         if self.hooks is None:
             self.hooks = Hooks()
         return self.hooks
 
     def register_prehook(self, hook: Hook) -> RemovableHandle:
+        """Call ``hook(grad_outputs)`` before this node runs. It may return others to use instead."""
         return RemovableHandle(self.own_hooks().before, hook)
 
     def register_hook(self, hook: Hook) -> RemovableHandle:
+        """Call ``hook(grad_inputs, grad_outputs)`` after this node has run. It may return new grad_inputs."""
         return RemovableHandle(self.own_hooks().after, hook)
 
     def __call__(self, *grads: Tensor) -> Any:

@@ -17,6 +17,7 @@ from minigrad.ops.toolkit import *
 
 @method
 def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
+    """The singular values of each matrix, largest first."""
     if A.requires_grad or driver is not None:  # the derivative needs the vectors too
         return linalg_svd(A, False, driver=driver).S
     return wrap(singular_values(matrices(A, "linalg.svdvals", square=False), compute_uv=False))
@@ -31,6 +32,7 @@ def matrix_rank(
     atol: Operand | None = None,
     rtol: Operand | None = None,
 ) -> Tensor:
+    """How many singular values lie above max(atol, rtol · the largest)."""
     name = "linalg.matrix_rank"
     data = symmetric(input, name) if hermitian else matrices(input, name, square=False)
     if tol is not None:
@@ -40,6 +42,7 @@ def matrix_rank(
 
 @method
 def eigh(input: Tensor, UPLO: str = "L") -> return_types.Fields:
+    """The rising eigenvalues w and the eigenvectors Q (its columns) of a symmetric A = Q diag(w) Qᵀ."""
     if UPLO.upper() not in ("L", "U"):
         raise RuntimeError(f"Expected UPLO argument to be 'L' or 'U', but got {UPLO}")
     failure = "linalg.eigh: The algorithm failed to converge because the input matrix is ill-conditioned."
@@ -58,11 +61,13 @@ class LinalgEighBackward0(MultiNode):
 
 @method
 def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
+    """The eigenvalues of a symmetric matrix, smallest first. Only the triangle `UPLO` is read."""
     return eigh(input, UPLO).eigenvalues
 
 
 @method
 def qr(A: Tensor, mode: str = "reduced") -> return_types.Fields:
+    """Q with orthonormal columns and an upper triangular R, such that A = Q R."""
     data = matrices(A, "linalg.qr", square=False)
     if mode not in ("reduced", "complete", "r"):
         raise RuntimeError(f"qr received unrecognized mode '{mode}' but expected one of 'reduced', 'r', or 'complete'")

@@ -21,6 +21,11 @@ def matrix_norm(
     *,
     dtype: dtypes.dtype | None = None,
 ) -> Tensor:
+    """The norm of each matrix in the two dimensions `dim`, by default √(Σ x²).
+
+    "nuc" is the sum of the singular values and 2 the largest of them. 1 is the largest sum of |x| over a column, and
+    inf over a row. A negative `ord` takes the smallest instead.
+    """
     ndim = matrices(input, "linalg.matrix_norm", square=False, floats=False).ndim
     dims = [wrap_dim(each, ndim) for each in integers((dim,))]
     if len(dims) != 2 or dims[0] == dims[1]:
@@ -55,6 +60,7 @@ def norm(
     *,
     dtype: dtypes.dtype | None = None,
 ) -> Tensor:
+    """`vector_norm` over one dimension, or `matrix_norm` over two. With no `ord` or `dim`, √(Σ x²) of everything."""
     dims = tuple(range(input._data.ndim)) if dim is None else integers((dim,))
     if len(dims) not in (1, 2) and (dim is not None or ord is not None):
         raise RuntimeError(f"linalg.norm: a norm of some order is over 1 or 2 dims, but got {len(dims)}")

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 @method
 def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
+    """The product of a chain of matrices, bracketed so that it takes the fewest multiplications."""
     if len(tensors) < 2:
         raise RuntimeError(f"multi_dot(): expected at least 2 tensors but got {len(tensors)}")
     first, *middle, last = tensors
@@ -49,6 +50,7 @@ def _multiply(chain: list[Tensor], best: dict[tuple[int, int], tuple[int, int]],
 
 @method
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
+    """Σ x · y along `dim`, with broadcasting."""
     same_dtype(x._data, y._data)
     if x._data.dtype.kind != "f":
         raise RuntimeError(f"linalg.vecdot: Expected a floating point tensor as input. Got {x.dtype}")
@@ -57,14 +59,17 @@ def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
 
 @method
 def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """The cross product of 3-vectors along `dim`."""
     return ops.cross(input, other, dim)
 
 
 @method
 def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """A view of a diagonal of each matrix, by default in the last two dimensions."""
     return ops.diagonal(A, offset, dim1, dim2)
 
 
 @method
 def slogdet(A: Tensor) -> return_types.Fields:
+    """The sign of the determinant and log |det|, which stays finite where the determinant would overflow."""
     return return_types.linalg_slogdet(ops.slogdet(A))

@@ -38,5 +38,7 @@ def without_derivative(name: str, result: Array, *inputs: Any, kind: type[Node] 
 
 
 class NoDerivative(Node, name="NotImplemented"):
+    """The node of an op that has no derivative: a backward pass that reaches it raises."""
+
     def backward(self, xp: Ops, grad: Value, needs: Needs, name: str) -> Grads:
         raise RuntimeError(f"derivative for aten::{name} is not implemented")

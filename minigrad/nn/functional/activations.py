@@ -13,6 +13,7 @@ relu_ = _in_place(ops.relu)
 
 @watchable
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    """max(x, 0). Its gradient at 0 is 0."""
     return relu_(input) if inplace else ops.relu(input)
 
 
@@ -39,6 +40,7 @@ _apply_in_place = _in_place(_apply)
 
 @elementwise
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    """x where it is positive, and negative_slope · x elsewhere."""
     return _activate(LeakyReluBackward1 if inplace else LeakyReluBackward0, _leaky_relu, input, inplace, negative_slope)
 
 
@@ -59,6 +61,7 @@ class LeakyReluBackward1(LeakyReluBackward0):
 def rrelu(
     input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, inplace: bool = False
 ) -> Tensor:
+    """`leaky_relu` whose slopes are drawn from [lower, upper] in training, and are its midpoint otherwise."""
     if lower > upper:
         raise RuntimeError("Lower bound should be less than or equal to the upper bound")
     kind = RreluWithNoiseBackward1 if inplace else RreluWithNoiseBackward0
@@ -80,6 +83,7 @@ class RreluWithNoiseBackward1(RreluWithNoiseBackward0):
 
 @elementwise
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
+    """x where it is above `threshold`, and `value` elsewhere."""
     kind, value = ThresholdBackward1 if inplace else ThresholdBackward0, fitting(value, input._data.dtype)
     return _activate(kind, _threshold, input, inplace, threshold, value)
 
@@ -99,6 +103,7 @@ class ThresholdBackward1(ThresholdBackward0):
 
 @elementwise
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
+    """x, clamped to [min_val, max_val]."""
     if min_val > max_val:
         raise ValueError("min_val cannot be greater than max_val")
     if input._data.dtype.kind == "b":
@@ -116,11 +121,13 @@ class HardtanhBackward0(Node):
 
 @watchable
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    """min(max(x, 0), 6)."""
     return hardtanh(input, 0, 6, inplace)
 
 
 @elementwise
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    """x / 6 + 1/2, clamped to [0, 1]: a sigmoid made of straight lines."""
     return _activate(HardsigmoidBackward0, lambda x: (x + 3).clip(0, 6) / 6, input, inplace)
 
 
@@ -131,6 +138,7 @@ class HardsigmoidBackward0(Node):
 
 @elementwise
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x · hardsigmoid(x)."""
     return _activate(HardswishBackward0, lambda x: x * (x + 3).clip(0, 6) / 6, input, inplace)
 
 
@@ -141,6 +149,7 @@ class HardswishBackward0(Node):
 
 @elementwise
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """Move x towards 0 by `lambd`, and stop there: sign(x) · max(|x| - lambd, 0)."""
     largest = np.finfo(floating(input).dtype).max
     if not 0 <= lambd <= float(largest):
         raise RuntimeError(f"lambda must be in range [0, {largest:g}] for input dtype {input.dtype}, but found {lambd}")
@@ -156,17 +165,20 @@ class SoftshrinkBackward0(HardshrinkBackward0):
 
 @elementwise
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """x where it is positive, and alpha · (eˣ - 1) elsewhere."""
     return _activate(EluBackward1 if inplace else EluBackward0, _elu, input, inplace, alpha, 1, 1)
 
 
 @elementwise
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    """1.0507 · elu(x, 1.6733), with constants that keep a mean of 0 and a variance of 1 from layer to layer."""
     alpha, scale = 1.6732632423543772, 1.0507009873554805  # these keep mean 0 and variance 1 from layer to layer
     return _activate(EluBackward1 if inplace else EluBackward0, _elu, input, inplace, alpha, scale, 1)
 
 
 @elementwise
 def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """x where it is positive, and alpha · (exp(x / alpha) - 1) elsewhere, so that the slope has no jump."""
     if alpha == 0:
         raise RuntimeError("ZeroDivisionError: alpha cannot be 0 for CELU")
     return _activate(CeluBackward1 if inplace else CeluBackward0, _elu, input, inplace, alpha, 1, 1 / alpha)
@@ -203,6 +215,7 @@ class CeluBackward1(EluBackward0):
 
 @elementwise
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    """x · sigmoid(x), also called swish."""
     return _activate(SiluBackward0, lambda x: x / (1 + np.exp(-x)), input, inplace)
 
 
@@ -214,6 +227,7 @@ class SiluBackward0(Node):
 
 @elementwise
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """log(1 + exp(beta · x)) / beta, a smooth `relu`. Where beta · x is above `threshold`, just x."""
     return _activate(SoftplusBackward0, _softplus, input, False, beta, threshold)
 
 
@@ -236,6 +250,7 @@ class SoftplusBackward0(Node):
 
 @elementwise
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x · tanh(softplus(x))."""
     return _activate(MishBackward0, lambda x: x * np.tanh(_log1p(np.exp(x))), input, inplace)
 
 
@@ -247,6 +262,7 @@ class MishBackward0(Node):
 
 @method
 def logsigmoid(input: Tensor) -> Tensor:
+    """log(sigmoid(x)) = -log(1 + e⁻ˣ), without overflow."""
     return _activate(LogSigmoidBackward0, lambda x: np.asarray(log_sigmoid(x), order="C"), input, False)
 
 
@@ -261,11 +277,13 @@ class LogSigmoidBackward0(Node):
 
 @watchable
 def softsign(input: Tensor) -> Tensor:
+    """x / (1 + |x|)."""
     return input / (ops.abs(input) + 1)
 
 
 @watchable
 def tanhshrink(input: Tensor) -> Tensor:
+    """x - tanh(x)."""
     return input - ops.tanh(input)
 
 
@@ -275,6 +293,7 @@ def tanhshrink(input: Tensor) -> Tensor:
 @method
 @widened
 def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """a · sigmoid(b), where a and b are the two halves of the input along `dim`."""
     data = input._data
     if not data.ndim:
         raise RuntimeError("glu does not support scalars because halving size must be even")
@@ -298,6 +317,7 @@ class GluBackward0(Node):
 
 @watchable
 def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None) -> Tensor:
+    """exp(xᵢ) / Σⱼ exp(xⱼ) along `dim`: scores become probabilities that sum to 1."""
     return ops.softmax(input, _implicit_dim("softmax", input, _stacklevel) if dim is None else dim, dtype)
 
 
@@ -305,11 +325,13 @@ def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: 
 def log_softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
 ) -> Tensor:
+    """xᵢ - log Σⱼ exp(xⱼ) along `dim`: the log of `softmax`, accurate also where that rounds to 0."""
     return ops.log_softmax(input, _implicit_dim("log_softmax", input, _stacklevel) if dim is None else dim, dtype)
 
 
 @watchable
 def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None) -> Tensor:
+    """softmax(-x): the smallest score gets the largest share."""
     return ops.softmax(-input, _implicit_dim("softmin", input, _stacklevel) if dim is None else dim, dtype)
 
 
@@ -322,6 +344,10 @@ def _implicit_dim(name: str, input: Tensor, stacklevel: int) -> int:
 
 @watchable
 def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1) -> Tensor:
+    """softmax((logits + Gumbel noise) / tau): a random choice of class that has a gradient.
+
+    With `hard` the result is one-hot, and its gradient is still that of the softmax.
+    """
     blank = wrap(np.empty(logits.shape, logits._data.dtype))
     soft = ops.softmax((logits + -blank.exponential_().log()) / tau, dim)
     if not hard:

@@ -21,6 +21,12 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
+    """softmax(Q Kᵀ · scale + mask) V, where `scale` is by default 1 / √(the queries' last size).
+
+    A bool mask is True where a query may look, and a float mask is added to the scores. With `is_causal`, query i sees
+    the keys up to i. Dropout applies whenever `dropout_p` is above 0. With `enable_gqa`, groups of query heads share a
+    head of keys and values.
+    """
     _check(query, key, value, attn_mask)
     given, kind = query._data, query._data.dtype
     # Where PyTorch uses its fused kernel.

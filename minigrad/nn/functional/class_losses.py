@@ -18,6 +18,11 @@ def nll_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """-weight[y] · input[y] for each sample of class y, where the input holds log-probabilities.
+
+    The classes lie along dimension 1. Samples of class `ignore_index` do not count, and the mean divides by the weights
+    of those that do.
+    """
     return _nll_loss(input, target, weight, ignore_index, chosen_reduction(size_average, reduce, reduction))
 
 
@@ -145,6 +150,11 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
+    """-log softmax(input)[y] for each sample of class y: the loss of a classifier, from its raw scores.
+
+    The classes lie along dimension 1. A float target holds probabilities p, for a loss of -Σ p log softmax(input).
+    `label_smoothing` spreads that share of the target evenly over all classes.
+    """
     reduction = chosen_reduction(size_average, reduce, reduction)
     if label_smoothing > 1:
         raise RuntimeError(f"label_smoothing must be between 0.0 and 1.0. Got: {label_smoothing}")
@@ -206,6 +216,7 @@ def multi_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """Σᵢ max(0, margin - x[y] + x[i])^p / C for each sample of class y, over the other classes i of all C."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     if p not in (1, 2):
         raise ValueError("only p == 1 and p == 2 supported")
@@ -264,6 +275,10 @@ class MultiMarginLossBackward0(Node):
 def multilabel_margin_loss(
     input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
 ) -> Tensor:
+    """Σ max(0, 1 - x[y] + x[i]) / C, over each right class y and each wrong class i of all C.
+
+    A row of `target` lists the right classes, and ends at its first -1.
+    """
     reduction = chosen_reduction(size_average, reduce, reduction)
     scores, labels = _score_rows(input, target), np.atleast_2d(target._data)
     classes = scores.shape[1]

@@ -11,11 +11,13 @@ from minigrad.ops.toolkit import *
 
 @method
 def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
+    """x / max(‖x‖, eps), with the p-norm along `dim`: vectors of length 1."""
     return input / input.norm(p, dim, True).clamp_min(eps).expand_as(input)
 
 
 @method
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """x1 · x2 / (‖x1‖ ‖x2‖) along `dim`, the cosine of their angle. Each norm is at least `eps`."""
     kind, shape = dtypes.of_operands(x1._data, x2._data), broadcast_shape(x1.shape, x2.shape)
     if kind.kind != "f":
         raise RuntimeError(
@@ -32,6 +34,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
 
 @method
 def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> Tensor:
+    """‖x1 - x2 + eps‖, with the p-norm along the last dimension."""
     distance = vector_norm(ops.shift(x1 - x2, eps), p, -1, keepdim)
     if distance._node is not None:  # the same derivative, under the name of PyTorch's older norm
         distance._node.__class__ = NormBackward1
@@ -40,6 +43,7 @@ def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6,
 
 @method
 def pdist(input: Tensor, p: float = 2.0) -> Tensor:
+    """The p-norm distance between rows i and j for every i < j, as one vector."""
     if input.ndim != 2:
         raise RuntimeError(f"pdist only supports 2D tensors, got: {input.ndim}D")
     pairs = input.new_ones(len(input), len(input)).triu(1).bool()
@@ -60,6 +64,7 @@ def margin_ranking_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """max(0, margin - y · (input1 - input2)), where the target y is 1 if input1 should be larger, or else -1."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     if not input1.ndim == input2.ndim == target.ndim:
         raise RuntimeError(
@@ -78,6 +83,7 @@ def hinge_embedding_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """x where the target is 1, and max(0, margin - x) where it is -1. Usually x is a distance."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     shortfall = ops.sub(float(margin), input).clamp_min(0)
     return reduced(_only(shortfall, target != 1) + _only(input, target != -1), reduction)
@@ -97,6 +103,7 @@ def cosine_embedding_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """1 - cos where the target is 1, and max(0, cos - margin) where it is -1, for each pair of vectors."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     if target.ndim > 1:
         raise RuntimeError("0D or 1D target tensor expected, multi-target not supported")
@@ -124,6 +131,10 @@ def triplet_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """max(0, d(anchor, positive) - d(anchor, negative) + margin), where d is `pairwise_distance`.
+
+    With `swap`, the negative's distance is to the nearer of the anchor and the positive.
+    """
     reduction = chosen_reduction(size_average, reduce, reduction)
     distance = functools.partial(pairwise_distance, p=p, eps=eps)
     near, far = _triplet_distances(anchor, positive, negative, distance, margin, swap)
@@ -141,6 +152,7 @@ def triplet_margin_with_distance_loss(
     swap: bool = False,
     reduction: str = "mean",
 ) -> Tensor:
+    """`triplet_margin_loss` with a distance function of your own."""
     reduction = chosen_reduction(None, None, reduction)
     near, far = _triplet_distances(anchor, positive, negative, distance_function or pairwise_distance, margin, swap)
     return reduced((near + margin - far).clamp_min(0), reduction)

@@ -22,11 +22,13 @@ if TYPE_CHECKING:
 
 @watchable
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """In training, zero each entry with probability p, and divide the rest by 1 - p to keep the mean."""
     return _drop(input, p, training, inplace, by_channel=False)
 
 
 @watchable
 def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """`dropout` of whole channels of an (N, C, L) or (C, L) input."""
     if input.ndim not in (2, 3):
         raise RuntimeError(f"dropout1d: Expected 2D or 3D input, but received a {input.ndim}D input.")
     return _drop_channels(input, p, training, inplace, batched=input.ndim == 3)
@@ -34,6 +36,7 @@ def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
 
 @watchable
 def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """`dropout` of whole channels of an (N, C, H, W) input."""
     if input.ndim != 4:
         warnings.warn(f"dropout2d: Received a {input.ndim}D input, and reads dim 1 as its channels.", stacklevel=3)
     return _drop_channels(input, p, training, inplace, batched=True)
@@ -41,6 +44,7 @@ def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
 
 @watchable
 def dropout3d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """`dropout` of whole channels of an (N, C, D, H, W) or (C, D, H, W) input."""
     if input.ndim not in (4, 5):
         warnings.warn(f"dropout3d: Received a {input.ndim}D input, and reads dim 0 as its channels.", stacklevel=3)
     return _drop_channels(input, p, training, inplace, batched=input.ndim == 5)
@@ -48,11 +52,13 @@ def dropout3d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
 
 @watchable
 def alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
+    """Dropout for `selu`: entries drop to its lowest value, and all are rescaled to keep mean 0 and variance 1."""
     return _drop(input, p, training, inplace, by_channel=False, saturate=True)
 
 
 @watchable
 def feature_alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
+    """`alpha_dropout` of whole channels."""
     return _drop(input, p, training, inplace, by_channel=True, saturate=True)
 
 

@@ -8,6 +8,7 @@ from minigrad.ops.toolkit import *
 
 @method
 def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
+    """Each class index as a row of zeros with a 1 at that index. By default the largest index sets the length."""
     classes = input._data
     if classes.dtype != np.int64:
         raise RuntimeError("one_hot is only applicable to index tensor of type LongTensor.")
@@ -34,6 +35,11 @@ def embedding(
     scale_grad_by_freq: bool = False,
     sparse: bool = False,
 ) -> Tensor:
+    """``weight[input]``: a row of the table for each index.
+
+    The row `padding_idx` gets no gradient. With `max_norm`, rows that are looked up and are longer than that are first
+    shortened, in `weight` itself.
+    """
     padding_idx = _padding_row(padding_idx, weight)
     rows = _look_up(input, weight, max_norm, norm_type, sparse, IndexError)
     return record(EmbeddingBackward0, rows, (weight,), input, len(weight._data), padding_idx, scale_grad_by_freq)
@@ -108,6 +114,10 @@ def embedding_bag(
     include_last_offset: bool = False,
     padding_idx: int | None = None,
 ) -> Tensor:
+    """The "sum", "mean" or "max" of the embeddings in each bag of indices.
+
+    A bag is a row of a 2-D input, or the stretch of a 1-D input from one of `offsets` to the next.
+    """
     _check_bag_options(input, weight, mode, scale_grad_by_freq, per_sample_weights)
     sizes = _bag_sizes(input, offsets, include_last_offset)
     rows = _look_up(input, weight, max_norm, norm_type, sparse, RuntimeError).reshape(input.numel(), weight.shape[1])

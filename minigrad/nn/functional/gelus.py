@@ -19,6 +19,10 @@ _CUBIC = 0.044715 * _LINEAR
 @elementwise
 @widened
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """x · Φ(x), where Φ is the standard normal's cumulative distribution function.
+
+    With ``approximate="tanh"``, Φ(x) is taken as (1 + tanh(√(2 / π) (x + 0.044715 x³))) / 2.
+    """
     if approximate not in ("none", "tanh"):
         raise RuntimeError("approximate argument must be either none or tanh.")
     require_float(input._data, "GeluKernelImpl")

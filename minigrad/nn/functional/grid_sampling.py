@@ -36,6 +36,11 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
 def grid_sample(
     input: Tensor, grid: Tensor, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool | None = None
 ) -> Tensor:
+    """Read the input at the points in `grid`, whose (x, y) run from -1 at the top left to 1 at the bottom right.
+
+    `mode` says how to read between pixels, and `padding_mode` what lies outside. With `align_corners`, ±1 are the
+    centres of the corner pixels, not their outer edges.
+    """
     if mode not in ("bilinear", "nearest", "bicubic") or padding_mode not in ("zeros", "border", "reflection"):
         raise ValueError(f"grid_sample(): unknown mode '{mode}' or padding_mode '{padding_mode}'")
     corners, sizes = _corners(align_corners), input.shape[2:]

@@ -26,6 +26,11 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
 ) -> Tensor:
+    """Resize the dimensions after batch and channel, to `size` or by `scale_factor`.
+
+    `mode` says how to read between pixels. With `align_corners`, the centres of the corner pixels line up, and
+    otherwise their outer edges. `antialias` widens the filter when shrinking.
+    """
     data, copies = input._data, mode.startswith("nearest")
     sizes, rank = data.shape[2:], data.ndim - 2
     if align_corners is not None and (copies or mode == "area"):
@@ -109,15 +114,18 @@ def _filter(offsets: Array, radius: int, a: float) -> Array:
 def upsample(
     input: Tensor, size: Any = None, scale_factor: Any = None, mode: str = "nearest", align_corners: bool | None = None
 ) -> Tensor:
+    """The old name of `interpolate`."""
     warnings.warn("`nn.functional.upsample` is deprecated. Use `nn.functional.interpolate` instead.", stacklevel=3)
     return interpolate(input, size, scale_factor, mode, align_corners)
 
 
 @watchable
 def upsample_nearest(input: Tensor, size: Any = None, scale_factor: Any = None) -> Tensor:
+    """The old spelling of ``interpolate(mode="nearest")``."""
     return upsample(input, size, scale_factor)
 
 
 @watchable
 def upsample_bilinear(input: Tensor, size: Any = None, scale_factor: Any = None) -> Tensor:
+    """The old spelling of ``interpolate(mode="bilinear", align_corners=True)``."""
     return upsample(input, size, scale_factor, "bilinear", align_corners=True)

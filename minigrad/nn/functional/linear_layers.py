@@ -8,6 +8,7 @@ from minigrad.ops.toolkit import *
 
 @method
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """input @ weightᵀ + bias, for a weight of shape (out_features, in_features)."""
     data, transposed = input._data, ops.t(weight)
     if bias is None:
         return ops.matmul(input, transposed)
@@ -24,6 +25,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 @method
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """result[k] = input1ᵀ weight[k] input2 + bias[k], over the last dimension of each input."""
     leading, shape = input1._data.shape[:-1], weight._data.shape
     if len(shape) != 3 or (input1._data.shape, input2._data.shape) != ((*leading, shape[1]), (*leading, shape[2])):
         raise RuntimeError(

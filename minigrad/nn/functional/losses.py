@@ -18,6 +18,7 @@ def mse_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
+    """(input - target)², averaged unless `reduction` is "sum" or "none"."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     if input._data.shape != target._data.shape:
         input, target = _broadcast_with_warning(input, target)
@@ -77,6 +78,7 @@ def l1_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
+    """|input - target|, averaged unless `reduction` is "sum" or "none"."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     losses = ops.sub(*_broadcast_with_warning(input, target)).abs()
     return reduced(losses, reduction) if weight is None else _weighted_average(losses, weight, reduction)
@@ -86,6 +88,7 @@ def l1_loss(
 def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None
 ) -> Tensor:
+    """For d = |input - target|: d² / 2 below `delta`, and delta · (d - delta / 2) beyond, so outliers pull less."""
     reduction = chosen_reduction(None, None, reduction)
     if delta <= 0:
         raise RuntimeError("huber_loss does not support non-positive values for delta.")
@@ -104,6 +107,7 @@ def smooth_l1_loss(
     reduction: str = "mean",
     beta: float = 1.0,
 ) -> Tensor:
+    """For d = |input - target|: d² / (2 beta) below `beta`, and d - beta / 2 beyond."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     if beta < 0:
         raise RuntimeError("smooth_l1_loss does not support negative values for beta.")
@@ -150,6 +154,7 @@ def binary_cross_entropy(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """-(y log x + (1 - y) log(1 - x)) for probabilities x and targets y. Each log is at least -100."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     p, y = input._data, target._data
     if p.shape != y.shape:
@@ -192,6 +197,10 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
+    """`binary_cross_entropy` of sigmoid(input), accurate also for large scores.
+
+    `pos_weight` multiplies the term for positive targets, y log sigmoid(x).
+    """
     reduction = chosen_reduction(size_average, reduce, reduction)
     x, y = input._data, target._data
     if x.shape != y.shape:
@@ -239,6 +248,7 @@ class BinaryCrossEntropyWithLogitsBackward0(Node):
 def soft_margin_loss(
     input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
 ) -> Tensor:
+    """log(1 + exp(-y · x)), for targets y of 1 or -1."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     require_float(input._data, "soft_margin_loss")
     refuse_gradient("soft_margin_loss", target=target)
@@ -264,6 +274,7 @@ def multilabel_soft_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """-(y log sigmoid(x) + (1 - y) log sigmoid(-x)), averaged over the classes of each sample."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     present, absent = target * logsigmoid(input), (1 - target) * logsigmoid(-input)
     each = -(present + absent) if weight is None else -(present + absent) * weight
@@ -279,6 +290,11 @@ def kl_div(
     reduction: str = "mean",
     log_target: bool = False,
 ) -> Tensor:
+    """target · (log target - input), where the input holds log-probabilities.
+
+    ``reduction="batchmean"`` gives the Kullback-Leibler divergence per sample, while "mean" divides by the number of
+    entries. With `log_target`, the target holds logs too.
+    """
     if reduction == "mean" and size_average is reduce is None:
         warnings.warn(
             "reduction: 'mean' divides the total loss by both the batch size and the support size. "
@@ -303,6 +319,10 @@ def poisson_nll_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """rate - target · log(rate), where the input is log(rate) or, without `log_input`, the rate.
+
+    `full` adds Stirling's approximation of log(target!).
+    """
     reduction = chosen_reduction(size_average, reduce, reduction)
     losses = input.exp() - target * input if log_input else input - target * ops.shift(input, eps).log()
     if full:  # Stirling's approximation of log(target!)
@@ -315,6 +335,7 @@ def poisson_nll_loss(
 def gaussian_nll_loss(
     input: Tensor, target: Tensor, var: Tensor | float, full: bool = False, eps: float = 1e-6, reduction: str = "mean"
 ) -> Tensor:
+    """(log var + (input - target)² / var) / 2, with `var` at least `eps`. `full` adds log(2π) / 2."""
     variance = var if isinstance(var, TensorBase) else ops.full_like(input, var)
     if (variance._data < 0).any():
         raise ValueError("var has negative entry/entries")

@@ -47,6 +47,12 @@ def multi_head_attention_forward(
     average_attn_weights: bool = True,
     is_causal: bool = False,
 ) -> tuple[Tensor, Tensor | None]:
+    """What `nn.MultiheadAttention` computes, on inputs of shape (length, batch, features).
+
+    Queries, keys and values are projected and split into heads. Each head takes softmax(Q Kᵀ / √d + mask) V, and the
+    heads are joined and projected again. A bool mask is True where a query may not look. Returns the output and, if
+    `need_weights`, the attention weights.
+    """
     _check_inputs(query, key, value, embed_dim_to_check, num_heads, key_padding_mask)
     if is_causal and attn_mask is None:
         raise RuntimeError("Need attn_mask if specifying the is_causal hint: see generate_square_subsequent_mask.")

@@ -162,6 +162,7 @@ def layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
+    """(x - mean) / √(var + eps) · weight + bias, with the statistics of the last dimensions, `normalized_shape`."""
     rank = _check_trailing(input, normalized_shape, weight=weight, bias=bias)
     rows, width = math.prod(input._data.shape[:-rank]), math.prod(input._data.shape[-rank:])
     return _standardize(
@@ -195,6 +196,7 @@ def _check_trailing(input: Tensor, normalized_shape: Sequence[int], **parameters
 def group_norm(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
+    """(x - mean) / √(var + eps) · weight + bias, with the statistics of each group of channels in each sample."""
     if input.ndim < 2:
         raise RuntimeError(f"Expected at least 2 dimensions for input tensor but received {input.ndim}")
     batch, channels, pixels = _by_channel(input, weight=weight, bias=bias)
@@ -235,6 +237,11 @@ def batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
+    """(x - mean) / √(var + eps) · weight + bias, with the statistics of each channel.
+
+    In training they come from the batch, and the running ones move towards them in place by the share `momentum`.
+    Otherwise the running ones are used.
+    """
     if eps < 0 or (training and eps == 0):
         raise ValueError(f"batch_norm eps must be positive, but got {eps}")
     if not input._data.size:
@@ -314,6 +321,7 @@ def instance_norm(
 def rms_norm(
     input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None
 ) -> Tensor:
+    """x / √(mean(x²) + eps) · weight, with the mean over the last dimensions, `normalized_shape`."""
     if input.ndim < len(normalized_shape):
         raise ValueError(f"Input tensor must have at least {len(normalized_shape)} dimensions, but got {input.ndim}")
     dims = tuple(range(-_check_trailing(input, normalized_shape, weight=weight), 0))

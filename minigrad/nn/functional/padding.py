@@ -11,6 +11,11 @@ from minigrad.ops.toolkit import *
 
 @method
 def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
+    """Add entries at the edges. `pad` lists (before, after) for the last dimension, then the one before, and so on.
+
+    They are `value` ("constant"), a mirror image ("reflect"), the edge again ("replicate") or the other end
+    ("circular").
+    """
     if mode == "constant":
         return ops.constant_pad_nd(input, pad, 0.0 if value is None else float(number(value)))
     if mode not in ("reflect", "replicate", "circular"):

@@ -19,6 +19,7 @@ from minigrad.ops.toolkit import *
 
 @method
 def unfold(input: Tensor, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1) -> Tensor:
+    """Each patch that a convolution would see, as a column: (N, C, H, W) becomes (N, C · kh · kw, patches)."""
     sizes = check_spatial("unfold", input._data.shape, 2)
     return _to_columns(input, _blocks(input, sizes, kernel_size, dilation, padding, stride))
 
@@ -27,6 +28,7 @@ def unfold(input: Tensor, kernel_size: Sizes, dilation: Sizes = 1, padding: Size
 def fold(
     input: Tensor, output_size: Sizes, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
 ) -> Tensor:
+    """Put the columns of `unfold` back in an image, adding where patches overlap."""
     check_spatial("fold", input._data.shape, 1)
     windows = _blocks(input, per_dim(output_size, 2, "output_size"), kernel_size, dilation, padding, stride)
     taps, blocks = tap_count(windows), math.prod(stops_of(windows))
@@ -79,6 +81,7 @@ def _from_columns(columns: Array, windows: Windows) -> Array:
 
 @method
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
+    """Trade channels for resolution: (C · r², H, W) becomes (C, H · r, W · r)."""
     *batch, channels, height, width = _image_shape("pixel_shuffle", input, upscale_factor)
     r = upscale_factor
     if channels % (r * r):
@@ -92,6 +95,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
 
 @method
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
+    """Trade resolution for channels: (C, H · r, W · r) becomes (C · r², H, W)."""
     *batch, channels, height, width = _image_shape("pixel_unshuffle", input, downscale_factor)
     r = downscale_factor
     if height % r or width % r:
@@ -102,6 +106,7 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
 
 @method
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
+    """Interleave the groups of channels: the first of each group, then the second of each, and so on."""
     shape = _image_shape("channel_shuffle", input, groups)
     if shape[1] % groups:
         raise RuntimeError(

@@ -27,6 +27,7 @@ def avg_pool1d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Tensor:
+    """The mean of each window along the last dimension. The stride is by default the window's size."""
     check_spatial("avg_pool1d", input._data.shape, 1)
     window = as_row(kernel_size, stride, padding)[:3]
     return avg_pool2d(input.unsqueeze(-2), *window, ceil_mode, count_include_pad).squeeze(-2)
@@ -78,17 +79,20 @@ def _window_sums(windows: Windows, count_padding: bool) -> tuple[list[Mixing], A
 
 @method
 def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
+    """The means of `output_size` windows that together cover the last dimension."""
     check_spatial("adaptive_avg_pool1d", input._data.shape, 1)
     return adaptive_avg_pool2d(input.unsqueeze(-2), (1, *per_dim(output_size, 1, "output_size"))).squeeze(-2)
 
 
 @method
 def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    """The means of windows that cover the last two dimensions, sized to give `output_size`."""
     return _adaptive_average(input, output_size, 2)
 
 
 @method
 def adaptive_avg_pool3d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    """The means of windows that cover the last three dimensions, sized to give `output_size`."""
     return _adaptive_average(input, output_size, 3)
 
 
@@ -140,6 +144,7 @@ lp_pool1d, lp_pool2d, lp_pool3d = map(
 
 @watchable
 def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
+    """x / (k + alpha · mean(x²))^beta, with the mean over `size` neighbouring channels."""
     if input.ndim < 3:
         raise ValueError(f"Expected 3D or higher dimensionality input (got {input.ndim} dimensions)")
     if not input.numel():

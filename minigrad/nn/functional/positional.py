@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 @watchable
 def dropout(input: Tensor, p: float, train: bool) -> Tensor:
+    """``torch.dropout``: `nn.functional.dropout` without defaults."""
     return F.dropout(input, p, train)
 
 
@@ -20,6 +21,7 @@ def dropout(input: Tensor, p: float, train: bool) -> Tensor:
 def embedding(
     weight: Tensor, indices: Tensor, padding_idx: int = -1, scale_grad_by_freq: bool = False, sparse: bool = False
 ) -> Tensor:
+    """``torch.embedding``: `nn.functional.embedding` with the table first."""
     padding = None if padding_idx < 0 else padding_idx
     return F.embedding(indices, weight, padding, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse)
 
@@ -36,4 +38,5 @@ def batch_norm(
     eps: float,
     cudnn_enabled: bool,
 ) -> Tensor:
+    """``torch.batch_norm``: `nn.functional.batch_norm` with the weight and bias before the statistics."""
     return F.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)

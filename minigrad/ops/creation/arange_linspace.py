@@ -10,6 +10,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def arange(start: Operand = 0, end: Operand | None = None, step: Operand = 1, **options: Unpack[Options]) -> Tensor:
+    """start, start + step, ... up to but without `end`. ``arange(n)`` counts from 0 to n - 1."""
     first, last, stride = map(number, (0, start, step) if end is None else (start, end, step))
     whole = isinstance(first + last + stride, int)
     kind = chosen_dtype(options, dtypes.INT64 if whole else None)
@@ -20,6 +21,7 @@ def arange(start: Operand = 0, end: Operand | None = None, step: Operand = 1, **
 
 @op
 def range(start: Operand, end: Operand, step: Operand = 1, **options: Unpack[Options]) -> Tensor:
+    """The old form of `arange`, which includes `end`."""
     warnings.warn("torch.range is deprecated, because it includes its end. Use torch.arange.", stacklevel=3)
     kind = chosen_dtype(options)
     first, last, stride = _checked(number(start), number(end), number(step), kind)
@@ -51,12 +53,14 @@ def _counted(first: float, stride: float, count: int, kind: np.dtype, options: O
 
 @op
 def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options]) -> Tensor:
+    """`steps` evenly spaced numbers from `start` to `end`, both included."""
     kind = chosen_dtype(options)
     return finish(_spaced(start, end, steps, kind).astype(kind), options)
 
 
 @op
 def logspace(start: Operand, end: Operand, steps: int, base: float = 10.0, **options: Unpack[Options]) -> Tensor:
+    """`base` to the power of each number in ``linspace(start, end, steps)``."""
     kind = chosen_dtype(options)
     exponents = _spaced(start, end, steps, np.dtype(np.float64) if kind.kind == "f" else kind)
     return finish((float(base) ** exponents).astype(kind), options)

@@ -8,6 +8,7 @@ from minigrad.ops.toolkit import *
 
 @method
 def copy(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
+    """The values of `src`, broadcast to the shape of `input` and cast to its type."""
     source = src._data if isinstance(src, TensorBase) else np.asarray(number(src))
     result = destination(input)
     if source.shape != result.shape and broadcast_shape(result.shape, source.shape) != result.shape:
@@ -35,6 +36,7 @@ def filler(value: Operand, kind: np.dtype, name: str) -> float:
 
 @op
 def fill(input: Tensor, value: Operand) -> Tensor:
+    """A tensor like `input` with `value` in every entry."""
     return _filled(formats.empty_like(input._data), input, value, FillBackward0, FillBackward1)
 
 
@@ -69,6 +71,7 @@ class FillBackward3(FillBackward1):
 
 @method
 def zero(input: Tensor) -> Tensor:
+    """A tensor like `input` with 0 in every entry."""
     result = destination(input)
     result.fill(0)
     return record(ZeroBackward0, result, (input,))
@@ -86,6 +89,7 @@ zero_.is_function = fill_.is_function = True  # type: ignore[attr-defined]
 
 @watchable
 def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    """Replace each entry x by ``callable(x)``, in a Python loop that autograd does not see."""
     if input.requires_grad:
         raise RuntimeError("Can't call apply_() on Variable that requires grad. Use var.detach().apply_() instead.")
     values = [number(callable(value)) for value in input._data.reshape(-1).tolist()]

@@ -8,6 +8,8 @@ from minigrad.ops.toolkit import *
 
 
 class finfo:
+    """The limits of a float type: `min`, `max`, the gap `eps` after 1, and the smallest normal number `tiny`."""
+
     __module__ = "torch"
     is_function = True  # exported like an op
 
@@ -30,6 +32,8 @@ class finfo:
 
 
 class iinfo:
+    """The limits of an integer type: `min`, `max` and `bits`."""
+
     __module__ = "torch"
     is_function = True
 
@@ -49,50 +53,60 @@ class iinfo:
 
 @op
 def result_type(tensor: Operand, other: Operand) -> dtypes.dtype:
+    """The type that arithmetic on these two operands would give."""
     operands = [each._data if isinstance(each, TensorBase) else number(each) for each in (tensor, other)]
     return dtypes.BY_NUMPY[dtypes.of_operands(*operands)]
 
 
 @op
 def promote_types(type1: dtypes.dtype, type2: dtypes.dtype) -> dtypes.dtype:
+    """The type in which tensors of these two types meet."""
     return dtypes.BY_NUMPY[dtypes.common(dtypes.to_numpy(type1), dtypes.to_numpy(type2))]
 
 
 @op
 def can_cast(from_: dtypes.dtype, to: dtypes.dtype) -> bool:
+    """Whether a result may be written to a tensor of type `to`: no float to an integer, no number to a bool."""
     return dtypes.castable(dtypes.to_numpy(from_), dtypes.to_numpy(to))
 
 
 @op
 def numel(input: Tensor) -> int:
+    """The number of entries: the product of the sizes."""
     return input._data.size
 
 
 @op
 def is_floating_point(input: Tensor) -> bool:
+    """Whether the entries are floats."""
     return input._data.dtype.kind == "f"
 
 
 @op
 def is_complex(input: Tensor) -> bool:
+    """Whether the entries are complex numbers, which in minigrad they never are."""
     return input._data.dtype.kind == "c"
 
 
 @op
 def is_inference(input: Tensor) -> bool:
+    """Whether the tensor was made under `inference_mode`."""
     return input.is_inference()
 
 
 @op
 def is_signed(input: Tensor) -> bool:
+    """Whether the tensor's type can hold negative numbers."""
     return input._data.dtype.kind in "if"
 
 
 @op
 def is_nonzero(input: Tensor) -> bool:
+    """Whether the tensor's only entry differs from 0."""
     return bool(wrap(input._data))
 
 
 @op
 def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Whether the two have the same shape."""
     return input._data.shape == other._data.shape

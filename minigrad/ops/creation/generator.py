@@ -23,6 +23,8 @@ _STATE = struct.Struct(f"<QiiQ{_WORDS}Q8xd8xi12x")
 
 
 class Generator:
+    """A stream of random numbers of its own, which from the same seed gives the numbers that PyTorch gives."""
+
     device = devices.CPU
 
     def __init__(self, device: Any = "cpu") -> None:
@@ -32,6 +34,7 @@ class Generator:
         self.manual_seed(67280421310721)
 
     def manual_seed(self, seed: int) -> Generator:
+        """Start the stream afresh from `seed`, and return the generator."""
         if isinstance(seed, bool) or not isinstance(seed, int):
             error = TypeError if isinstance(seed, np.integer) else RuntimeError
             raise error(f"manual_seed expected a long, but got {type(seed).__name__}")
@@ -44,9 +47,11 @@ class Generator:
         return self
 
     def seed(self) -> int:
+        """Start the stream afresh from an unpredictable seed, and return that seed."""
         return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
 
     def initial_seed(self) -> int:
+        """The seed that the stream started from."""
         return self._seed
 
     def _bits(self) -> Any:
@@ -61,6 +66,7 @@ class Generator:
         return self._twister
 
     def get_state(self) -> Tensor:
+        """The stream's position, as a tensor of bytes for `set_state`."""
         with self._lock:
             state, spare = self._bits().state["state"], self._spare
         words, position = state["key"].tolist(), state["pos"]
@@ -69,6 +75,7 @@ class Generator:
         return wrap(np.frombuffer(packed, np.uint8).copy())
 
     def set_state(self, new_state: Tensor) -> Generator:
+        """Go back to a position that `get_state` gave."""
         if not isinstance(new_state, TensorBase) or new_state._data.dtype != np.uint8:
             raise TypeError("RNG state must be a torch.ByteTensor")
         if new_state._data.size != _STATE.size:
@@ -83,6 +90,7 @@ class Generator:
         return self
 
     def clone_state(self) -> Generator:
+        """A second generator that will draw the same numbers as this one."""
         return Generator().set_state(self.get_state())
 
     def __repr__(self) -> str:

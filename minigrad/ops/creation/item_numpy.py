@@ -8,6 +8,8 @@ from minigrad.ops.toolkit import *
 
 
 class ExportingMethods:
+    """The methods of Tensor that hand its values to Python or NumPy."""
+
     __slots__ = ()
 
     _data: Array
@@ -15,16 +17,19 @@ class ExportingMethods:
 
     @watchable
     def item(self) -> Any:
+        """The tensor's only entry as a Python number, outside the graph."""
         if self._data.size != 1:
             raise RuntimeError(f"a Tensor with {self._data.size} elements cannot be converted to Scalar")
         return self._data.item()
 
     @watchable
     def tolist(self) -> Any:
+        """The entries as nested lists of Python numbers."""
         return self._data.tolist()
 
     @watchable
     def numpy(self, *, force: bool = False) -> np.ndarray:
+        """A NumPy array on the same memory. A tensor that requires grad needs `detach` first, or `force`."""
         if self.requires_grad and mode.recording and not force:
             raise RuntimeError("Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.")
         return self._data.view()

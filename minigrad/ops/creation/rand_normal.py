@@ -51,12 +51,14 @@ def insist(condition: Any, message: str) -> None:
 def rand(
     *sizes: Any, size: Sequence[int] | None = None, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
+    """Random numbers, uniform on [0, 1)."""
     result = np.empty(new_shape(sizes, size), chosen_dtype(options))
     return finish(_uniform(result, 0.0, 1.0, generator).reshape(result.shape), options)
 
 
 @op
 def rand_like(input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
+    """`rand`, in the shape and type of `input`."""
     result = blank_like(input, options)
     return finish(lay_out(result, _uniform(result, 0.0, 1.0, generator)), options)
 
@@ -65,6 +67,7 @@ def rand_like(input: Tensor, *, generator: Generator | None = None, **options: U
 def uniform(
     input: Tensor, start: Any = 0.0, to: Any = 1.0, *, generator: Generator | None = None, **named: Any
 ) -> Tensor:
+    """Draws that are uniform between a lower bound and `to`, by default on [0, 1)."""
     low, high = number(lower_bound(start, named)), number(to)
     insist(low <= high, f"uniform_ expects to return a [from, to) range, but found from={low} > to={high}")
     require_float(input._data, "check_uniform_bounds")
@@ -101,18 +104,21 @@ def _uniform(like: Array, low: float, high: float, generator: Generator | None) 
 def randn(
     *sizes: Any, size: Sequence[int] | None = None, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
+    """Random numbers from the normal distribution with mean 0 and variance 1."""
     result = np.empty(new_shape(sizes, size), chosen_dtype(options))
     return finish(_normal(result, 0.0, 1.0, generator).reshape(result.shape), options)
 
 
 @op
 def randn_like(input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
+    """`randn`, in the shape and type of `input`."""
     result = blank_like(input, options)
     return finish(lay_out(result, _normal(result, 0.0, 1.0, generator)), options)
 
 
 @method
 def normal_fill(input: Tensor, mean: Any = 0.0, std: Any = 1.0, *, generator: Generator | None = None) -> Tensor:
+    """Draws from the normal distribution with this mean and standard deviation."""
     return overwritten(_NORMAL[0], input, _normal(input._data, number(mean), number(std), generator))
 
 
@@ -125,6 +131,7 @@ def normal(
     generator: Generator | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
+    """mean + std · z for standard normal z. Either may be a tensor; two numbers need a `size`."""
     tensors: list[Any] = [each for each in (mean, std) if isinstance(each, TensorBase)]
     if size is not None or not tensors:
         result = np.empty(new_shape((), size), chosen_dtype(options))
@@ -162,6 +169,7 @@ def _normal(like: Array, mean: float, std: float, generator: Generator | None) -
 
 @method
 def exponential(input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+    """Draws with the density λ exp(-λx), for x ≥ 0."""
     insist(lambd > 0, f"exponential_ expects lambda > 0.0, but found lambda={lambd}")
     insist(input._data.dtype.kind == "f", "Exponential distribution is continuous: dtype must be a floating point")
     uniform = chosen_generator(generator)._uniform(input._data.size)
@@ -170,6 +178,7 @@ def exponential(input: Tensor, lambd: float = 1.0, *, generator: Generator | Non
 
 @method
 def cauchy(input: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+    """Draws with the density σ / (π ((x - median)² + σ²))."""
     insist(sigma > 0, f"cauchy_ expects sigma > 0.0, but found sigma={sigma}")
     insist(input._data.dtype.kind == "f", "Cauchy distribution is continuous: dtype must be a floating point")
     uniform = chosen_generator(generator)._uniform(input._data.size)
@@ -178,6 +187,7 @@ def cauchy(input: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator:
 
 @method
 def geometric(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
+    """Draws of the number of trials up to the first success: P(k) = (1 - p)^(k - 1) p, for k ≥ 1."""
     insist(0 < p < 1, f"geometric_ expects p to be in (0, 1), but got p={p}")
     uniform = chosen_generator(generator)._uniform(input._data.size)
     return overwritten(_GEOMETRIC, input, np.ceil(np.log(uniform) / math.log1p(-p)))
@@ -185,6 +195,7 @@ def geometric(input: Tensor, p: float, *, generator: Generator | None = None) ->
 
 @method
 def log_normal(input: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: Generator | None = None) -> Tensor:
+    """Draws of exp(z), where z is normal with this mean and standard deviation."""
     insist(std > 0, f"log_normal_ expects std > 0.0, but found std={std}")
     require_float(input._data, "log_normal_cpu")
     normals = chosen_generator(generator)._normal_in_pairs(input._data.size)

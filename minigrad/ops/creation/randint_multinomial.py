@@ -20,6 +20,7 @@ _RANDOM, _BERNOULLI, (_POISSON,) = draw_nodes("Random", 3), draw_nodes("Bernoull
 def randint(
     low: Any = 0, high: Any = None, size: Any = None, *, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
+    """Random integers from `low` (0 if left out) to high - 1, all equally likely."""
     if size is None:
         low, high, size = 0, low, high
     elif high is None:
@@ -36,6 +37,7 @@ def randint(
 def randint_like(
     input: Tensor, low: Any = 0, high: Any = None, *, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
+    """`randint`, in the shape and type of `input`."""
     result = blank_like(input, options)
     low, high = (0, low) if high is None else (low, high)
     return finish(lay_out(result, _integers(result, low, high, generator)), options)
@@ -116,6 +118,7 @@ def _swap_all_at_once(partners: Array) -> Array:
 
 @op
 def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
+    """1 with the probability that each entry gives (or with `p`), and otherwise 0."""
     result = np.empty(input._data.shape, input._data.dtype)
     lay_out(result, _coins(result, input if p is None else p, generator))
     return record(_BERNOULLI[0], result, (input,)) if p is None else record(NoDerivative, result, (input,), "bernoulli")
@@ -123,6 +126,7 @@ def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | N
 
 @method
 def bernoulli_fill(input: Tensor, p: Operand = 0.5, *, generator: Generator | None = None) -> Tensor:
+    """Draws that are 1 with probability `p`, and otherwise 0."""
     values = _coins(input._data, p, generator)
     if isinstance(p, TensorBase):
         return overwritten(_BERNOULLI[1], input, values, p)
@@ -158,6 +162,7 @@ def multinomial(
     generator: Generator | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
+    """Draw `num_samples` indices from each row, with chances in proportion to its entries."""
     weights, count, source = input._data, as_integer(num_samples), chosen_generator(generator)
     if options.keys() - {"dtype"} or chosen_dtype(options, dtypes.INT64) != dtypes.INT64:  # the type of `out`
         raise RuntimeError(f"multinomial expects Long tensor out and no other options, but got {options}")
@@ -189,6 +194,7 @@ def multinomial(
 
 @op
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """A count for each rate λ in `input`: P(k) = λ^k exp(-λ) / k!."""
     rates, source = input._data, chosen_generator(generator)
     require_float(rates, "poisson_cpu")
     insist((rates >= 0).all(), "invalid Poisson rate, expected rate to be non-negative")

@@ -13,6 +13,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
+    """A new leaf tensor with a copy of `data`: a number, nested lists, an array or a tensor."""
     if isinstance(data, TensorBase):
         warnings.warn(
             "To copy construct from a tensor, it is recommended to use sourceTensor.detach().clone().", stacklevel=3
@@ -126,6 +127,7 @@ def _refuse_array(data: Array) -> None:
 
 @op
 def from_numpy(ndarray: np.ndarray) -> Tensor:
+    """A tensor on the array's own memory, so that a write to either shows in both."""
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"expected np.ndarray (got {type(ndarray).__name__})")
     if not ndarray.dtype.isnative:
@@ -147,11 +149,13 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
 
 @op
 def from_dlpack(ext_tensor: Any) -> Tensor:
+    """A tensor on the memory of another library's array, through the DLPack protocol."""
     return from_numpy(np.from_dlpack(ext_tensor))
 
 
 @op
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) -> Tensor:
+    """`data` as a tensor. Unlike `tensor`, it keeps a tensor's history, and copies only if it must."""
     devices.require_cpu(device)
     if isinstance(data, np.ndarray) and (dtype is None or data.dtype in dtypes.BY_NUMPY):
         data = from_numpy(data)
@@ -164,6 +168,7 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) 
 def frombuffer(
     buffer: Any, *, dtype: dtypes.dtype, count: int = -1, offset: int = 0, requires_grad: bool = False
 ) -> Tensor:
+    """A 1-D tensor on the memory of a buffer: `count` entries, from `offset` bytes in."""
     data = np.frombuffer(buffer, dtypes.to_numpy(dtype), count, offset)
     if not data.size:
         raise ValueError("both buffer length (after the offset) and count must not be 0")
@@ -179,6 +184,7 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool | None = None,
 ) -> Tensor:
+    """A tensor from a tensor, array, buffer or list, on the same memory where it can be and `copy` allows."""
     if isinstance(obj, bytes | bytearray | memoryview | array.array):
         obj = frombuffer(obj, dtype=dtype or dtypes.get_default_dtype())
     result = as_tensor(obj, dtype, device)
@@ -191,4 +197,5 @@ def asarray(
 
 @op
 def is_tensor(obj: Any) -> bool:
+    """Whether `obj` is a Tensor."""
     return isinstance(obj, TensorBase)

@@ -8,11 +8,13 @@ from minigrad.ops.toolkit import *
 
 @op
 def zeros(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+    """A tensor of zeros: ``zeros(2, 3)`` or ``zeros((2, 3))``."""
     return finish(np.zeros(new_shape(sizes, size), chosen_dtype(options)), options)
 
 
 @op
 def empty(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+    """A tensor to be filled later: do not rely on its values."""
     if options.get("memory_format") is formats.preserve_format:
         raise RuntimeError("unsupported memory format Preserve")
     return zeros(*sizes, size=size, **options)  # fresh zeros cost no more, and keep runs repeatable
@@ -20,11 +22,13 @@ def empty(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Opti
 
 @op
 def ones(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+    """A tensor of ones: ``ones(2, 3)`` or ``ones((2, 3))``."""
     return _filled(np.empty(new_shape(sizes, size), chosen_dtype(options)), 1, options)
 
 
 @op
 def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
+    """A tensor with `fill_value` in every entry, whose type by default follows from that value."""
     kind = chosen_dtype(options, dtypes.of_number(number(fill_value)))
     return _filled(np.empty(new_shape((size,)), kind), fitting(fill_value, kind), options)
 
@@ -36,6 +40,7 @@ def _filled(data: Array, value: float, options: Options) -> Tensor:
 
 @op
 def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
+    """`full`, in the shape and type of `input`."""
     data = blank_like(input, options)
     return _filled(data, fitting(fill_value, data.dtype), options)
 
@@ -47,16 +52,19 @@ def blank_like(input: Tensor, options: Options) -> Array:
 
 @op
 def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """Zeros, in the shape and type of `input`."""
     return _filled(blank_like(input, options), 0, options)
 
 
 @op
 def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """Ones, in the shape and type of `input`."""
     return _filled(blank_like(input, options), 1, options)
 
 
 @op
 def empty_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """`empty`, in the shape and type of `input`."""
     return zeros_like(input, **options)
 
 
@@ -74,10 +82,12 @@ new_zeros = of_same_dtype(zeros)
 
 @op
 def scalar_tensor(s: Operand, **options: Unpack[Options]) -> Tensor:
+    """A number as a 0-d tensor, of the default float type unless told otherwise."""
     kind = chosen_dtype(options)
     return finish(np.array(fitting(s, kind), kind), options)
 
 
 @op
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
+    """An n × m matrix (square without `m`) with ones on the diagonal and zeros elsewhere."""
     return finish(np.eye(*new_shape((n, n if m is None else m)), dtype=chosen_dtype(options)), options)

@@ -14,6 +14,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
+    """Pick entries along `dim`. For a matrix and dim=1, result[i, j] = input[i, index[i, j]]."""
     if sparse_grad:
         raise NotImplementedError("minigrad does not support the argument 'sparse_grad' of gather()")
     data = input._data
@@ -55,6 +56,7 @@ def check_indices(index: Array, dim: int, size: int, name: str, error: type[Exce
 
 @op
 def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    """`gather` with broadcasting, for the indices from `argsort` or `argmax`. Without `dim`, both are flattened."""
     if indices._data.dtype != dtypes.INT64:
         raise RuntimeError(f"torch.take_along_dim(): dtype of indices should be Long but got {indices.dtype}")
     if dim is None:
@@ -86,6 +88,7 @@ def scatter(
     value: Number | None = None,
     reduce: str | None = None,
 ) -> Tensor:
+    """The reverse of `gather`. For a matrix and dim=1, result[i, index[i, j]] = src[i, j]."""
     source: Any = value if src is None else src
     if reduce not in (None, "add", "multiply"):
         raise RuntimeError("reduce argument must be either add or multiply.")
@@ -148,6 +151,7 @@ class ScatterWithoutDerivative(Node, name="NotImplemented"):
 @op
 @widened
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """`scatter` that adds, so repeats pile up. For dim=1, result[i, index[i, j]] += src[i, j]."""
     same_dtype(input._data, src._data)
     dim, values = _checked_dim(input._data, dim, index, "scatter_add"), _used_part(input._data, index._data, src)
     result = index_kernels.scatter_add_(contiguous_destination(input), dim, index._data, values)
@@ -164,6 +168,7 @@ class ScatterAddBackward0(Node):
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
+    """`scatter` that combines what lands on one place by "sum", "prod", "mean", "amax" or "amin"."""
     return reduce_into(ScatterReduceBackward0, input, dim, index, src, reduce, include_self)
 
 
@@ -242,6 +247,7 @@ class ScatterReduceBackward0(Node):
 
 @op
 def take(input: Tensor, index: Tensor) -> Tensor:
+    """The entries at `index` in the flattened tensor, in the shape of `index`."""
     source, key = index_kernels.locate(input._data, _flat_positions(input._data, index._data, "take"))
     return record(TakeBackward0, source[key].reshape(index._data.shape), (input,), input, index)
 
@@ -261,6 +267,7 @@ class TakeBackward0(Node):
 
 @op
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    """The reverse of `take`: `source` goes to (or, with `accumulate`, is added at) the flat positions `index`."""
     same_dtype(input._data, source._data)
     positions, values = _flat_positions(input._data, index._data, "put"), source._data.reshape(-1)
     if values.size != positions.size:

@@ -19,6 +19,7 @@ Indices = Sequence["Tensor | None"]  # one entry for each dim, where None takes 
 
 @watchable
 def getitem(input: Tensor, key: Any) -> Tensor:
+    """``input[key]``: a view for integers, slices, None and ``...``; a copy once a mask or list of indices is used."""
     if type(key) is int and input._data.ndim:
         return select_along(input, 0, key, 0)
     if type(key) is slice and input._data.ndim:
@@ -33,6 +34,7 @@ def getitem(input: Tensor, key: Any) -> Tensor:
 
 @watchable
 def setitem(input: Tensor, key: Any, value: Operand) -> None:
+    """``input[key] = value``, where the value broadcasts to the part that is chosen."""
     if not isinstance(value, TensorBase):
         if not isinstance(value, int | float | np.number):
             raise TypeError(f"can't assign a {type(value).__name__} to a {input.type()}")
@@ -66,6 +68,7 @@ def setitem(input: Tensor, key: Any, value: Operand) -> None:
 
 
 def delitem(input: Tensor, key: Any) -> None:
+    """``del input[key]``, which is always an error."""
     raise TypeError("Tensor does not support deleting items")
 
 
@@ -228,6 +231,7 @@ class IndexBackward0(Node):
 
 @op
 def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
+    """The tensor after ``input[indices] = values``. With `accumulate` they are added, and repeats pile up."""
     source = values._data
     # NumPy writes through a mask of the whole tensor several times faster than through the positions where it is true.
     mask = indices[0]._data if len(indices) == 1 and indices[0] is not None and not accumulate else None

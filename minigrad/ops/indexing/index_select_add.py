@@ -10,6 +10,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """A copy of the slices along `dim` that `index` lists. For dim=0, result[i] = input[index[i]]."""
     data = input._data
     dim = wrap_dim(dim, data.ndim)
     chosen = _vector(data, dim, index._data, "index_select", RuntimeError if dim else IndexError)
@@ -39,6 +40,7 @@ class IndexSelectBackward0(Node):
 @op
 @widened
 def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1) -> Tensor:
+    """Add slices along `dim`; repeats pile up. For dim=0, result[index[i]] += alpha · source[i]."""
     dim = wrap_dim(dim, input._data.ndim)
     values = _slices(input._data, dim, index._data, source._data, "index_add")
     if alpha != 1:
@@ -79,6 +81,7 @@ def _read_slices(xp: Ops, grad: Value, dim: int, index: Value, source: Value) ->
 
 @op
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """Replace slices along `dim`. For dim=0, result[index[i]] = source[i]."""
     dim = wrap_dim(dim, input._data.ndim)
     values = _slices(input._data, dim, index._data, source._data, "index_copy")
     result = _overwrite(contiguous_destination(input), dim, index._data, values)
@@ -99,6 +102,7 @@ class IndexCopyBackward0(Node):
 
 @op
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
+    """Set the slices along `dim` that `index` lists to `value`."""
     data = input._data
     dim = wrap_dim(dim, data.ndim)
     if index._data.dtype != dtypes.INT64:
@@ -128,6 +132,7 @@ class IndexFillBackward1(Node):
 def index_reduce(
     input: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
+    """`index_add` with another way to combine: "prod", "mean", "amax" or "amin"."""
     if reduce not in ("prod", "mean", "amax", "amin"):
         raise RuntimeError(f"index_reduce(): Expected reduce to be one of prod, mean, amax or amin but got {reduce}.")
     dim = wrap_dim(dim, input._data.ndim)

@@ -13,6 +13,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
+    """A grid of coordinates for each vector: the k-th varies along dimension k. "xy" swaps the first two."""
     axes = listed(tensors)
     if not axes:
         raise RuntimeError("meshgrid expects a non-empty TensorList")
@@ -34,6 +35,7 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
 
 @op
 def cartesian_prod(*tensors: Tensor) -> Tensor:
+    """Every way to take one entry from each vector, a row for each."""
     _require_vectors(*tensors)
     if len(tensors) == 1:
         return tensors[0]
@@ -48,6 +50,7 @@ def _require_vectors(*tensors: Tensor) -> None:
 
 @op
 def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    """Every way to choose `r` entries of a vector, a row for each."""
     _require_vectors(input)
     if r < 0:
         raise RuntimeError(f"Expect a non-negative number, but got {r}")
@@ -62,6 +65,7 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
 
 @op
 def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """Positions in a flattened tensor of this shape as coordinates: one tensor for each dimension."""
     if indices._data.dtype.kind not in "iu":
         raise TypeError(f"expected 'indices' to be integer dtype, but got {indices.dtype}")
     shape, flat = integers((shape,)), indices._data.astype(np.int64)

@@ -8,6 +8,10 @@ from minigrad.ops.toolkit import *
 
 @elementwise
 def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None) -> Any:
+    """`input` where the condition holds, and `other` elsewhere.
+
+    Given the condition alone, the indices at which it holds: one tensor for each dimension.
+    """
     if input is None and other is None:
         return tuple(wrap(index.astype(np.int64)) for index in np.atleast_1d(condition._data).nonzero())
     if condition._data.dtype.kind not in "bu":
@@ -27,11 +31,13 @@ class WhereBackward0(Node):
 
 @watchable
 def where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
+    """This tensor where the condition holds, and `other` elsewhere."""
     return where(condition, input, other)
 
 
 @op
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    """`value` where the mask is True, and the input elsewhere."""
     data = input._data
     result = kernels.masked_fill(data, _booleans(mask, "masked_fill"), filler(value, data.dtype, "masked_fill"))
     if isinstance(value, TensorBase) and data.dtype.kind == "f":
@@ -57,6 +63,7 @@ class MaskedFillBackward1(Node):
 
 @op
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    """The entries where the mask is True, copied into a 1-D tensor."""
     data, chosen = _spread_out(input._data, _booleans(mask, "masked_select"))
     return record(MaskedSelectBackward0, data[chosen], (input,), input, mask)
 
@@ -72,6 +79,7 @@ class MaskedSelectBackward0(Node):
 
 @op
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """Fill the places where the mask is True with the entries of `source`, one after another."""
     same_dtype(input._data, source._data)
     data, chosen = _spread_out(input._data, _booleans(mask, "masked_scatter"))
     count = np.count_nonzero(chosen)
@@ -91,6 +99,7 @@ class MaskedScatterBackward0(Node):
 
 @op
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """The indices of the entries that are not 0: a row for each or, `as_tuple`, a tensor for each dimension."""
     data = input._data
     columns = np.array((data if data.ndim else data[None]).nonzero(), np.int64)
     return tuple(map(wrap, columns)) if as_tuple else wrap(columns[: data.ndim].T)
@@ -98,4 +107,5 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
 
 @op
 def argwhere(input: Tensor) -> Tensor:
+    """The indices of the entries that are not 0, a row for each."""
     return nonzero(input)

@@ -18,6 +18,7 @@ _PRODUCT_ABOVE["donot_use_mm_for_euclid_dist"] = 2**63
 @op
 @widened
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary") -> Tensor:
+    """The distance between every pair of rows: result[i, j] = ‖x1[i] - x2[j]‖ in the p-norm."""
     a, b = x1._data, x2._data
     if compute_mode not in _PRODUCT_ABOVE:
         raise ValueError(f"{compute_mode} is not a valid value for compute_mode")

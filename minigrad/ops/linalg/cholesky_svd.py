@@ -9,11 +9,13 @@ from minigrad.ops.toolkit import *
 
 @method
 def linalg_cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
+    """The lower triangular L with A = L Lᵀ, for a symmetric positive definite A. With `upper`, Lᵀ."""
     return _cholesky(LinalgCholeskyExBackward0, input, upper)
 
 
 @op
 def cholesky(input: Tensor, upper: bool = False) -> Tensor:
+    """The older spelling of `linalg.cholesky`: the lower triangular L with A = L Lᵀ or, with `upper`, Lᵀ."""
     warnings.warn("torch.cholesky is deprecated in favor of torch.linalg.cholesky.", stacklevel=3)
     return _cholesky(CholeskyBackward0, input, upper)
 
@@ -46,6 +48,7 @@ def mirrored(xp: Ops, square: Value) -> Value:
 
 @method
 def linalg_svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> return_types.Fields:
+    """U, S and Vh with A = U diag(S) Vh: orthonormal columns, falling singular values, orthonormal rows."""
     if driver is not None:
         raise RuntimeError("torch.linalg.svd: keyword argument `driver=` is only supported on CUDA inputs")
     U, S, Vh = singular_values(matrices(A, "linalg.svd", square=False), full_matrices=full_matrices)
@@ -87,6 +90,7 @@ def gaps(xp: Ops, values: Value) -> Value:
 
 @op
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> return_types.Fields:
+    """U, S and V with A = U diag(S) Vᵀ. `linalg.svd` is newer, and returns Vᵀ instead."""
     U, S, Vh = linalg_svd(input, not (some and compute_uv))
     if compute_uv:
         return return_types.svd((U, S, adjoint(Vh)))
@@ -102,6 +106,7 @@ def pinv(
     atol: Operand | None = None,
     rtol: Operand | None = None,
 ) -> Tensor:
+    """The pseudoinverse V diag(1 / S) Uᵀ, in which singular values below the tolerance are left out."""
     data = matrices(input, "linalg.pinv", square=False)
     U, S, Vh = singular_values(symmetric(input, "linalg.pinv") if hermitian else data, full_matrices=False)
     kept = significant(S, data, atol, rtol if rcond is None else rcond)
@@ -141,4 +146,5 @@ def through_pinv(grad: Value, A: Value, P: Value) -> Value:
 
 @op
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
+    """`linalg.pinv`, leaving out singular values below `rcond` times the largest."""
     return pinv(input, rcond)

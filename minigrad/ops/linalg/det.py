@@ -9,6 +9,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def det(input: Tensor) -> Tensor:
+    """The determinant of each square matrix."""
     result = np.linalg.det(matrices(input, "linalg.det"))
     return record(LinalgDetBackward0, result, (input,), input, result)
 
@@ -38,6 +39,7 @@ def _cofactors(xp: Ops, A: Value) -> Value:
 
 @op
 def slogdet(input: Tensor) -> return_types.Fields:
+    """The sign of the determinant and log |det|, which stays finite where the determinant would overflow."""
     sign, logarithm = np.linalg.slogdet(matrices(input, "linalg.slogdet"))
     return return_types.slogdet(record_many(LinalgSlogdetBackward0, (sign, logarithm), (input,), input, sign))
 
@@ -75,5 +77,6 @@ def _eliminated(A: Tensor) -> Tensor:
 
 @op
 def logdet(input: Tensor) -> Tensor:
+    """log(det A): NaN for a negative determinant, and -inf for 0."""
     sign, logarithm = slogdet(input)
     return where(sign == -1, math.nan, logarithm)

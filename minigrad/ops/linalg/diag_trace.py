@@ -10,6 +10,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """A view of the entries [i, i + offset] of `dim1` and `dim2`, as a new last dimension."""
     data = input._data
     return record_view(DiagonalBackward0, _diagonal(data, offset, dim1, dim2), input, data.shape, offset, dim1, dim2)
 
@@ -43,6 +44,7 @@ def diagonal_backward(grad_output: Array, shape: Sequence[int], offset: int, dim
 
 @op
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """The reverse of `diagonal`: matrices of zeros with the last dimension laid along a diagonal."""
     data, shape = input._data, list(input._data.shape[:-1])
     for dim in sorted(wrap_dim(dim, data.ndim + 1) for dim in (dim1, dim2)):
         shape.insert(dim, input.size(-1) + abs(offset))
@@ -55,6 +57,7 @@ class DiagEmbedBackward0(DiagonalBackwardBackward0):
 
 @op
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
+    """Of a vector, the matrix with it on a diagonal; of a matrix, a copy of that diagonal."""
     data = input._data
     if data.ndim == 1:
         return diag_embed(input, diagonal)
@@ -69,11 +72,13 @@ class DiagonalBackward0_copy(DiagonalBackward0):
 
 @op
 def diagflat(input: Tensor, offset: int = 0) -> Tensor:
+    """The matrix with the flattened input on a diagonal."""
     return diag_embed(ravel(input), offset)
 
 
 @op
 def trace(input: Tensor) -> Tensor:
+    """Σ A[i, i], the sum of a matrix's diagonal."""
     data = input._data
     if data.ndim != 2:
         raise RuntimeError(f"trace: expected a matrix, but got tensor with dim {data.ndim}")
@@ -88,6 +93,7 @@ class TraceBackward0(Node):
 
 @method
 def fill_diagonal_(input: Tensor, fill_value: Number, wrap: bool = False) -> Tensor:
+    """Write `fill_value` along the main diagonal. With `wrap`, it starts again further down a tall matrix."""
     shape = input._data.shape
     if len(shape) < 2:
         raise RuntimeError("dimensions must larger than 1")
@@ -102,6 +108,7 @@ def fill_diagonal_(input: Tensor, fill_value: Number, wrap: bool = False) -> Ten
 
 @op
 def block_diag(*tensors: Tensor) -> Tensor:
+    """One matrix with the given ones along its diagonal, corner to corner, and zeros elsewhere."""
     arrays = [tensor._data for tensor in tensors]
     keys, rows, columns = [], 0, 0
     for array in arrays:

@@ -25,6 +25,11 @@ LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 @op
 def einsum(*args: Any) -> Tensor:
+    """Sums of products, written with a letter for each dimension: ``einsum("ij,jk->ik", a, b)`` is ``a @ b``.
+
+    Dimensions with the same letter line up, a letter that is not after the arrow is summed over, and ``...`` stands for
+    batch dimensions.
+    """
     if len(args) < 2:
         raise ValueError("einsum(): must specify the equation string and at least one operand")
     equation, operands = _from_sublists(args) if isinstance(args[0], TensorBase) else (args[0], args[1:])

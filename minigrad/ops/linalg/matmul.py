@@ -14,6 +14,7 @@ from minigrad.ops.toolkit import *
 @op
 @widened
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
+    """The product of two matrices, result[i, k] = Σⱼ input[i, j] mat2[j, k]. Only `matmul` broadcasts."""
     return record(MmBackward0, _matrix_product(input._data, mat2._data), (input, mat2), input, mat2)
 
 
@@ -71,6 +72,7 @@ def _right_grad(xp: Ops, grad: Value, left: Value, right: Node) -> Value:
 @op
 @widened
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """beta · input + alpha · (mat1 @ mat2)."""
     result = add_to_product(input._data, _matrix_product(mat1._data, mat2._data, _ADDMM_DTYPES), beta, alpha)
     if beta == alpha == 1:
         return record(AddmmBackward0, result, (input, mat1, mat2), mat1, mat2)
@@ -111,6 +113,7 @@ def _times(xp: Ops, grad: Value, factor: float) -> Value:
 @op
 @widened
 def mv(input: Tensor, vec: Tensor) -> Tensor:
+    """A matrix times a vector: result[i] = Σⱼ input[i, j] vec[j]."""
     return record(MvBackward0, _vector_product(input._data, vec._data), (input, vec), input, vec)
 
 
@@ -133,6 +136,7 @@ class MvBackward0(Node):
 @op
 @widened
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """beta · input + alpha · (mat @ vec)."""
     result = add_to_product(input._data, _vector_product(mat._data, vec._data), beta, alpha)
     return record(AddmvBackward0, result, (input, mat, vec), mat, vec, beta, alpha)
 
@@ -147,6 +151,7 @@ class AddmvBackward0(Node):
 
 @op
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    """Every product of two vectors' entries: result[i, j] = input[i] vec2[j]."""
     _check_vectors(input._data, vec2._data)
     return mul(reshape(input, (input._data.size, 1)), vec2)
 
@@ -154,6 +159,7 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
 @op
 @widened
 def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """beta · input + alpha · outer(vec1, vec2)."""
     addend, a, b = promote_all(input, vec1, vec2)
     _check_vectors(a, b)
     result = add_to_product(addend, a[:, None] * b, beta, alpha)
@@ -177,6 +183,7 @@ class AddrBackward0(Node):
 @op
 @widened
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
+    """Σ input[i] tensor[i], for two vectors of one length."""
     return record(DotBackward0, _dot_product(input._data, tensor._data), (input, tensor), input, tensor)
 
 
@@ -203,6 +210,7 @@ class DotBackward0(MulBackward0):
 @op
 @widened
 def vdot(input: Tensor, other: Tensor) -> Tensor:
+    """The same as `dot`, since there are no complex numbers to conjugate."""
     return record(VdotBackward0, _dot_product(input._data, other._data), (input, other), input, other)
 
 
@@ -213,6 +221,7 @@ class VdotBackward0(MulBackward0):
 @op
 @widened
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
+    """A batch of matrix products: (b, n, m) and (b, m, p) give (b, n, p)."""
     return record(BmmBackward0, batch_product(input._data, mat2._data), (input, mat2), input, mat2)
 
 
@@ -238,6 +247,7 @@ class BmmBackward0(Node):
 @op
 @widened
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """beta · input + alpha · bmm(batch1, batch2)."""
     result = add_to_product(input._data, batch_product(batch1._data, batch2._data), beta, alpha)
     return record(BaddbmmBackward0, result, (input, batch1, batch2), batch1, batch2, beta, alpha)
 
@@ -255,6 +265,7 @@ class BaddbmmBackward0(Node):
 @op
 @widened
 def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """beta · input + alpha · Σᵢ batch1[i] @ batch2[i]."""
     result = add_to_product(input._data, kernels.sum(batch_product(batch1._data, batch2._data), 0), beta, alpha)
     return record(AddbmmBackward0, result, (input, batch1, batch2), batch1, batch2, beta, alpha)
 
@@ -265,6 +276,10 @@ class AddbmmBackward0(BaddbmmBackward0):
 
 @op
 def matmul(input: Tensor, other: Tensor) -> Tensor:
+    """``input @ other``: the matrix product of the last two dimensions, while the others broadcast.
+
+    A vector counts as a row on the left and as a column on the right, and that dimension is dropped from the result.
+    """
     ranks = input._data.ndim, other._data.ndim
     if ranks == (2, 2):
         return mm(input, other)

@@ -50,6 +50,7 @@ def identity(xp: Ops, like: Value) -> Value:
 
 @method
 def inv(A: Tensor) -> Tensor:
+    """A⁻¹ for each square matrix. For A⁻¹ B, `solve` is faster and more accurate."""
     failure = "linalg.inv: The inversion could not be completed because the input matrix is singular."
     result = by_columns(lapack(failure, np.linalg.inv, matrices(A, "linalg.inv")))
     return record(LinalgInvExBackward0, result, (A,), result)
@@ -62,6 +63,7 @@ class LinalgInvExBackward0(Node):
 
 @op
 def inverse(input: Tensor) -> Tensor:
+    """A⁻¹ for each square matrix, as `linalg.inv`."""
     return inv(input)
 
 
@@ -109,6 +111,7 @@ def _matrix_grad(through: Value, solution: Value, left: bool) -> Value:
 def solve_triangular(
     input: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:
+    """The X with A X = B (X A = B unless `left`), reading only one triangle of A."""
     a, b = _system(matrices(input, "linalg.solve_triangular"), B._data, left, "linalg.solve_triangular")
     if unitriangular:
         a = np.where(np.eye(a.shape[-1], dtype=bool), 1, a)
@@ -168,6 +171,7 @@ def _factor_grad(grad: Value, factor: Value, upper: bool) -> Value:
 
 @op
 def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
+    """A⁻¹ from the Cholesky factor of A: (L Lᵀ)⁻¹ or, with `upper`, (Uᵀ U)⁻¹."""
     factor = matrices(input, "cholesky_inverse")
     if not factor.diagonal(0, -2, -1).all():
         raise LinAlgError("cholesky_inverse: The inversion could not be completed because the input is singular.")
@@ -182,6 +186,7 @@ class CholeskyInverseBackward0(Node):
 
 @op
 def matrix_power(input: Tensor, n: int) -> Tensor:
+    """Aⁿ, the product of n copies of a square matrix, or of its inverse if n is negative."""
     data, (n,) = matrices(input, "linalg.matrix_power", floats=False), integers((n,))
     if n == 0:
         return copy_(clone(input), wrap(np.eye(data.shape[-1], dtype=data.dtype)))

@@ -13,6 +13,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
+    """Multiply and sum over the last `dims` dimensions of `a` and the first of `b`, or over two lists of them."""
     same_dtype(a._data, b._data)
     left, right = _paired_dims(dims, a._data.ndim, b._data.ndim)
     depth = 1
@@ -59,6 +60,7 @@ def _paired_dims(dims: Any, first: int, second: int) -> tuple[list[int], list[in
 
 @op
 def inner(input: Tensor, other: Tensor) -> Tensor:
+    """Dot products along the last dimensions: result[i, j] = Σₖ input[i, k] other[j, k]."""
     a, b = input._data.shape, other._data.shape
     if not (a and b):
         return mul(input, other)
@@ -82,6 +84,7 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
 @op
 @widened
 def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross product of 3-vectors along `dim`, by default the first dimension of size 3."""
     a, b = input._data, other._data
     same_dtype(a, b)
     if dim is None:

@@ -8,12 +8,14 @@ from minigrad.ops.toolkit import *
 
 @op
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """The lower triangle: entries [i, j] with j - i ≤ diagonal stay, and the rest become 0."""
     result = kernels.masked_fill(input._data, _above(_matrix_size(input, "tril"), diagonal), 0)
     return record(TrilBackward0, result, (input,), diagonal)
 
 
 @op
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """The upper triangle: entries [i, j] with j - i ≥ diagonal stay, and the rest become 0."""
     result = kernels.masked_fill(input._data, ~_above(_matrix_size(input, "triu"), diagonal - 1), 0)
     return record(TriuBackward0, result, (input,), diagonal)
 
@@ -43,11 +45,13 @@ class TriuBackward0(Node):
 
 @op
 def tril_indices(row: int, col: int, offset: int = 0, **options: Unpack[Options]) -> Tensor:
+    """Where the lower triangle of a row × col matrix lies, as a 2 × N tensor: rows, then columns."""
     mask = ~_above(new_shape((row, col)), offset)
     return finish(np.array(mask.nonzero(), chosen_dtype(options, dtypes.INT64)), options)
 
 
 @op
 def triu_indices(row: int, col: int, offset: int = 0, **options: Unpack[Options]) -> Tensor:
+    """Where the upper triangle of a row × col matrix lies, as a 2 × N tensor: rows, then columns."""
     mask = _above(new_shape((row, col)), offset - 1)
     return finish(np.array(mask.nonzero(), chosen_dtype(options, dtypes.INT64)), options)

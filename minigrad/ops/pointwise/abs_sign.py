@@ -7,6 +7,7 @@ from minigrad.ops.toolkit import *
 
 @elementwise
 def abs(input: Tensor) -> Tensor:
+    """|x|. Its gradient at 0 is 0."""
     if input._data.dtype.kind == "b":
         require_float(input._data, "abs_cpu")
     return record(AbsBackward0, np.abs(input._data), (input,), input)
@@ -19,6 +20,7 @@ class AbsBackward0(Node):
 
 @elementwise
 def sign(input: Tensor) -> Tensor:
+    """-1, 0 or 1, as x is negative, zero or positive."""
     return record(SignBackward0, kernels.sign(input._data), (input,))
 
 
@@ -31,6 +33,7 @@ absolute = abs
 
 @elementwise
 def sgn(input: Tensor) -> Tensor:
+    """The same as `sign`, since there are no complex numbers."""
     return record(SgnBackward0, kernels.sign(input._data), (input,))
 
 
@@ -40,6 +43,7 @@ class SgnBackward0(FlatBackward):
 
 @elementwise
 def copysign(input: Tensor, other: Operand) -> Tensor:
+    """|input| with the sign of `other`."""
     require_tensor(input)
     result = np.copysign(*promote_all(input, other, to_float=True))
     if isinstance(other, TensorBase):
@@ -59,6 +63,7 @@ class CopysignBackward0(CopysignBackward1):
 
 @elementwise
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """The step function: 0 for x < 0, 1 for x > 0, and `values` at 0."""
     data, at_zero = input._data, values._data
     same_dtype(data, at_zero)
     return without_derivative("heaviside", np.where(data == 0, at_zero, data > 0), input, values)
@@ -66,6 +71,7 @@ def heaviside(input: Tensor, values: Tensor) -> Tensor:
 
 @elementwise
 def nextafter(input: Tensor, other: Tensor) -> Tensor:
+    """The float next to each entry, in the direction of `other`."""
     return record(
         NextafterBackward0, np.nextafter(*float_pair("nextafter", input, other)), (input, other), input, other
     )
@@ -78,6 +84,7 @@ class NextafterBackward0(Node):
 
 @elementwise
 def angle(input: Tensor) -> Tensor:
+    """The angle of x in the complex plane: π if it is negative, and otherwise 0."""
     data = floating(input)
     return record(AngleBackward0, np.where(data == data, (data < 0) * data.dtype.type(np.pi), data), (input,))
 
@@ -88,6 +95,7 @@ class AngleBackward0(FlatBackward):
 
 @op
 def real(input: Tensor) -> Tensor:
+    """The real part, which is all of the tensor."""
     require_tensor(input)
     return input
 

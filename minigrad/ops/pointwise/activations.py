@@ -10,6 +10,7 @@ from minigrad.ops.toolkit import *
 
 @elementwise
 def tanh(input: Tensor) -> Tensor:
+    """(eˣ - e⁻ˣ) / (eˣ + e⁻ˣ), which squashes into (-1, 1). Its derivative is 1 - tanh²."""
     result = np.tanh(floating(input))
     return record(TanhBackward0, result, (input,), result)
 
@@ -33,6 +34,7 @@ def tanh_backward(grad_output: Array, output: Array) -> Array:
 @elementwise
 @widened
 def sigmoid(input: Tensor) -> Tensor:
+    """σ(x) = 1 / (1 + e⁻ˣ), which squashes into (0, 1). Its derivative is σ (1 - σ)."""
     result = kernels.sigmoid(floating(input))
     return record(SigmoidBackward0, result, (input,), result)
 
@@ -56,6 +58,7 @@ def sigmoid_backward(grad_output: Array, output: Array) -> Array:
 
 @elementwise
 def relu(input: Tensor) -> Tensor:
+    """max(x, 0). Its gradient at 0 is 0."""
     data = input._data
     if data.dtype.kind == "b":
         raise RuntimeError("Boolean inputs not supported for relu")
@@ -96,6 +99,7 @@ def leak(values: Value, input: Value, slope: Value) -> Value:
 @elementwise
 @widened
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """x where it is positive, and weight · x elsewhere, with one weight for all or for each channel."""
     data, slopes = input._data, weight._data
     channels = data.shape[1] if data.ndim > 1 else 1
     same_dtype(data, slopes)
@@ -117,6 +121,7 @@ class PreluKernelBackward0(Node):
 
 @elementwise
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """0 where |x| ≤ lambd, and x elsewhere."""
     data, lambd = input._data, number(lambd)
     require_float(data, "hardshrink_cpu")
     return record(HardshrinkBackward0, keep(data, ~(np.abs(data) <= lambd)), (input,), input, lambd)

@@ -11,6 +11,7 @@ from minigrad.ops.toolkit import *
 
 @elementwise
 def neg(input: Tensor) -> Tensor:
+    """-x."""
     if input._data.dtype.kind == "b":
         raise _no_bool("Negation, the `-` operator,")
     return record(NegBackward0, -input._data, (input,))
@@ -24,6 +25,7 @@ class NegBackward0(Node):
 @elementwise
 @widened
 def mul(input: Operand, other: Operand) -> Tensor:
+    """input · other, entry by entry, with broadcasting."""
     a, b = promote(input, other)
     return record(MulBackward0, a * b, (input, other), input, other)
 
@@ -38,6 +40,7 @@ class MulBackward0(Node):
 
 @elementwise
 def add(input: Operand, other: Operand, last: Any = None, *, alpha: Number = 1) -> Tensor:
+    """input + alpha · other, with broadcasting."""
     if last is not None:  # the old order, add(input, alpha, other)
         alpha, other = number(other), last
     a, b = promote(input, other)
@@ -53,6 +56,7 @@ class AddBackward0(Node):
 
 @elementwise
 def sub(input: Operand, other: Operand, last: Any = None, *, alpha: Number = 1) -> Tensor:
+    """input - alpha · other, with broadcasting."""
     if last is not None:
         alpha, other = number(other), last
     a, b = _operands_to_subtract(input, other)
@@ -68,6 +72,7 @@ class SubBackward0(Node):
 
 @op
 def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
+    """other - alpha · input: `sub` with its operands swapped."""
     require_tensor(input)
     return _subtract_from(other, input, alpha)
 
@@ -118,6 +123,7 @@ def _no_bool(what: str) -> RuntimeError:
 @elementwise
 @widened
 def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """input / other, in floats. A `rounding_mode` rounds it towards zero ("trunc") or down ("floor")."""
     a, b = promote(input, other)
     if rounding_mode is not None:
         return record(DivBackward2, _rounded_quotient(a, b, rounding_mode), (input, other))
@@ -160,6 +166,7 @@ def check_divisor(a: Array, b: Array) -> None:
 
 @elementwise
 def reciprocal(input: Tensor) -> Tensor:
+    """1 / x."""
     result = 1 / floating(input)
     return record(ReciprocalBackward0, result, (input,), result)
 
@@ -212,6 +219,7 @@ class DivBackward1(Node):
 
 @op
 def positive(input: Tensor) -> Tensor:
+    """+x: the tensor itself."""
     if input._data.dtype.kind == "b":
         raise _no_bool("The `+` operator")
     return input
@@ -219,6 +227,7 @@ def positive(input: Tensor) -> Tensor:
 
 @elementwise
 def true_divide(input: Operand, other: Operand) -> Tensor:
+    """input / other, in floats even for integers."""
     return div(input, other)
 
 

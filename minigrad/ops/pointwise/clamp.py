@@ -7,6 +7,7 @@ from minigrad.ops.toolkit import *
 
 @elementwise
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    """Move each entry into [min, max]; one bound may be left out. An entry that was moved gets no gradient."""
     if min is None and max is None:
         raise RuntimeError("torch.clamp: At least one of 'min' or 'max' must not be None")
     if isinstance(min, TensorBase | None) and isinstance(max, TensorBase | None):
@@ -59,6 +60,7 @@ class ClampBackward0(ClampBackward1):
 
 @elementwise
 def clamp_min(input: Tensor, min: Operand) -> Tensor:
+    """Raise the entries below `min` to it."""
     if isinstance(min, TensorBase):
         return record(ClampMinBackward1, _between_tensors(input, min, None), (input, min), input, min)
     min = _constant(number(min), input)
@@ -77,6 +79,7 @@ class ClampMinBackward1(Node):
 
 @elementwise
 def clamp_max(input: Tensor, max: Operand) -> Tensor:
+    """Lower the entries above `max` to it."""
     if isinstance(max, TensorBase):
         return record(ClampMaxBackward1, _between_tensors(input, None, max), (input, max), input, max)
     max = _constant(number(max), input)

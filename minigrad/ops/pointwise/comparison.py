@@ -40,11 +40,13 @@ def equals(input: Tensor, other: Any) -> Tensor:
 
 @op
 def equal(input: Tensor, other: Tensor) -> bool:
+    """Whether the two have the same shape and the same entries, as one Python bool."""
     return input._data.shape == other._data.shape and bool(np.equal(*promote(input, other)).all())
 
 
 @elementwise
 def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
+    """Where |input - other| ≤ atol + rtol · |other|."""
     a, b = input._data, other._data
     if a.dtype != b.dtype:
         raise RuntimeError(f"{dtypes.legacy_name(a.dtype)} did not match {dtypes.legacy_name(b.dtype)}")
@@ -58,11 +60,13 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
 
 @op
 def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
+    """Whether |input - other| ≤ atol + rtol · |other| everywhere, as one Python bool."""
     return bool(isclose(input, other, rtol, atol, equal_nan)._data.all())
 
 
 @op
 def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
+    """For each of `elements`, whether it occurs among `test_elements`."""
     if any(getattr(each, "dtype", None) is dtypes.bool for each in (elements, test_elements)):
         raise RuntimeError("Unsupported input type encountered for isin(): Bool")
     values, candidates = promote_all(elements, test_elements)

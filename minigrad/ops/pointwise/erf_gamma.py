@@ -8,6 +8,7 @@ from minigrad.ops.toolkit import *
 
 @elementwise
 def erf(input: Tensor) -> Tensor:
+    """The error function: 2 / √π times the integral of exp(-t²) from 0 to x."""
     return record(ErfBackward0, error_function.erf(floating(input)), (input,), input)
 
 
@@ -20,6 +21,7 @@ class ErfBackward0(Node):
 
 @elementwise
 def erfc(input: Tensor) -> Tensor:
+    """1 - erf(x), accurate also where erf(x) is close to 1."""
     return record(ErfcBackward0, error_function.erfc(floating(input)), (input,), input)
 
 
@@ -29,6 +31,7 @@ class ErfcBackward0(ErfBackward0):
 
 @elementwise
 def erfinv(input: Tensor) -> Tensor:
+    """The inverse of `erf`, on [-1, 1]."""
     return record(ErfinvBackward0, error_function.erfinv(floating(input)), (input,), input)
 
 
@@ -39,6 +42,7 @@ class ErfinvBackward0(Node):
 
 @elementwise
 def lgamma(input: Tensor) -> Tensor:
+    """log |Γ(x)|. For a positive integer, log((x - 1)!)."""
     return record(LgammaBackward0, gamma_function.lgamma(floating(input)), (input,), input)
 
 
@@ -49,6 +53,7 @@ class LgammaBackward0(Node):
 
 @elementwise
 def digamma(input: Tensor) -> Tensor:
+    """ψ(x) = Γ'(x) / Γ(x), the derivative of `lgamma`."""
     return record(DigammaBackward0, gamma_function.polygamma(0, floating(input)), (input,), input)
 
 
@@ -59,6 +64,7 @@ class DigammaBackward0(Node):
 
 @elementwise
 def polygamma(n: int, input: Tensor) -> Tensor:
+    """The n-th derivative of `digamma`."""
     n = n.__index__()
     if n < 0:
         raise RuntimeError("polygamma(n, x) does not support negative n.")
@@ -72,6 +78,7 @@ class PolygammaBackward0(Node):
 
 @watchable
 def polygamma_method(input: Tensor, n: int) -> Tensor:
+    """The n-th derivative of `digamma`."""
     return polygamma(n, input)
 
 

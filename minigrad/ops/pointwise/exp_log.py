@@ -7,6 +7,7 @@ from minigrad.ops.toolkit import *
 
 @elementwise
 def exp(input: Tensor) -> Tensor:
+    """eˣ, which is its own derivative."""
     result = np.exp(floating(input))
     return record(ExpBackward0, result, (input,), result)
 
@@ -18,6 +19,7 @@ class ExpBackward0(Node):
 
 @elementwise
 def log(input: Tensor) -> Tensor:
+    """The natural logarithm: -inf at 0, and NaN below. Its derivative is 1 / x."""
     return record(LogBackward0, np.log(floating(input)), (input,), input)
 
 
@@ -28,6 +30,7 @@ class LogBackward0(Node):
 
 @elementwise
 def expm1(input: Tensor) -> Tensor:
+    """eˣ - 1, accurate also for tiny x."""
     result = np.expm1(floating(input))
     return record(Expm1Backward0, result, (input,), result)
 
@@ -39,6 +42,7 @@ class Expm1Backward0(Node):
 
 @elementwise
 def exp2(input: Tensor) -> Tensor:
+    """2ˣ."""
     result = np.exp2(floating(input))
     return record(Exp2Backward0, result, (input,), result)
 
@@ -50,6 +54,7 @@ class Exp2Backward0(Node):
 
 @elementwise
 def log1p(input: Tensor) -> Tensor:
+    """log(1 + x), accurate also for tiny x."""
     return record(Log1PBackward0, _log1p(floating(input)), (input,), input)
 
 
@@ -69,6 +74,7 @@ class Log1PBackward0(Node):
 
 @elementwise
 def log2(input: Tensor) -> Tensor:
+    """The logarithm to base 2."""
     return record(Log2Backward0, np.log2(floating(input)), (input,), input)
 
 
@@ -79,6 +85,7 @@ class Log2Backward0(Node):
 
 @elementwise
 def log10(input: Tensor) -> Tensor:
+    """The logarithm to base 10."""
     return record(Log10Backward0, np.log10(floating(input)), (input,), input)
 
 
@@ -89,6 +96,7 @@ class Log10Backward0(Node):
 
 @elementwise
 def logaddexp(input: Tensor, other: Tensor) -> Tensor:
+    """log(exp(input) + exp(other)), without overflow."""
     return record(
         LogaddexpBackward0, np.logaddexp(*float_pair("logaddexp", input, other)), (input, other), input, other
     )
@@ -102,6 +110,7 @@ class LogaddexpBackward0(Node):
 
 @elementwise
 def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    """log₂(2^input + 2^other), without overflow."""
     result = np.logaddexp2(*float_pair("logaddexp2", input, other))
     return record(Logaddexp2Backward0, result, (input, other), input, other)
 
@@ -115,6 +124,7 @@ class Logaddexp2Backward0(Node):
 @elementwise
 @widened
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """log(x / (1 - x)), the inverse of `sigmoid`. With `eps`, x is first clamped to [eps, 1 - eps]."""
     p, margin = floating(input), -1 if eps is None else number(eps)
     if margin >= 0:
         p = np.where(p < margin, margin, np.minimum(p, 1 - margin))
@@ -137,6 +147,7 @@ def xlogy(input: Operand, other: Operand) -> Tensor:
 @method
 @widened
 def xlog1py(input: Operand, other: Operand) -> Tensor:
+    """input · log(1 + other), which is 0 where the input is 0, unless `other` is NaN."""
     kinds = SpecialXlog1PyBackward0, SpecialXlog1PyBackward1, SpecialXlog1PyBackward2
     return _times_log(kinds, np.log1p, input, other)
 
@@ -190,6 +201,7 @@ class SpecialXlog1PyBackward2(XlogyBackward2):
 
 @elementwise
 def ldexp(input: Tensor, other: Tensor) -> Tensor:
+    """input · 2^other."""
     a, b = promote_all(wrap(input._data), wrap(other._data), to_float=True)
     result = (
         np.ldexp(a, other._data.clip(-9999, 9999).astype(np.intc)) if other._data.dtype.kind == "i" else a * np.exp2(b)

@@ -7,36 +7,43 @@ from minigrad.ops.toolkit import *
 
 @elementwise
 def isnan(input: Tensor) -> Tensor:
+    """Where the entries are NaN."""
     return wrap(np.isnan(input._data))
 
 
 @elementwise
 def isinf(input: Tensor) -> Tensor:
+    """Where the entries are inf or -inf."""
     return wrap(np.isinf(input._data))
 
 
 @elementwise
 def isfinite(input: Tensor) -> Tensor:
+    """Where the entries are neither infinite nor NaN."""
     return wrap(np.isfinite(input._data))
 
 
 @elementwise
 def isposinf(input: Tensor) -> Tensor:
+    """Where the entries are inf."""
     return wrap(input._data == np.inf)
 
 
 @elementwise
 def isneginf(input: Tensor) -> Tensor:
+    """Where the entries are -inf."""
     return wrap(input._data == -np.inf)
 
 
 @elementwise
 def isreal(input: Tensor) -> Tensor:
+    """Where the entries are real numbers, which is everywhere."""
     return wrap(np.ones_like(input._data, bool))
 
 
 @elementwise
 def signbit(input: Tensor) -> Tensor:
+    """Where the sign bit is set: in negative numbers, and in -0.0."""
     return wrap(np.signbit(input._data))
 
 
@@ -44,6 +51,7 @@ def signbit(input: Tensor) -> Tensor:
 def nan_to_num(
     input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
+    """Replace NaN, inf and -inf: by default with 0, and the largest and the lowest number of the type."""
     data = input._data
     result = np.array(data)
     if data.dtype.kind == "f":

@@ -9,6 +9,7 @@ from minigrad.ops.toolkit import *
 @elementwise
 @widened
 def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
+    """input + weight · (end - input): the point that far along the line from `input` to `end`."""
     same_dtype(input._data, end._data)
     require_float(input._data, "lerp")
     # Measuring from the nearer end makes the weights 0 and 1 give the ends exactly.
@@ -40,6 +41,7 @@ class LerpBackward1(Node):
 @elementwise
 @widened
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, last: Any = None, *, value: Number = 1) -> Tensor:
+    """input + value · tensor1 · tensor2."""
     if last is not None:  # the old order, with the value first
         return addcmul(input, tensor2, last, value=number(tensor1))
     a, b, c = _common_type(input, tensor1, tensor2)
@@ -65,6 +67,7 @@ class AddcmulBackward0(Node):
 @elementwise
 @widened
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, last: Any = None, *, value: Number = 1) -> Tensor:
+    """input + value · tensor1 / tensor2."""
     if last is not None:  # the old order, with the value first
         return addcdiv(input, tensor2, last, value=number(tensor1))
     a, b, c = _common_type(input, tensor1, tensor2)

@@ -24,6 +24,7 @@ logical_xor = _logical("logical_xor", np.logical_xor)
 
 @elementwise
 def logical_not(input: Tensor) -> Tensor:
+    """True where the entry is 0."""
     return wrap(np.logical_not(input._data))
 
 
@@ -60,12 +61,14 @@ bitwise_right_shift = _bitwise("bitwise_right_shift", np.right_shift)
 
 @elementwise
 def bitwise_not(input: Tensor) -> Tensor:
+    """Flip every bit of an integer, or negate a bool."""
     _refuse_float(input._data, "bitwise_not")
     return wrap(~input._data)
 
 
 @watchable
 def invert(input: Tensor) -> Tensor:
+    """``~input``: flip every bit of an integer, or negate a bool."""
     if input._data.dtype.kind == "f":
         raise TypeError("~ (operator.invert) is only implemented on integer and Boolean-type tensors")
     return bitwise_not(input)

@@ -7,6 +7,7 @@ from minigrad.ops.toolkit import *
 
 @elementwise
 def maximum(input: Tensor, other: Tensor) -> Tensor:
+    """The larger of each pair, or NaN if either is. At a tie, each gets half of the gradient."""
     return record(MaximumBackward0, np.maximum(*tensor_pair(input, other)), (input, other), input, other)
 
 
@@ -17,6 +18,7 @@ class MaximumBackward0(Node):
 
 @elementwise
 def minimum(input: Tensor, other: Tensor) -> Tensor:
+    """The smaller of each pair, or NaN if either is. At a tie, each gets half of the gradient."""
     return record(MinimumBackward0, np.minimum(*tensor_pair(input, other)), (input, other), input, other)
 
 
@@ -34,6 +36,7 @@ def _to_the_larger(xp: Ops, grad: Value, needs: Needs, first: Value, second: Val
 
 @elementwise
 def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """The larger of each pair, where a number wins over NaN."""
     return record(FmaxBackward0, np.fmax(*tensor_pair(input, other)), (input, other), input, other)
 
 
@@ -45,6 +48,7 @@ class FmaxBackward0(Node):
 
 @elementwise
 def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """The smaller of each pair, where a number wins over NaN."""
     return record(FminBackward0, np.fmin(*tensor_pair(input, other)), (input, other), input, other)
 
 

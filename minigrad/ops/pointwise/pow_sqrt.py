@@ -7,6 +7,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def pow(input: Operand, exponent: Operand) -> Tensor:
+    """``input ** exponent``, where either may be a number."""
     a, b = promote(input, exponent)
     if not isinstance(exponent, TensorBase):
         if b is not exponent:  # `promote` passes on a Python number only beside a float tensor
@@ -82,11 +83,13 @@ class PowBackward2(Node):
 
 @elementwise
 def square(input: Tensor) -> Tensor:
+    """x²."""
     return pow(input, 2)
 
 
 @elementwise
 def sqrt(input: Tensor) -> Tensor:
+    """√x, and NaN for negative x."""
     result = np.sqrt(floating(input))
     return record(SqrtBackward0, result, (input,), result)
 
@@ -99,6 +102,7 @@ class SqrtBackward0(Node):
 @elementwise
 @widened
 def rsqrt(input: Tensor) -> Tensor:
+    """1 / √x."""
     result = 1 / np.sqrt(floating(input))
     return record(RsqrtBackward0, result, (input,), result)
 
@@ -115,6 +119,7 @@ def float_power(input: Operand, exponent: Operand) -> Tensor:
 
 
 def float_power_in_place(input: Tensor, exponent: Operand) -> Tensor:
+    """``input ** exponent``, for a float64 input."""
     if input.dtype is not dtypes.float64:
         raise RuntimeError(
             f"the base given to float_power_ has dtype {input.dtype} but the result requires torch.float64"

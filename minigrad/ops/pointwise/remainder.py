@@ -10,6 +10,7 @@ from minigrad.ops.toolkit import *
 @elementwise
 @widened
 def floor_divide(input: Operand, other: Operand) -> Tensor:
+    """``input // other``: the quotient, rounded down."""
     a, b = promote(input, other)
     check_divisor(a, b)
     return without_derivative("floor_divide", a // b, input, other)
@@ -61,11 +62,13 @@ class FmodBackward1(RemainderBackward1):
 
 @elementwise
 def gcd(input: Tensor, other: Tensor) -> Tensor:
+    """The greatest common divisor of each pair of integers."""
     return wrap(np.gcd(*_integer_pair("gcd", input, other)))
 
 
 @elementwise
 def lcm(input: Tensor, other: Tensor) -> Tensor:
+    """The least common multiple of each pair of integers."""
     return wrap(np.abs(np.lcm(*_integer_pair("lcm", input, other))))
 
 

@@ -8,6 +8,7 @@ from minigrad.ops.toolkit import *
 
 @elementwise
 def floor(input: Tensor) -> Tensor:
+    """Round down to a whole number. Its gradient is 0."""
     return record(FloorBackward0, _whole(np.floor, input._data), (input,))
 
 
@@ -24,6 +25,7 @@ def _whole(round_off: np.ufunc, data: Array) -> Array:
 
 @elementwise
 def ceil(input: Tensor) -> Tensor:
+    """Round up to a whole number. Its gradient is 0."""
     return record(CeilBackward0, _whole(np.ceil, input._data), (input,))
 
 
@@ -33,6 +35,7 @@ class CeilBackward0(FlatBackward):
 
 @elementwise
 def trunc(input: Tensor) -> Tensor:
+    """Round towards zero. Its gradient is 0."""
     return record(TruncBackward0, _whole(np.trunc, input._data), (input,))
 
 
@@ -63,6 +66,7 @@ class RoundBackward1(FlatBackward):
 
 @elementwise
 def frac(input: Tensor) -> Tensor:
+    """x - trunc(x): the part after the point, with the sign of x."""
     require_float(input._data, "frac")
     return record(FracBackward0, input._data - np.trunc(input._data), (input,))
 

@@ -7,6 +7,7 @@ from minigrad.ops.toolkit import *
 
 @elementwise
 def sin(input: Tensor) -> Tensor:
+    """The sine of an angle in radians. Its derivative is cos x."""
     return record(SinBackward0, np.sin(floating(input)), (input,), input)
 
 
@@ -17,6 +18,7 @@ class SinBackward0(Node):
 
 @elementwise
 def cos(input: Tensor) -> Tensor:
+    """The cosine of an angle in radians. Its derivative is -sin x."""
     return record(CosBackward0, np.cos(floating(input)), (input,), input)
 
 
@@ -27,6 +29,7 @@ class CosBackward0(Node):
 
 @elementwise
 def tan(input: Tensor) -> Tensor:
+    """sin x / cos x, for an angle in radians."""
     data = floating(input)
     # NumPy's float32 sine and cosine are vectorised and its tangent is not. Their quotient is right to a few ulp.
     result = np.sin(data) / np.cos(data) if data.dtype.char == "f" and data.size >= kernels.SMALL else np.tan(data)
@@ -40,6 +43,7 @@ class TanBackward0(Node):
 
 @elementwise
 def asin(input: Tensor) -> Tensor:
+    """The angle in [-π/2, π/2] whose sine is x."""
     return record(AsinBackward0, np.arcsin(floating(input)), (input,), input)
 
 
@@ -50,6 +54,7 @@ class AsinBackward0(Node):
 
 @elementwise
 def acos(input: Tensor) -> Tensor:
+    """The angle in [0, π] whose cosine is x."""
     return record(AcosBackward0, np.arccos(floating(input)), (input,), input)
 
 
@@ -60,6 +65,7 @@ class AcosBackward0(Node):
 
 @elementwise
 def atan(input: Tensor) -> Tensor:
+    """The angle between -π/2 and π/2 whose tangent is x."""
     return record(AtanBackward0, np.arctan(floating(input)), (input,), input)
 
 
@@ -70,6 +76,7 @@ class AtanBackward0(Node):
 
 @elementwise
 def atan2(input: Tensor, other: Tensor) -> Tensor:
+    """The angle in [-π, π] of the point with y = input and x = other."""
     result = np.arctan2(*promote_all(wrap(input._data), wrap(other._data), to_float=True))
     return record(Atan2Backward0, result, (input, other), input, other)
 
@@ -84,6 +91,7 @@ class Atan2Backward0(Node):
 
 @elementwise
 def hypot(input: Tensor, other: Tensor) -> Tensor:
+    """√(input² + other²)."""
     result = np.hypot(*float_pair("hypot", input, other))
     return record(HypotBackward0, result, (input, other), input, other, result)
 
@@ -95,6 +103,7 @@ class HypotBackward0(Node):
 
 @elementwise
 def sinh(input: Tensor) -> Tensor:
+    """(eˣ - e⁻ˣ) / 2."""
     return record(SinhBackward0, np.sinh(floating(input)), (input,), input)
 
 
@@ -105,6 +114,7 @@ class SinhBackward0(Node):
 
 @elementwise
 def cosh(input: Tensor) -> Tensor:
+    """(eˣ + e⁻ˣ) / 2."""
     return record(CoshBackward0, np.cosh(floating(input)), (input,), input)
 
 
@@ -115,6 +125,7 @@ class CoshBackward0(Node):
 
 @elementwise
 def asinh(input: Tensor) -> Tensor:
+    """log(x + √(x² + 1)), the inverse of `sinh`."""
     return record(AsinhBackward0, np.arcsinh(floating(input)), (input,), input)
 
 
@@ -125,6 +136,7 @@ class AsinhBackward0(Node):
 
 @elementwise
 def acosh(input: Tensor) -> Tensor:
+    """log(x + √(x² - 1)), the inverse of `cosh`, for x ≥ 1."""
     return record(AcoshBackward0, np.arccosh(floating(input)), (input,), input)
 
 
@@ -135,6 +147,7 @@ class AcoshBackward0(Node):
 
 @elementwise
 def atanh(input: Tensor) -> Tensor:
+    """log((1 + x) / (1 - x)) / 2, the inverse of `tanh`."""
     return record(AtanhBackward0, np.arctanh(floating(input)), (input,), input)
 
 
@@ -146,6 +159,7 @@ class AtanhBackward0(Node):
 @elementwise
 @widened
 def sinc(input: Tensor) -> Tensor:
+    """sin(πx) / (πx), and 1 at 0."""
     angle = floating(input) * math.pi
     result = np.where(angle == 0, 1, np.sin(angle) / angle)
     return record(SincBackward0, result, (input,), input)
@@ -161,6 +175,7 @@ class SincBackward0(Node):
 @elementwise
 @widened
 def deg2rad(input: Tensor) -> Tensor:
+    """Degrees to radians: x · π / 180."""
     return record(Deg2RadBackward0, floating(input) * (math.pi / 180), (input,))
 
 
@@ -172,6 +187,7 @@ class Deg2RadBackward0(Node):
 @elementwise
 @widened
 def rad2deg(input: Tensor) -> Tensor:
+    """Radians to degrees: x · 180 / π."""
     return record(Rad2DegBackward0, floating(input) * (180 / math.pi), (input,))
 
 

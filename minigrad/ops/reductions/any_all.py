@@ -25,4 +25,5 @@ all = _logical_reduction("all", np.logical_and)
 
 @op
 def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
+    """How many entries are not 0, in all or along `dim`."""
     return sum(input != 0, dim)

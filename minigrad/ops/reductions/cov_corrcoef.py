@@ -48,6 +48,7 @@ def _column_weights(count: int, fweights: Tensor | None, aweights: Tensor | None
 
 @op
 def corrcoef(input: Tensor) -> Tensor:
+    """The correlation of each pair of rows: C[i, j] / √(C[i, i] C[j, j]), where C is `cov`."""
     covariance = cov(input)
     if not covariance.ndim:
         return covariance / covariance  # 1, or NaN for a constant

@@ -9,6 +9,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Running sums along `dim`: result[i] = x[0] + ... + x[i]."""
     dim = wrap_dim(dim, input._data.ndim)
     return record_if_float(CumsumBackward0, _running(np.add, accumulating(input, dtype), dim), input, dim)
 
@@ -34,6 +35,7 @@ def _from_the_end(xp: Ops, running: Callable[[Value, int], Value], value: Value,
 
 @op
 def cumprod(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Running products along `dim`: result[i] = x[0] · ... · x[i]."""
     dim = wrap_dim(dim, input._data.ndim)
     result = _running(np.multiply, accumulating(input, dtype), dim)
     return record_if_float(CumprodBackward0, result, input, input, dim, result)
@@ -76,6 +78,7 @@ def _shifted(xp: Ops, value: Value, dim: int, places: int, fill: float) -> Value
 
 @op
 def prod(input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """The product of all entries, or along `dim`."""
     data = accumulating(input, dtype)
     dims = wrap_dims(None if dim is None else wrap_dim(dim, data.ndim), data.ndim)
     result = np.asarray(kernels.wide(data).prod(dims, keepdims=keepdim), data.dtype, order="C")
@@ -104,6 +107,7 @@ class ProdBackward1(ProdBackward0):
 
 @op
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
+    """log(cumsum(exp(x))) along `dim`, without overflow."""
     require_float(input._data, "logcumsumexp")
     dim = wrap_dim(dim, input._data.ndim)
     result = _running(np.logaddexp, input._data, dim)
@@ -126,11 +130,13 @@ class LogcumsumexpBackward0(Node):
 
 @op
 def cummax(input: Tensor, dim: int) -> return_types.Fields:
+    """The largest entry so far along `dim`, and its index."""
     return return_types.cummax(_running_extreme(CummaxBackward0, np.maximum, input, dim))
 
 
 @op
 def cummin(input: Tensor, dim: int) -> return_types.Fields:
+    """The smallest entry so far along `dim`, and its index."""
     return return_types.cummin(_running_extreme(CumminBackward0, np.minimum, input, dim))
 
 

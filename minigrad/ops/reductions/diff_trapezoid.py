@@ -12,6 +12,7 @@ from minigrad.ops.toolkit import *
 def diff(
     input: Tensor, n: int = 1, dim: int = -1, prepend: Tensor | None = None, append: Tensor | None = None
 ) -> Tensor:
+    """x[i + 1] - x[i] along `dim`, taken `n` times, after `prepend` and `append` are joined on."""
     if not input._data.ndim:
         raise RuntimeError("diff expects input to be at least one-dimensional")
     if n < 0:
@@ -63,6 +64,7 @@ def _slopes(y: Tensor, dim: int, step: Any, edge_order: int) -> Tensor:
 
 @op
 def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number = 1, dim: int = -1) -> Tensor:
+    """The area under y along `dim`: Σ (x[i + 1] - x[i]) (y[i] + y[i + 1]) / 2, or with even steps `dx`."""
     dim = _integration_dim(y, x, dim)
     if not y.shape[dim]:
         return y.new_zeros(y.shape[:dim] + y.shape[dim + 1 :])
@@ -73,6 +75,7 @@ def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number = 1, dim: int = 
 
 @op
 def cumulative_trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number = 1, dim: int = -1) -> Tensor:
+    """The running sums of the areas that `trapezoid` adds up."""
     dim = _integration_dim(y, x, dim)
     if x is None:
         left, right = _neighbours(y, dim)

@@ -16,6 +16,7 @@ def searchsorted(
     side: str | None = None,
     sorter: Tensor | None = None,
 ) -> Tensor:
+    """Where each value would go in sorted rows: before the entries equal to it or, with `right`, after them."""
     if side not in (None, "left", "right") or (right and side == "left"):
         raise RuntimeError(f"searchsorted(): side can only be 'left' or 'right', and must agree with right={right}")
     sequence, values = promote_all(wrap(sorted_sequence._data), input)
@@ -49,6 +50,7 @@ def _bisect(sequence: Array, values: Array, right: bool) -> Array:
 
 @op
 def bucketize(input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False) -> Tensor:
+    """The bucket i of each value: boundaries[i - 1] < x ≤ boundaries[i]. With `right`, ≤ and < change places."""
     if boundaries._data.ndim != 1:
         raise RuntimeError(f"boundaries tensor must be 1 dimension, but got dim({boundaries.ndim})")
     return searchsorted(boundaries, input, out_int32=out_int32, right=right)
@@ -56,6 +58,7 @@ def bucketize(input: Operand, boundaries: Tensor, *, out_int32: bool = False, ri
 
 @op
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    """How often each of 0, 1, 2... occurs in a vector of integers, or the sum of its `weights`."""
     data = input._data
     if data.dtype.kind not in "iu":
         raise wrong_dtype(data, "bincount_cpu")
@@ -73,6 +76,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
 
 @op
 def histc(input: Tensor, bins: int = 100, min: Number = 0, max: Number = 0) -> Tensor:
+    """The counts in `bins` equal bins from `min` to `max`. If both are 0, the data's own range is used."""
     data = input._data.reshape(-1)
     low, high = _bin_range(data, bins, None if min == max else (min, max), margin=1)
     inside = kernels.wide(data[(data >= low) & (data <= high)])
@@ -100,6 +104,7 @@ def histogram(
     weight: Tensor | None = None,
     density: bool = False,
 ) -> return_types.Fields:
+    """The counts and the edges of the bins, given how many bins or their edges. With `density`, the area is 1."""
     data = input._data.reshape(-1)
     if not isinstance(bins, TensorBase):
         edges = linspace(*_bin_range(data, bins, range, margin=0.5), bins + 1, dtype=input.dtype)._data

@@ -12,11 +12,13 @@ from minigrad.ops.toolkit import *
 
 @op
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The index of the first largest entry along `dim`, or in the flattened tensor."""
     return wrap(_locate("argmax", input._data, dim, keepdim))
 
 
 @op
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The index of the first smallest entry along `dim`, or in the flattened tensor."""
     return wrap(_locate("argmin", input._data, dim, keepdim))
 
 
@@ -95,11 +97,13 @@ class MinBackward0(PickBackward):
 
 @op
 def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
+    """The largest entries over one or more dimensions, without indices. Ties share the gradient."""
     return _extreme("amax", AmaxBackward0, np.maximum, input, dim, keepdim)
 
 
 @op
 def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
+    """The smallest entries over one or more dimensions, without indices. Ties share the gradient."""
     return _extreme("amin", AminBackward0, np.minimum, input, dim, keepdim)
 
 
@@ -157,6 +161,7 @@ class MinBackward1(MaxBackward1):
 
 @op
 def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> return_types.Fields:
+    """`amin` and `amax` together, as the fields `min` and `max`."""
     dims = _nonempty_dims("aminmax", input._data, dim)
     results = [reduce_by(choose, input._data, dims, keepdim) for choose in (np.minimum, np.maximum)]
     return return_types.aminmax(record_many(AminmaxBackward0, results, (input,), input, dims, *results))

@@ -10,6 +10,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> return_types.Fields:
+    """The k-th smallest entry along `dim`, counting from 1, and its index."""
     data = np.atleast_1d(input._data)
     dim = nonempty_dim("kthvalue", data, dim)
     if data.dtype.kind == "b":
@@ -36,6 +37,7 @@ def median(input: Tensor, dim: int = ALL, keepdim: bool = False) -> Any:
 
 @op
 def nanmedian(input: Tensor, dim: int = ALL, keepdim: bool = False) -> Any:
+    """`median` of the entries that are not NaN."""
     if dim is ALL:
         return _median_of_all(NanmedianBackward0, input, skip_nan=True)
     dim = nonempty_dim("nanmedian", input._data, dim)

@@ -11,6 +11,7 @@ from minigrad.ops.toolkit import *
 def vector_norm(
     input: Tensor, ord: Number = 2, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
+    """(Σ |x|^ord)^(1 / ord) over `dim`. ord=inf gives the largest |x|, and ord=0 counts what is not 0."""
     data = input._data
     if data.dtype.kind != "f":
         kind = dtypes.legacy_name(data.dtype)
@@ -86,6 +87,7 @@ def norm(
     *,
     dtype: dtypes.dtype | None = None,
 ) -> Tensor:
+    """(Σ |x|^p)^(1 / p) over `dim`, by default with p = 2 over all entries. `linalg` has the matrix norms."""
     if not isinstance(p, str):
         return vector_norm(input, 2 if p is None else p, dim, keepdim, dtype=dtype)
     if p == "fro" and not (isinstance(dim, list | tuple) and len(dim) > 2):
@@ -98,6 +100,7 @@ def norm(
 @op
 @widened
 def dist(input: Tensor, other: Tensor, p: Number = 2) -> Tensor:
+    """The p-norm of input - other, over all entries."""
     result = vector_norm(wrap(input._data) - wrap(other._data), p)._data
     return record(DistBackward0, result, (input, other), input, other, number(p), result)
 

@@ -10,6 +10,7 @@ from minigrad.ops.toolkit import *
 def quantile(
     input: Tensor, q: Operand, dim: int | None = None, keepdim: bool = False, *, interpolation: str = "linear"
 ) -> Tensor:
+    """The value at position q · (n - 1) among the n sorted entries; `interpolation` decides between two."""
     return _quantile(input, q, dim, keepdim, interpolation, skip_nan=False)
 
 
@@ -17,6 +18,7 @@ def quantile(
 def nanquantile(
     input: Tensor, q: Operand, dim: int | None = None, keepdim: bool = False, *, interpolation: str = "linear"
 ) -> Tensor:
+    """`quantile` of the entries that are not NaN."""
     return _quantile(input, q, dim, keepdim, interpolation, skip_nan=True)
 
 

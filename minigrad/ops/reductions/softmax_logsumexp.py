@@ -10,6 +10,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    """exp(xᵢ) / Σⱼ exp(xⱼ) along `dim`: scores become probabilities that sum to 1."""
     return _along(SoftmaxBackward0, _softmax, input, dim, dtype)
 
 
@@ -47,6 +48,7 @@ def softmax_backward(grad_output: Array, output: Array, dim: int) -> Array:
 
 @op
 def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    """xᵢ - log Σⱼ exp(xⱼ) along `dim`: the log of `softmax`, accurate also where that rounds to 0."""
     return _along(LogSoftmaxBackward0, _log_softmax, input, dim, dtype)
 
 
@@ -108,6 +110,7 @@ def _largest(data: Array, dim: int) -> Array:
 @op
 @widened
 def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) -> Tensor:
+    """log Σ exp(x) over `dim`, without overflow. Its gradient is the softmax."""
     data = floating(input)
     dims = wrap_dims(dim, data.ndim)
     shift: Array = 0

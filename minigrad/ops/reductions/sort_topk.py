@@ -9,6 +9,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> Tensor:
+    """The indices that put the entries along `dim` in order."""
     data = input._data
     order = sorted_order(data, wrap_dim(dim, data.ndim), descending)
     return wrap(_laid_like(np.asarray(order, np.int64).reshape(data.shape), data))
@@ -43,6 +44,7 @@ def _stable_order(data: Array, dim: int) -> Array:
 
 @op
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> return_types.Fields:
+    """The entries in order along `dim`, and the indices that they came from. NaN counts as the largest."""
     dim = wrap_dim(dim, input._data.ndim)
     kind = SortBackward0 if stable is None else SortBackward1
     results = pick(kind, input, dim, sorted_order(input._data, dim, descending))
@@ -61,6 +63,7 @@ class SortBackward1(PickBackward):
 
 @op
 def msort(input: Tensor) -> Tensor:
+    """The entries in order along the first dimension, without indices."""
     return sort(input, 0).values
 
 

@@ -10,6 +10,7 @@ ALL: Any = object()  # `dim` was left out, which PyTorch tells apart from dim=No
 
 @op
 def sum(input: Tensor, dim: Dims = ALL, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Σ x, over all entries or over `dim`. With `keepdim`, the summed dimensions stay with size 1."""
     data = accumulating(input, dtype)
     dims = None if dim is ALL else wrap_dims(dim, data.ndim)
     result = np.asarray(kernels.sum(data, dims, keepdim), order="C")
@@ -44,6 +45,7 @@ class SumBackward1(SumBackward0):
 
 @op
 def mean(input: Tensor, dim: Dims = ALL, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Σ x / n, over all entries or over `dim`. With `keepdim`, those dimensions stay with size 1."""
     data = input._data if dtype is None else accumulating(input, dtype)
     if data.dtype.kind != "f":
         raise RuntimeError(
@@ -69,6 +71,7 @@ class MeanBackward1(MeanBackward0):
 
 @op
 def nansum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """`sum` of the entries that are not NaN."""
     data = input._data
     total = sum(wrap(kernels.keep(data, data == data)), dim, keepdim, dtype=dtype)._data
     return record_if_float(NansumBackward0, total, input, input, wrap_dims(dim, data.ndim))
@@ -81,6 +84,7 @@ class NansumBackward0(Node):
 
 @op
 def nanmean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """`mean` of the entries that are not NaN."""
     if input._data.dtype.kind != "f" or not (dtype is None or dtype.is_floating_point):
         raise RuntimeError(f"nanmean(): expected floating point dtypes but got {input.dtype} and dtype={dtype}")
     return nansum(input, dim, keepdim, dtype=dtype) / sum(input == input, dim, keepdim)

@@ -22,6 +22,7 @@ def unique(
 def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:
+    """One entry for each run of equal neighbours and, if asked, each entry's run and the runs' lengths."""
     return _runs(UniqueConsecutiveBackward0, input, dim, return_inverse, return_counts, sort_first=False)
 
 

@@ -11,6 +11,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors end to end along a dimension that they have. Their other sizes must agree."""
     arrays = _arrays(tensors, "cat")
     if not arrays:
         raise ValueError("torch.cat(): expected a non-empty list of Tensors")
@@ -69,6 +70,7 @@ def _describe_misfit(arrays: Sequence[Array], dim: int) -> str:
 
 @op
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors of one shape along a new dimension."""
     arrays = _arrays(tensors, "stack")
     if not arrays:
         raise RuntimeError("stack expects a non-empty TensorList")
@@ -116,22 +118,26 @@ def _to_stack(tensors: Sequence[Tensor], ndim: int, name: str) -> Sequence[Tenso
 
 @op
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join side by side: along dimension 1, or end to end for vectors."""
     parts = _to_stack(tensors, 1, "hstack")
     return cat(parts, 0 if parts[0]._data.ndim == 1 else 1)
 
 
 @op
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join along dimension 0, with each vector as a row."""
     return cat(_to_stack(tensors, 2, "vstack"), 0)
 
 
 @op
 def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join along dimension 2, after `atleast_3d`."""
     return cat(_to_stack(tensors, 3, "dstack"), 2)
 
 
 @op
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join along dimension 1, with each vector as a column."""
     parts = _to_stack(tensors, 0, "column_stack")
     return cat([part if part._data.ndim > 1 else reshape(part, (part._data.size, 1)) for part in parts], 1)
 

@@ -10,6 +10,7 @@ from minigrad.ops.toolkit import *
 
 @method
 def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
+    """A view in which dimensions of size 1 repeat to the given sizes, with no copy. -1 keeps a size."""
     data, wanted = input._data, integers(sizes, size)
     added = len(wanted) - data.ndim
     if added < 0:
@@ -40,11 +41,13 @@ class ExpandBackward0(CloneBackward0):
 
 @method
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    """`expand` to the shape of `other`."""
     return expand(input, other._data.shape)
 
 
 @op
 def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
+    """The shape that these broadcast to: lined up from the right, a size of 1 stretches to the others."""
     sizes = [integers((shape,)) for shape in shapes]
     if any(size < 0 for shape in sizes for size in shape):
         raise RuntimeError(f"Trying to create tensor with negative dimension: {sizes}")
@@ -53,11 +56,13 @@ def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
 
 @op
 def broadcast_to(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
+    """A view of the tensor broadcast to a shape, as `expand`."""
     return expand(input, *sizes, size=size)
 
 
 @op
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """Views of the tensors, all expanded to the shape that they broadcast to."""
     shape = broadcast_shape(*[tensor._data.shape for tensor in tensors])
     return tuple([tensor if tensor._data.shape == shape else expand(tensor, shape) for tensor in tensors])
 
@@ -80,14 +85,17 @@ def at_least_dims(ndim: int, tensors: Sequence[Any]) -> Any:
 
 @op
 def atleast_1d(*tensors: Any) -> Any:
+    """Each tensor with at least one dimension: a 0-d tensor gets the shape (1,)."""
     return at_least_dims(1, tensors)
 
 
 @op
 def atleast_2d(*tensors: Any) -> Any:
+    """Each tensor with at least two dimensions: (n,) becomes (1, n)."""
     return at_least_dims(2, tensors)
 
 
 @op
 def atleast_3d(*tensors: Any) -> Any:
+    """Each tensor with at least three dimensions: (n,) becomes (1, n, 1), and (m, n) becomes (m, n, 1)."""
     return at_least_dims(3, tensors)

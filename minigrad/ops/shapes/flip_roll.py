@@ -9,6 +9,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def flip(input: Tensor, *chosen: Any, dims: Sequence[int] | None = None) -> Tensor:
+    """A copy with the order reversed along the given dimensions."""
     dims = integers(chosen, dims)
     dims = dims and wrap_dims(dims, input._data.ndim)
     return record(FlipBackward0, _flipped(input._data, dims), (input,), dims)
@@ -26,6 +27,7 @@ class FlipBackward0(Node):
 
 @op
 def flipud(input: Tensor) -> Tensor:
+    """A copy upside down: reversed along dimension 0."""
     if input._data.ndim < 1:
         raise RuntimeError("Input must be >= 1-d.")
     return flip(input, 0)
@@ -33,6 +35,7 @@ def flipud(input: Tensor) -> Tensor:
 
 @op
 def fliplr(input: Tensor) -> Tensor:
+    """A copy with left and right swapped: reversed along dimension 1."""
     if input._data.ndim < 2:
         raise RuntimeError("Input must be >= 2-d.")
     return flip(input, 1)
@@ -40,6 +43,7 @@ def fliplr(input: Tensor) -> Tensor:
 
 @op
 def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
+    """Make `k` quarter turns in the plane of `dims`: anticlockwise, for a matrix as it prints."""
     data = input._data
     if len(dims) != 2 or not all(-data.ndim <= dim < data.ndim for dim in dims) or (dims[0] - dims[1]) % data.ndim == 0:
         raise RuntimeError(
@@ -57,6 +61,7 @@ class Rot90Backward0(Node):
 
 @op
 def roll(input: Tensor, shifts: int | Sequence[int], dims: Dims = None) -> Tensor:
+    """Shift entries along `dims`; what falls off one end comes in at the other. Without `dims`, as if flat."""
     data, shifts, dims = input._data, integers((shifts,)), () if dims is None else integers((dims,))
     if not shifts:
         raise RuntimeError("`shifts` required")

@@ -8,6 +8,7 @@ from minigrad.ops.toolkit import *
 
 @method
 def repeat(input: Tensor, *counts: Any, repeats: Sequence[int] | None = None) -> Tensor:
+    """Copy the whole tensor so many times along each dimension: [1, 2] twice is [1, 2, 1, 2]."""
     data = input._data
     once, copies, shape, dims = _tiling(data.shape, integers(counts, repeats))
     result = np.empty(copies, data.dtype)
@@ -44,6 +45,7 @@ class RepeatBackward0(Node):
 
 @op
 def tile(input: Tensor, *counts: Any, dims: Sequence[int] | None = None) -> Tensor:
+    """`repeat`, where counts left out for the leading dimensions are 1."""
     repeats = integers(counts, dims)
     return repeat(input, (1,) * (input._data.ndim - len(repeats)) + repeats)
 

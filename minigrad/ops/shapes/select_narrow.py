@@ -9,6 +9,7 @@ WHOLE = slice(None)
 
 @op
 def select(input: Tensor, dim: int, index: int) -> Tensor:
+    """A view of one slice along `dim`, without that dimension: ``select(x, 1, i)`` is ``x[:, i]``."""
     shape = input._data.shape
     if not shape:
         raise IndexError("select() cannot be applied to a 0-dim tensor.")
@@ -67,6 +68,7 @@ slice_backward = fused(SliceBackwardBackward0)(_embed)
 
 @op
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """A view of `length` slices along `dim`: ``narrow(x, 1, s, n)`` is ``x[:, s : s + n]``."""
     dim, size = dim_and_size(input, dim, "narrow")
     if isinstance(start, TensorBase) and (start._data.ndim or start._data.dtype.kind not in "iu"):
         raise RuntimeError("start must be an 0-dim integral Tensor.")

@@ -6,15 +6,19 @@ from minigrad.ops.toolkit import *
 
 
 class AttributeMethods:
+    """The methods of Tensor that describe its shape, type and memory."""
+
     __slots__ = ()
 
     _data: Array
 
     @property
     def shape(self) -> Size:
+        """The size of each dimension."""
         return Size(self._data.shape)
 
     def size(self, dim: int | None = None) -> Any:
+        """The shape, or the size of one dimension."""
         shape = self._data.shape
         if dim is None:
             return Size(shape)
@@ -23,42 +27,52 @@ class AttributeMethods:
         return shape[wrap_dim(dim, len(shape))]
 
     def dim(self) -> int:
+        """The number of dimensions."""
         return self._data.ndim
 
     def numel(self) -> int:
+        """The number of entries: the product of the sizes."""
         return self._data.size
 
     @property
     def ndim(self) -> int:
+        """The number of dimensions."""
         return self._data.ndim
 
     ndimension, nelement = dim, numel
 
     @property
     def dtype(self) -> dtypes.dtype:
+        """The type of the entries."""
         return dtypes.BY_NUMPY[self._data.dtype]
 
     def is_floating_point(self) -> bool:
+        """Whether the entries are floats."""
         return self._data.dtype.kind == "f"
 
     def is_complex(self) -> bool:
+        """Whether the entries are complex numbers, which in minigrad they never are."""
         return False
 
     is_conj = is_neg = is_complex
 
     def is_contiguous(self, memory_format: formats.memory_format = formats.contiguous_format) -> bool:
+        """Whether the entries lie in memory without gaps, row by row or in the order of `memory_format`."""
         return formats.is_contiguous(self._data, memory_format)
 
     def stride(self, dim: int | None = None) -> Any:
+        """How many entries apart in memory the neighbours along each dimension, or along `dim`, lie."""
         strides = formats.strides(self._data)
         if dim is not None and not strides:
             raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
         return strides if dim is None else strides[wrap_dim(dim, len(strides))]
 
     def data_ptr(self) -> int:
+        """The address of the first entry."""
         return self._data.ctypes.data if self._data.size else 0
 
     def element_size(self) -> int:
+        """The number of bytes in one entry."""
         return self._data.itemsize
 
     itemsize = property(element_size)
@@ -76,4 +90,5 @@ class AttributeMethods:
         raise RuntimeError("Cannot access accelerator device when none is available.")
 
     def get_device(self) -> int:
+        """The index of the tensor's GPU, which is -1 on the CPU."""
         return -1

@@ -8,6 +8,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """A view of each slice along `dim`, without that dimension: the reverse of `stack`."""
     data = input._data
     if not data.ndim:
         raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
@@ -23,6 +24,7 @@ class UnbindBackward0(MultiNode):
 
 @op
 def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of pieces along `dim`: of one size (the last may be shorter), or of each size in a list."""
     if isinstance(split_size_or_sections, Sequence):
         return split_with_sizes(tensor, split_size_or_sections, dim)
     dim, size = dim_and_size(tensor, dim, "split")
@@ -34,11 +36,13 @@ def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int 
 
 @watchable
 def split_method(input: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of pieces along `dim`: of one size (the last may be shorter), or of each size in a list."""
     return split(input, split_size, dim)
 
 
 @op
 def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of pieces along `dim`, whose sizes must add up to its size."""
     dim, size = dim_and_size(input, dim, "split")
     sizes = integers((split_sizes,))
     if sum(sizes) != size or min(sizes, default=0) < 0:
@@ -51,6 +55,7 @@ def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) ->
 
 @op
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of at most `chunks` pieces along `dim`, each of size ⌈n / chunks⌉ but for a shorter last one."""
     dim, size = dim_and_size(input, dim, "chunk")
     if chunks <= 0:
         raise RuntimeError(f"chunk expects `chunks` to be greater than 0, got: {chunks}")
@@ -61,6 +66,7 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
 def tensor_split(
     input: Tensor, indices_or_sections: Any = None, dim: int = 0, *, sections: int | None = None, indices: Any = None
 ) -> tuple[Tensor, ...]:
+    """Views along `dim`: exactly so many pieces of nearly equal size, or those between the given indices."""
     dim, size = dim_and_size(input, dim, "tensor_split")
     cuts = next((given for given in (indices_or_sections, sections) if given is not None), indices)
     if isinstance(cuts, TensorBase):
@@ -88,6 +94,7 @@ def _split_evenly(input: Tensor, cuts: Any, dim: int, name: str) -> tuple[Tensor
 
 @op
 def vsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """`tensor_split` along dimension 0. A number of pieces must divide its size."""
     if input._data.ndim < 2:
         raise RuntimeError(f"torch.vsplit requires a tensor with at least 2 dimension, but got {input._data.ndim}")
     return _split_evenly(input, indices_or_sections, 0, "vsplit")
@@ -95,11 +102,13 @@ def vsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Ten
 
 @op
 def hsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """`tensor_split` along dimension 1, or 0 for a vector. A number of pieces must divide its size."""
     return _split_evenly(input, indices_or_sections, int(input._data.ndim > 1), "hsplit")
 
 
 @op
 def dsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """`tensor_split` along dimension 2. A number of pieces must divide its size."""
     return _split_evenly(input, indices_or_sections, 2, "dsplit")
 
 

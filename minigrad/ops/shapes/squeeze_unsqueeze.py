@@ -8,6 +8,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    """A view with a new dimension of size 1 at `dim`."""
     data = input._data
     dim = wrap_dim(dim, data.ndim + 1)
     result = formats.unsqueezed(data, dim) if data.ndim > 1 else kernels.unsqueeze(data, dim)
@@ -24,6 +25,7 @@ class UnsqueezeBackward1(ViewBackward0):
 
 @op
 def squeeze(input: Tensor, *dims: Any, dim: Dims = None) -> Tensor:
+    """A view without the dimensions of size 1: all of them, or those among the ones given."""
     data = input._data
     chosen = dims if len(dims) > 1 else dims[0] if dims else dim
     kind = (

@@ -8,6 +8,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def t(input: Tensor) -> Tensor:
+    """A view of a matrix with rows and columns swapped. A vector or 0-d tensor keeps its shape."""
     if input._data.ndim > 2:
         raise RuntimeError(f"t() expects a tensor with <= 2 dimensions, but self is {input._data.ndim}D")
     return record_view(TBackward0, input._data.T, input)
@@ -24,6 +25,7 @@ class TBackward1(TBackward0):
 
 @op
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """A view with two dimensions swapped."""
     data = input._data
     dim0, dim1 = wrap_dim(dim0, data.ndim), wrap_dim(dim1, data.ndim)
     return record_view(TransposeBackward0, kernels.transpose(data, dim0, dim1), input, dim0, dim1)
@@ -40,6 +42,7 @@ class TransposeBackward1(TransposeBackward0):
 
 @op
 def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Tensor:
+    """A view with the dimensions in a new order: its dimension i is the input's dims[i]."""
     data, dims = input._data, integers(order, dims)
     if len(dims) != data.ndim:
         raise RuntimeError(
@@ -59,6 +62,7 @@ class PermuteBackward0(Node):
 
 @op
 def movedim(input: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
+    """A view with the dimensions `source` moved to `destination`, and the others in their old order."""
     ndim = input._data.ndim
     moved, places = ([wrap_dim(dim, ndim) for dim in integers((dims,))] for dims in (source, destination))
     if not len(moved) == len(places) == len(set(moved)) == len(set(places)):
@@ -76,6 +80,7 @@ def movedim(input: Tensor, source: int | Sequence[int], destination: int | Seque
 
 @op
 def adjoint(input: Tensor) -> Tensor:
+    """A view with the last two dimensions swapped."""
     if input._data.ndim == 1:
         raise RuntimeError("tensor.mT is only supported on matrices or batches of matrices. Got 1-D tensor.")
     return transpose(input, -2, -1) if input._data.ndim else input

@@ -14,6 +14,7 @@ from minigrad.storage import TypedStorage, UntypedStorage
 
 @method
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """A view of the windows of `size` entries along a dimension, `step` apart. A new last dimension holds each."""
     data, dim = input._data, wrap_dim(dimension, input._data.ndim)
     length = data.shape[dim] if data.ndim else 1
     if not 0 <= size <= length:
@@ -67,21 +68,25 @@ def _storage(data: Array) -> tuple[Array, int]:
 
 @method
 def storage(input: Tensor) -> TypedStorage:
+    """The whole block of memory that the tensor looks into, as entries of its type."""
     return TypedStorage(_storage(input._data)[0])
 
 
 @method
 def untyped_storage(input: Tensor) -> UntypedStorage:
+    """The whole block of memory that the tensor looks into, as bytes."""
     return storage(input).untyped()
 
 
 @method
 def storage_offset(input: Tensor) -> int:
+    """How many entries into its block of memory the tensor starts."""
     return _storage(input._data)[1]
 
 
 @op
 def as_strided(input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None) -> Tensor:
+    """Any view of the tensor's memory: entry [i, j] lies at storage_offset + i · stride[0] + j · stride[1]."""
     block, offset = _storage(input._data)
     result = _strided(block, size, stride, offset if storage_offset is None else storage_offset)
     return record_view(StridedBackward, result, input, (block, input._data, result[...]))
@@ -137,6 +142,7 @@ def resize_(
 
 @op
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: formats.memory_format | None = None) -> Tensor:
+    """`resize_` to the shape of another tensor."""
     if memory_format is formats.preserve_format:
         memory_format = formats.suggested(the_template._data)
     return resize_(input, the_template._data.shape, memory_format=memory_format)
@@ -144,6 +150,7 @@ def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: formats.me
 
 @method
 def resize(input: Tensor, *sizes: int) -> Tensor:
+    """An old way to `reshape`: the number of entries must stay the same."""
     warnings.warn("non-inplace resize is deprecated", stacklevel=3)
     data = input._data
     if math.prod(sizes) != data.size:
@@ -159,6 +166,7 @@ class ResizeBackward(ViewBackward0):
 
 @method
 def resize_as(input: Tensor, tensor: Tensor) -> Tensor:
+    """`resize` to the shape of another tensor."""
     return resize(input, *tensor._data.shape)
 
 

@@ -9,6 +9,10 @@ from minigrad.ops.toolkit import *
 
 @method
 def view(input: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
+    """The same memory in another shape, where one size may be -1, or read as another type.
+
+    It never copies, so it fails where the strides do not allow the shape; `reshape` copies then.
+    """
     if dtype is not None or (sizes and isinstance(sizes[0], dtypes.dtype)):
         return _reinterpret(input, dtypes.to_numpy(dtype or sizes[0]))
     data = _viewed(input._data, integers(sizes, size))
@@ -48,6 +52,7 @@ def _reinterpret(input: Tensor, kind: np.dtype) -> Tensor:
 
 @op
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
+    """The entries, row by row, in another shape, where one size may be -1: a view if possible, or else a copy."""
     shape, old = integers(sizes, shape), input._data
     data = _viewed(old, shape)
     if data is None:
@@ -70,6 +75,7 @@ class UnsafeViewBackward0(ViewBackward0):
 
 @op
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """Merge the dimensions from `start_dim` to `end_dim`, both included, into one."""
     shape = input._data.shape
     start, end = wrap_dim(start_dim, len(shape)), wrap_dim(end_dim, len(shape))
     if start > end:
@@ -81,11 +87,13 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 @op
 def ravel(input: Tensor) -> Tensor:
+    """All entries, row by row, as a contiguous vector."""
     return view(contiguous(input), -1)
 
 
 @op
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """A view with one dimension split into several of these sizes, of which one may be -1."""
     shape, sizes = input._data.shape, integers((sizes,))
     dim = wrap_dim(dim, len(shape))
     if not (shape and sizes):
@@ -106,9 +114,11 @@ class AliasBackward0(CloneBackward0):
 
 @method
 def view_as(input: Tensor, other: Tensor) -> Tensor:
+    """`view` in the shape of `other`."""
     return view(input, other._data.shape)
 
 
 @method
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
+    """`reshape` to the shape of `other`."""
     return reshape(input, other._data.shape)
