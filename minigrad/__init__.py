@@ -133,7 +133,7 @@ if TYPE_CHECKING:
     from minigrad.printing import set_printoptions
     from minigrad.serialization import load, save
 
-    _made: Any  # from the table in `compat.names`
+    _made: Any = ...  # from the table in `compat.names`
     accelerator = amp = backends = cuda = distributed = fft = functional = fx = hub = jit = mps = _made
     multiprocessing = onnx = profiler = quantization = sparse = types = version = xpu = _made
 else:

@@ -7,7 +7,7 @@ import functools
 import importlib
 import sys
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
@@ -95,13 +95,16 @@ def _table() -> Any:
 
 
 class MadeModules:
-    """The last import hook: it makes the modules that have no file, such as ``minigrad.cuda``, from their rows."""
+    """An import hook that makes the modules that have no file, such as ``minigrad.cuda``, from their rows."""
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        """A spec, if the table has the module."""
-        if name.startswith("minigrad.") and (name in _table().MODULES or name in _table().FILES):
+    def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
+        """A file wins over the table. A bare folder, as an upgrade leaves behind with its ``__pycache__``, does not."""
+        if not name.startswith("minigrad."):
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if not (spec and spec.has_location) and (name in _table().MODULES or name in _table().FILES):
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-        return None
+        return spec
 
     def create_module(self, spec: ModuleSpec) -> None:
         """Leave it to Python."""
@@ -116,7 +119,7 @@ class MadeModules:
         vars(module).update(__doc__="Made from the table in `minigrad.compat.names`.", __getattr__=lazy_names(path))
 
 
-sys.meta_path.append(MadeModules())
+sys.meta_path.insert(sys.meta_path.index(PathFinder), MadeModules())
 
 
 def out_of_scope(feature: str, name: str = "Unsupported", module: str = __name__) -> Any:
