@@ -10,9 +10,9 @@ import argparse
 import importlib
 import sys
 from collections.abc import Sequence
-from importlib import metadata, util
+from importlib import metadata
 
-from reference.engines import TORCH_VERSION, CannotCompare
+from reference.core.engines import TORCH_VERSION, CannotCompare, pytorch, require
 
 MAIN_JOB = "reference.demo.job"
 COMMANDS = {
@@ -56,12 +56,10 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
 
 def _check_installation() -> None:
-    absent = [name for name in EXTRA if util.find_spec(name) is None]
-    if absent:
-        raise CannotCompare(
-            f'{absent[0]} is not installed; in a checkout of minigrad, run: python -m pip install ".[reference]"'
-        )
+    require(*EXTRA)
     installed = metadata.version("torch")
+    if "minigrad" in installed or "torch" in sys.modules:  # or else leave the slow import to what needs it
+        pytorch()
     if installed.partition("+")[0] != TORCH_VERSION:
         print(
             f"reference: written for PyTorch {TORCH_VERSION} but found {installed}; some graphs and values may differ",

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Collection
 from types import ModuleType
 from typing import Any
 
-from reference.compare import Raised, differences, snapshot
-from reference.engines import excuses_node, known_differences, load
+from reference.core.compare import Difference, differences
+from reference.core.engines import load, pytorch
+from reference.core.known import excuses_node, known_differences
+from reference.core.observe import Raised, TensorData, snapshot
+from reference.core.rounding import beyond_rounding, flat, is_subgradient, slopes_nearby
+from reference.core.verdict import CONVENTIONS, Options, Rules, follows_pytorch
 
 Program = Callable[[Any], Any]
 
@@ -23,27 +28,64 @@ def outcome(program: Program, engine: ModuleType, graphs: bool = False) -> Any:
     return snapshot(result, graphs)
 
 
+class ConventionWarning(UserWarning):
+    """The engine gives another right answer than PyTorch's."""
+
+
+def _by_place(result: Any, where: str = "result") -> dict[str, Any]:
+    """Each part of a snapshot, containers included, under the name that a `Difference` gives it."""
+    items = result.items() if isinstance(result, dict) else enumerate(result) if isinstance(result, list) else ()
+    inner = {place: part for key, item in items for place, part in _by_place(item, f"{where}[{key!r}]").items()}
+    return {where: result} | inner
+
+
+def _at_a_kink(program: Program, faults: list[Difference], expected: Any, actual: Any) -> bool:
+    """Whether only gradients differ, and by no more than the choice of a slope at a kink or a tie."""
+    places = [
+        place
+        for place, part in _by_place(expected).items()
+        if isinstance(part, TensorData) and part.dtype.startswith("float") and not part.requires_grad
+    ]
+    if not all(fault.aspect == "values" and fault.where in places for fault in faults):
+        return False
+    slopes = slopes_nearby(lambda torch: list(map(_by_place(outcome(program, torch)).get, places)))
+    return is_subgradient(flat(list(map(_by_place(actual).get, places))), slopes)
+
+
 def assert_same(
-    program: Program, engine: str | ModuleType = "minigrad", *, graphs: bool = True, raises: bool = False
+    program: Program,
+    engine: str | ModuleType = "minigrad",
+    *,
+    graphs: bool = True,
+    raises: bool = False,
+    strict: bool | None = None,
+    allow: Collection[str] = (),
+    forbid: Collection[str] = (),
 ) -> None:
     """Assert that ``program(torch)`` gives the same on PyTorch and on `engine`.
 
     The program returns tensors, numbers and strings, in any nesting of lists, tuples and dicts.
     With ``raises=True`` it must instead raise, and the same built-in exception type on both.
     Where a small difference may be rounding, PyTorch runs the program a few more times to find out.
+    An engine without PyTorch's `grad_fn` may have its own conventions; `strict`, `allow` and `forbid` override that.
     """
-    from reference.noise import beyond_rounding  # here, since it imports PyTorch and `outcome` needs none
-
     __tracebackhide__ = True
-    module = load(engine) if isinstance(engine, str) else engine
+    torch, module = pytorch(), load(engine) if isinstance(engine, str) else engine
+    rules = Rules.of(follows_pytorch(module), Options(strict, allow, forbid))
     name = getattr(program, "__name__", "the program")
-    expected = outcome(program, load("torch"), graphs)
+    expected = outcome(program, torch, graphs)
     if isinstance(expected, Raised) and not raises:
         raise AssertionError(f"{name} fails under PyTorch itself: {expected.kind}: {expected.message}")
     if raises and not isinstance(expected, Raised):
         raise AssertionError(f"{name} should raise, but under PyTorch it does not")
     actual = outcome(program, module, graphs)
-    found = list(differences(expected, actual, excused=excuses_node(known_differences(module))))
-    found = found or list(beyond_rounding(expected, actual, lambda: outcome(program, load("torch"))))
-    if found:
-        raise AssertionError("\n".join([f"{name} differs between PyTorch and {module.__name__}", *map(str, found[:5])]))
+    faults, conventions = rules.sort(differences(expected, actual, excused=excuses_node(known_differences(module))))
+    if not faults:
+        faults = list(beyond_rounding(expected, actual, lambda: outcome(program, torch)))
+    elif "subgradients" in rules.allowed and _at_a_kink(program, faults, expected, actual):
+        faults, conventions = [], conventions | {"subgradients"}
+    if faults:
+        heading = f"{name} differs between PyTorch and {module.__name__}"
+        raise AssertionError("\n".join([heading, *map(str, faults[:5])]))
+    for convention in sorted(conventions.difference(allow)):  # from this line, so that Python shows each once
+        warnings.warn(f"{module.__name__}, {convention}: {CONVENTIONS[convention]}", ConventionWarning, stacklevel=1)

@@ -15,10 +15,11 @@ from rich.console import Console
 from rich.table import Table
 
 from reference import drawing
-from reference.compare import Raised, TensorData, differences
+from reference.core.compare import differences
+from reference.core.engines import CannotCompare, load
+from reference.core.observe import Raised, TensorData
 from reference.demo import graphs, plots
 from reference.demo.programs import DERIVATIVES, EXPRESSIONS, PROGRAMS
-from reference.engines import CannotCompare, load
 from reference.testing import outcome
 
 Results = Mapping[str, plots.Pair]

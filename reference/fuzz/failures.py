@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from reference.compare import Raised
+from reference.core.observe import Raised
 from reference.probing.catalog import definition
 from reference.probing.execution import execute, statements
 from reference.probing.judge import REFUSED, Verdict, step_difference

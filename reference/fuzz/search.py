@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import hypothesis
 
-from reference.engines import CannotCompare
+from reference.core.engines import CannotCompare
 from reference.fuzz.failures import is_rounding, is_valid, trimmed
 from reference.fuzz.programs import Move, Operand, Plan, Writer, plans
 from reference.probing import catalog

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from reference.compare import LONG_SUMS, largest, last_place, tensor_values
+from reference.core.compare import LONG_SUMS, largest, last_place
+from reference.core.observe import tensor_values
 from reference.large.cases import CASES
 from reference.large.inputs import DTYPES, LAYOUTS, Inputs
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.compare import Raised, TensorData, dtype_of, reader_of
+from reference.core.observe import Raised, TensorData, dtype_of, read
 
 BACKWARD = re.compile(r"\bbackward\(|\.grad\(")
 
@@ -61,14 +61,11 @@ def _observe(value: Any) -> Step:
     if isinstance(value, list | tuple):
         return Step([_observe(item).value for item in value])
     if isinstance(value, Real | np.ndarray | np.generic):
-        numbers, reader, dtype = value, "", ""
+        numbers, reader, dtype = np.array(value), "", ""
     elif isinstance(value, type) or not (hasattr(value, "backward") or hasattr(value, "shape")):
         return Step(dtype_of(SimpleNamespace(dtype=value)))
     else:
-        reader = f".{reader_of(value)}" + "()" * callable(getattr(value, reader_of(value)))
-        if reader == ".numpy()" and hasattr(value, "detach"):
-            reader = ".detach().numpy()"
-        numbers, dtype = eval(f"value{reader}"), dtype_of(value)
+        (numbers, reader), dtype = read(value), dtype_of(value)
     values = np.array(numbers)
     if values.dtype.kind not in "biuf":
         return Step(repr(numbers), reader)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from reference.compare import Difference, Raised, TensorData, differences
+from reference.core.compare import Difference, differences
+from reference.core.observe import Raised, TensorData
 from reference.probing.execution import Step, execute, statements
 from reference.probing.sandbox import CRASH, HANG, Sandbox
 

@@ -9,8 +9,8 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from reference.compare import Raised
-from reference.engines import CannotCompare, load, own_names
+from reference.core.engines import CannotCompare, load, own_names
+from reference.core.observe import Raised
 from reference.probing.execution import Step, execute, statements
 
 HANG, CRASH = "hang", "crash"  # the `Raised.kind` of a statement that never returned

@@ -12,13 +12,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from reference.core.verdict import Missing as Missing
+
 NAMESPACES = ("nn.functional", "nn", "optim", "optim.lr_scheduler", "linalg", "special", "Tensor", "")
 NUMPY_LACKS = (torch.bfloat16, torch.complex32)
 NUMPY_MAX_DIMS = 64
-
-
-class Missing(Exception):
-    """The engine lacks a name that PyTorch has."""
 
 
 def resolve(engine: ModuleType, path: str) -> Any:

@@ -12,7 +12,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
-from reference.engines import CannotCompare, load
+from reference.core.engines import CannotCompare, load
 from reference.large import judge as large
 from reference.large.cases import CASES
 from reference.samples import table

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,9 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from reference.compare import TOLERANCES, Difference, Raised, TensorData, differences, excess, graph_differences
-from reference.engines import KnownDifference, excuses_node, known_differences
-from reference.graph import Graph
+from reference.core.compare import TOLERANCES, Difference, differences, excess, graph_differences
+from reference.core.graph import Graph
+from reference.core.known import KnownDifference, excuses_node, excusing, known_differences
+from reference.core.observe import Raised, TensorData
+from reference.core.verdict import lack
 from reference.samples.carry import Carrier, Missing
 from reference.samples.observe import Layout, Stages
 
@@ -184,7 +185,7 @@ def _stage_differences(
 def _problems(case: Case, actual: _Run, known: Sequence[KnownDifference], bound: float) -> Iterator[Finding]:
     """All that is amiss in one case."""
     expected = _run(case, _Verbatim(torch) if case.invalid else Carrier(torch))
-    refused = isinstance(actual.error, NotImplementedError | Missing)
+    refused = actual.error is not None and lack(actual.error)
 
     def finding(status: str, aspect: str, text: str, size: float = math.inf) -> Finding:
         return Finding(status, aspect, case.form, f"{case.describe()}\n{text}", size)
@@ -209,12 +210,13 @@ def _problems(case: Case, actual: _Run, known: Sequence[KnownDifference], bound:
             yield finding("unsupported" if refused else "wrong error", "error", text)
 
 
-def _apply_known(report: Report, known: Iterable[KnownDifference]) -> None:
+def _apply_known(report: Report, entry: str, known: Iterable[KnownDifference]) -> None:
     for listed in known:
         shows = False
         for position, finding in enumerate(report.findings):
-            covered = finding.aspect in listed.aspects and re.search(listed.when, finding.text)
-            if covered and finding.size <= listed.within and finding.status != "unsupported":
+            if finding.status not in ("unsupported", "stale") and excusing(
+                [listed], entry, finding.aspect, finding.text, finding.size
+            ):
                 report.findings[position] = finding._replace(status="known")
                 shows = True
         if not shows:
@@ -244,5 +246,5 @@ def judge(kind: str, entry: Entry, engine: ModuleType) -> Report:
             problems = list(_problems(case, actual, known, bound))
             report.passed += not problems
             report.findings += problems
-    _apply_known(report, listed_here)
+    _apply_known(report, f"{kind}:{entry.name}", listed_here)
     return report

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from reference.compare import TensorData, is_tensor, snapshot
-from reference.graph import read_graph
+from reference.core.graph import read_graph
+from reference.core.observe import TensorData, is_tensor, snapshot
 from reference.samples.carry import NUMPY_LACKS, Carrier
 
 Stages = Iterator[tuple[str, Any]]  # (name, snapshot); "graph" and "layout" are compared in their own ways

@@ -19,7 +19,7 @@ import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.common_utils import set_rng_seed
 
-from reference.compare import snapshot, tensor_values
+from reference.core.observe import snapshot, tensor_values
 from reference.samples import command
 from reference.samples.carry import Carrier, Missing, resolve
 from reference.samples.judge import Case, Entry

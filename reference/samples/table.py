@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from reference.engines import TORCH_VERSION
+from reference.core.engines import TORCH_VERSION
 from reference.samples.judge import STATUSES, Report
 
 INTRODUCTION = f"""\

@@ -1,0 +1,143 @@
+"""Reads any engine's tensors, results and exceptions into plain data.
+
+The engine may be a beginner's: a gradient may be a float, and a tensor may offer nothing but ``.data``.
+"""
+
+from __future__ import annotations
+
+import os
+import sysconfig
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+from reference.core.graph import Graph, read_graph
+
+READERS = ("numpy", "tolist", "data", "item", "value", "val", "array", "__float__")
+_DTYPE_NAMES = {"half": "float16", "double": "float64", "long": "int64"}
+_SUITE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARIES = (os.path.dirname(np.__file__) + os.sep, _SUITE, "<")
+
+
+class Unreadable(Exception):
+    """An engine's tensor gives its numbers in none of the ways that are tried."""
+
+
+@dataclass(frozen=True)
+class TensorData:
+    """What can be seen of any engine's tensor, copied out of it."""
+
+    values: np.ndarray
+    dtype: str
+    requires_grad: bool | None  # None, like an empty dtype, if the engine has no such thing
+    graph: Graph | None = None
+
+
+@dataclass(frozen=True)
+class Raised:
+    """An exception, reduced to the nearest built-in type, which is what programs catch."""
+
+    kind: str
+    message: str
+    place: str = ""  # the innermost line of the engine's own: "engine.py:12 in tanh"
+
+    @classmethod
+    def of(cls, error: BaseException) -> Raised:
+        builtin = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+        place = ""
+        for call in engine_calls(error)[-1:]:
+            code = call.tb_frame.f_code
+            place = f"{code.co_filename.removeprefix(os.getcwd() + os.sep)}:{call.tb_lineno} in {code.co_name}"
+        return cls(builtin.__name__, str(error), place)
+
+
+def is_engine_file(file: str) -> bool:
+    """Whether it is neither the suite's, NumPy's nor Python's own."""
+    standard = file.startswith(sysconfig.get_path("stdlib")) and "-packages" not in file
+    return not (standard or file.startswith(_LIBRARIES))
+
+
+def engine_calls(error: BaseException) -> list[TracebackType]:
+    """The entries of a traceback that lie in the engine, outermost first."""
+    calls, call = [], error.__traceback__
+    while call is not None:
+        calls.append(call)
+        call = call.tb_next
+    files = {call.tb_frame.f_code.co_filename for call in calls}
+    files = set(filter(is_engine_file, files))
+    return [call for call in calls if call.tb_frame.f_code.co_filename in files]
+
+
+def is_tensor(value: Any) -> bool:
+    has_gradient = hasattr(value, "requires_grad") or hasattr(value, "grad")
+    return has_gradient and hasattr(value, "backward") and not isinstance(value, type)
+
+
+def dtype_name(dtype: Any) -> str:
+    """``float32`` for PyTorch's, NumPy's or another library's spelling of it."""
+    name = str(dtype).rpartition(".")[2].strip("'>")
+    if str(dtype).startswith("dtypes."):  # these are C's names
+        return {**_DTYPE_NAMES, "float": "float32", "int": "int32"}.get(name, name)
+    return "float64" if dtype is float else name
+
+
+def dtype_of(tensor: Any) -> str:
+    return dtype_name(getattr(tensor, "dtype", ""))
+
+
+def read(tensor: Any, depth: int = 3) -> tuple[np.ndarray, str]:
+    """A copy of a tensor's numbers, and the source that gets them, such as ``.data``."""
+    if isinstance(tensor, int | float | np.ndarray | np.generic | list | tuple):
+        values = np.array(tensor)
+        if values.dtype.kind not in "OSU":
+            return values, ""
+        if isinstance(tensor, list | tuple) and depth:  # a matrix made of scalar tensors
+            return np.array([read(item, depth - 1)[0] for item in tensor]), ""
+    elif hasattr(tensor, "grad_fn") and hasattr(tensor, "detach") and hasattr(tensor, "numpy"):
+        if dtype_of(tensor) == "bfloat16":  # which NumPy lacks
+            return np.array(tensor.detach().float().numpy()), ".tolist()"
+        # After numpy(), PyTorch would refuse to resize the tensor itself.
+        detached = tensor.detach().clone() if hasattr(tensor, "_cdata") else tensor.detach()
+        return np.array(detached.numpy()), ".tolist()" if hasattr(tensor, "tolist") else ".detach().numpy()"
+    failure = None
+    for name in READERS if depth and not isinstance(tensor, np.ndarray) else ():
+        try:
+            if (found := getattr(tensor, name, None)) is not None:
+                called = callable(found) and not is_tensor(found)
+                values, rest = read(found() if called else found, depth - 1)
+                if not values.size:  # an empty list has forgotten its shape
+                    values = values.reshape(getattr(tensor, "shape", values.shape))
+                return values, f".{name}{'()' * called}{rest}"
+        except Unreadable:
+            continue
+        except Exception as error:  # a lazy engine computes only now, so this may be its fault
+            failure = failure or error
+    raise failure or Unreadable(
+        f"the numbers in a {type(tensor).__name__} cannot be read: give it a method `tolist()` that returns a float "
+        "or nested lists of floats, or keep them in an attribute `data`"
+    )
+
+
+def tensor_values(tensor: Any) -> np.ndarray:
+    return read(tensor)[0]
+
+
+def snapshot(value: Any, graphs: bool = False) -> Any:
+    """Copy a result out of its engine: tensors and arrays become `TensorData`, containers become lists and dicts."""
+    if is_tensor(value):
+        graph = read_graph(value) if graphs and hasattr(value, "grad_fn") else None
+        return TensorData(tensor_values(value), dtype_of(value), getattr(value, "requires_grad", None), graph)
+    if isinstance(value, np.ndarray):
+        return TensorData(value.copy(), f"{value.dtype}", False)
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping):
+        return {key: snapshot(item, graphs) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [snapshot(item, graphs) for item in value]
+    if isinstance(value, BaseException):
+        return Raised.of(value)
+    return value if isinstance(value, bool | int | float | str | bytes | None) else str(value)
