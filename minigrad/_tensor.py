@@ -19,7 +19,7 @@ from minigrad.compat.missing import LackingMethods
 from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE, TensorBase, alias, follows_base, wrap
 from minigrad.core.door import watchable
-from minigrad.core.graph import edge_to
+from minigrad.core.graph import Node, edge_to
 from minigrad.core.hooks import Hooks, RemovableHandle
 from minigrad.core.mode import mode
 from minigrad.core.running_hooks import call_node
@@ -85,7 +85,7 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
 
     @property
     @watchable
-    def grad(self) -> Any:
+    def grad(self) -> Tensor | None:
         if self._grad is None and self._node is not None and not self.retains_grad:
             warnings.warn(
                 "The .grad attribute of a Tensor that is not a leaf Tensor is being accessed. A backward pass fills it "
@@ -116,7 +116,7 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
 
     @property
     @watchable
-    def grad_fn(self) -> Any:
+    def grad_fn(self) -> Node | None:
         if self._view is not None:
             self._view.refresh(self)
         return self._node and self._node.origin()[0]

@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
 
-class Fields(tuple[Any, ...]):
+
+class Fields(tuple["Tensor", ...]):
     """Built from one iterable, like a plain tuple, and printed with a line for each field."""
 
     __slots__ = ()
@@ -22,7 +25,7 @@ class Fields(tuple[Any, ...]):
 
     if TYPE_CHECKING:
 
-        def __getattr__(self, name: str) -> Any: ...
+        def __getattr__(self, name: str) -> Tensor: ...
 
 
 def rebuild(name: str, values: Iterable[Any]) -> Fields:

@@ -44,9 +44,12 @@ def test_with_numpy_alone(python):
 
 
 SCRIPT = """
+from typing import assert_type
+
 import minigrad as torch
 import minigrad.nn.functional as F
 from minigrad import nn
+from minigrad.core.graph import Ops
 from minigrad.utils.data import DataLoader, TensorDataset
 
 class Net(nn.Module):
@@ -68,8 +71,36 @@ for x, y in DataLoader(TensorDataset(torch.randn(4, 3), torch.zeros(4, dtype=tor
 with torch.no_grad():
     best: torch.Tensor = torch.rand(2, 2).max(1).values[0].float()
 torch.save(model.state_dict(), "model.pt")
-wrong: str = torch.sin(best).mean()
-torch.sine(best)
+
+t = torch.ones(2, 2, requires_grad=True)
+assert_type(t.max(), torch.Tensor)
+assert_type(t.max(0).values, torch.Tensor)
+assert_type(torch.min(t, axis=0, keepdims=True)[1], torch.Tensor)
+assert_type(t.size(), torch.Size)
+assert_type(t.size(0), int)
+assert_type(t.var(), torch.Tensor)
+assert_type(t.grad, torch.Tensor | None)
+assert_type(t.grad_fn.name() if t.grad_fn else "", str)
+assert_type(torch.where(t > 0, t, 0.0), torch.Tensor)
+assert_type(torch.where(t.eq(other=1)), tuple[torch.Tensor, ...])
+assert_type(t.nonzero(), torch.Tensor)
+assert_type(torch.autograd.grad(t.sum(), t)[0], torch.Tensor)
+assert_type(t.add_(1).clamp_(min=0).exp_().normal_().zero_().unsqueeze_(0), torch.Tensor)
+assert_type(torch.add(t, t, alpha=2, out=best), torch.Tensor)
+assert_type(t.sum(axis=0, keepdims=True).mean(0, keepdims=True), torch.Tensor)
+
+wrong: str = torch.sin(best).mean()  # wrong
+torch.sine(best)  # wrong
+t.sum(dims=0)  # wrong
+t.sum(axis="rows")  # wrong
+t.var(correction="none")  # wrong
+t.clamp_(low=0)  # wrong
+torch.sin(t, out=3)  # wrong
+torch.mm(t)  # wrong
+
+def derivative(xp: Ops, x: torch.Tensor) -> None:
+    xp.cos(x)
+    xp.coz(x)  # wrong
 """
 
 
@@ -77,5 +108,5 @@ def test_a_users_script_type_checks(python, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     options = ["--strict", "--allow-any-generics", "--python-executable", python, "--cache-dir", tmp_path / "cache"]
     report = run(sys.executable, "-m", "mypy", *options, tmp_path / "script.py").stdout
-    errors = [line for line in report.splitlines() if ": error: " in line]
-    assert len(errors) == 2 and '"Tensor"' in errors[0] and '"sine"' in errors[1], report
+    found = {int(line.rpartition("script.py:")[2].split(":")[0]) for line in report.splitlines() if ": error: " in line}
+    assert found == {number for number, line in enumerate(SCRIPT.splitlines(), 1) if line.endswith("# wrong")}, report

@@ -17,6 +17,7 @@ from minigrad.core.mode import call_user, mode
 from minigrad.core.record import connect, record, save_many
 from minigrad.core.views import FROM_FUNCTION, mark_view, rebase
 from minigrad.core.writing import check_writable
+from minigrad.ops.naming import source_of
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -138,7 +139,7 @@ class Function:
     _node_class: type[FunctionBackward]
 
     def __init_subclass__(cls) -> None:
-        cls._node_class = type(f"{cls.__name__}Backward", (FunctionBackward,), {"function": cls})
+        cls._node_class = type(f"{cls.__name__}Backward", (FunctionBackward,), {"function": cls, **source_of(cls)})
 
     @staticmethod
     def forward(*args: Any, **kwargs: Any) -> Any:

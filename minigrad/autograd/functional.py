@@ -33,7 +33,7 @@ class _Trace:
     def pull_back(self, outputs: Tensors, inputs: Tensors, vectors: Sequence[Any], create_graph: bool) -> Tensors:
         """`grad`, where an output that does not depend on an input gives zeros, or in strict mode an error."""
         used = [(output, vector) for output, vector in zip(outputs, vectors) if output.requires_grad]
-        grads = [None] * len(inputs)
+        grads: Sequence[Any] = [None] * len(inputs)
         if used:
             roots, seeds = zip(*used)
             grads = grad(roots, inputs, seeds, retain_graph=True, create_graph=create_graph, allow_unused=True)

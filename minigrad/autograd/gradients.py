@@ -49,18 +49,18 @@ def grad(
     allow_unused: bool | None = None,
     is_grads_batched: bool = False,
     materialize_grads: bool = False,
-) -> Any:
+) -> tuple[Tensor, ...]:
     """The gradients of `outputs` with respect to `inputs`, returned rather than accumulated."""
     if materialize_grads and allow_unused is False:
         raise ValueError("Expected allow_unused to be True or not passed when materialize_grads=True, but got: False.")
     if isinstance(inputs, dict):
         options = retain_graph, create_graph, only_inputs, allow_unused, is_grads_batched, materialize_grads
-        return dict(zip(inputs, grad(outputs, tuple(inputs.values()), grad_outputs, *options)))
+        return dict(zip(inputs, grad(outputs, tuple(inputs.values()), grad_outputs, *options)))  # type: ignore[return-value]
     chosen = as_tuple(inputs)
     if is_grads_batched:
         from minigrad.func.reverse import batched_gradients
 
-        return batched_gradients(
+        return batched_gradients(  # type: ignore[return-value]
             outputs, chosen, grad_outputs, retain_graph, create_graph, allow_unused, materialize_grads
         )
     xp = _namespace(create_graph)

@@ -78,7 +78,7 @@ def _public(module: str) -> list[str]:
 def _is_ours(value: Any) -> bool:
     if isinstance(value, ModuleType) or isinstance(value, type) and issubclass(value, Node) and value is not Node:
         return False
-    home = getattr(value, "__module__", "minigrad")
+    home = getattr(value, "__module__", "minigrad") or ""
     return home.partition(".")[0] in ("minigrad", "torch") and value is not lazy_names
 
 

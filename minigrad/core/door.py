@@ -25,6 +25,7 @@ from minigrad.kernels import Array, laid_out
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
+    from minigrad.ops.signatures import Params, Public, Result
 
 Op = TypeVar("Op", bound=Callable[..., Any])
 
@@ -39,20 +40,20 @@ def ask_watchers(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return PASS
 
 
-def op(function: Op) -> Op:
+def op(function: Callable[Params, Result]) -> Public[Params, Result]:
     """Make `function` a public op, ``torch.name``."""
     public = method(function)
     public.is_function = True  # type: ignore[attr-defined]
     return public
 
 
-def elementwise(function: Op) -> Op:
+def elementwise(function: Callable[Params, Result]) -> Public[Params, Result]:
     """The same for an op on each element by itself, whose result lies in memory as its operands do."""
     function.is_elementwise = True  # type: ignore[attr-defined]
     return op(function)
 
 
-def method(function: Op) -> Op:
+def method(function: Callable[Params, Result]) -> Public[Params, Result]:
     """The same for an op that PyTorch has only as a method of Tensor, or in another namespace."""
     names, _, more_keywords = inspect.getargs(inspect.unwrap(function).__code__)
     parameters, is_elementwise = frozenset([*names, more_keywords or ""]), hasattr(function, "is_elementwise")
@@ -63,7 +64,7 @@ def method(function: Op) -> Op:
             return result
         try:
             if not kwargs:
-                result = silence().run(function, *args)
+                result = silence().run(function, *args)  # type: ignore[call-arg]
             elif parameters.issuperset(kwargs):
                 result = silence().run(function, *args, **kwargs)
             else:
@@ -75,7 +76,7 @@ def method(function: Op) -> Op:
         return result
 
     public.bare = function  # type: ignore[attr-defined]
-    return cast(Op, public)
+    return cast("Public[Params, Result]", public)
 
 
 def watchable(function: Op) -> Op:

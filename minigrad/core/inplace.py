@@ -87,7 +87,7 @@ def _named_after(op: Op, function: Any, name: str | None = None) -> Op:
     function.__name__ = function.__qualname__ = name or op.__name__.strip("_") + "_"
     function.__doc__ = f"Like `{function.__name__[:-1]}`, but in place: the result replaces the first argument."
     function.ordinary = op
-    return method(function)
+    return cast(Op, method(function))
 
 
 def _adopt(target: Tensor, old: Tensor, result: Tensor) -> Node:

@@ -310,7 +310,8 @@ def _product(call: Call) -> Any:
 def _add_product(call: Call) -> Any:
     if not call["beta"] == call["alpha"] == 1:
         return NotImplemented
-    product = {ops.addmm: ops.mm, ops.addmv: ops.mv, ops.baddbmm: ops.bmm}[call.op](*call.bound.args[1:3])
+    products: dict[Any, Any] = {ops.addmm: ops.mm, ops.addmv: ops.mv, ops.baddbmm: ops.bmm}
+    product = products[call.op](*call.bound.args[1:3])
     return product + call.input.expand(product.shape)
 
 

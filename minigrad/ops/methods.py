@@ -12,6 +12,11 @@ def both(function: Op) -> tuple[Op, Op]:
     return function, inplace(function)
 
 
+def filling(values: Op, name: str) -> Op:
+    """An in-place method with no ordinary form of that name to refer to."""
+    return named(inplace(values, name=name), name, f"{values.__doc__}\n\nThey replace the tensor's entries, in place.")
+
+
 class OpMethods:
     __slots__ = ()
 
@@ -271,7 +276,7 @@ class OpMethods:
     # Creation
 
     bernoulli, multinomial = ops.bernoulli, ops.multinomial
-    random_, bernoulli_ = inplace(ops.random_fill, name="random_"), inplace(ops.bernoulli_fill, name="bernoulli_")
+    random_, bernoulli_ = filling(ops.random_fill, "random_"), filling(ops.bernoulli_fill, "bernoulli_")
     clone, detach, contiguous, to, type_as = ops.clone, ops.detach, ops.contiguous, ops.to, ops.type_as
     copy_, fill_, zero_, apply_ = ops.copy_, ops.fill_, ops.zero_, ops.apply_
     double, float, half = ops.conversion(dtypes.float64), ops.conversion(dtypes.float32), ops.conversion(dtypes.float16)
@@ -281,11 +286,15 @@ class OpMethods:
     new_zeros, new_ones, new_empty = ops.new_zeros, ops.of_same_dtype(ops.ones), ops.of_same_dtype(ops.empty)
     new_full, new_tensor = ops.of_same_dtype(ops.full), ops.of_same_dtype(ops.tensor)
     uniform_, normal_, log_normal_ = (
-        inplace(ops.uniform),
-        inplace(ops.normal_fill, name="normal_"),
-        inplace(ops.log_normal),
+        filling(ops.uniform, "uniform_"),
+        filling(ops.normal_fill, "normal_"),
+        filling(ops.log_normal, "log_normal_"),
     )
-    exponential_, cauchy_, geometric_ = inplace(ops.exponential), inplace(ops.cauchy), inplace(ops.geometric)
+    exponential_, cauchy_, geometric_ = (
+        filling(ops.exponential, "exponential_"),
+        filling(ops.cauchy, "cauchy_"),
+        filling(ops.geometric, "geometric_"),
+    )
     is_signed, is_nonzero, is_same_size = ops.is_signed, ops.is_nonzero, ops.is_same_size
 
     @watchable
@@ -310,3 +319,8 @@ class OpMethods:
         if self._data.ndim not in (0, 2):
             raise RuntimeError(f"tensor.H is only supported on matrices (2-D tensors). Got {self._data.ndim}-D tensor.")
         return ops.adjoint(self)
+
+
+for _name, _member in vars(OpMethods).items():  # an operator learns its name only here
+    if getattr(_member, "__qualname__", "").startswith("operator."):
+        _member.__name__ = _member.__qualname__ = _name

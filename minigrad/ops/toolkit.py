@@ -1,5 +1,6 @@
 """All that writing an op takes, so that a file of ops can start with ``from minigrad.ops.toolkit import *``."""
 
+# mypy: implicit-reexport
 import functools
 import math
 import warnings
@@ -39,6 +40,8 @@ from minigrad.core.record import record, record_many
 from minigrad.core.views import record_view, record_views
 from minigrad.kernels import Array, Shape, formats, indexing as index_kernels
 from minigrad.ops.flat import FlatBackward, NoDerivative, only_where, quotient_or_zero, without_derivative
+from minigrad.ops.naming import named, node_named
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
+    from minigrad.ops.signatures import Extras, Out

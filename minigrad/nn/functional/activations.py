@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from minigrad import ops
+from minigrad.ops.naming import parameters_of, with_parameters
 from minigrad.ops.pointwise.activations import HardshrinkBackward0, keep, leak
 from minigrad.ops.shapes.split_chunk import cut
 from minigrad.ops.toolkit import *
@@ -360,9 +361,9 @@ def _always_in_place(function: Any) -> Callable[..., Tensor]:
     def call(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         return function(input, *args, **kwargs, inplace=True)
 
-    call.__name__ = call.__qualname__ = f"{function.__name__}_"
-    call.__doc__ = f"`{function.__name__}` with ``inplace=True``."
-    return watchable(call)
+    parameters = [each for each in parameters_of(function) if each.name != "inplace"]
+    doc = f"`{function.__name__}` with ``inplace=True``."
+    return watchable(named(with_parameters(call, parameters), f"{function.__name__}_", doc))
 
 
 elu_, selu_, celu_, leaky_relu_, rrelu_, hardtanh_, threshold_ = map(

@@ -7,12 +7,6 @@ from minigrad.ops.creation.clone_to import CloneBackward0
 from minigrad.ops.toolkit import *
 
 
-@functools.cache
-def node_named(name: str, derivative: type[Node]) -> type[Node]:
-    """PyTorch has a node for each rank and mode of an op, where we have one derivative."""
-    return type(f"{name}Backward0", (derivative,), {})
-
-
 def refuse_gradient(function: str, **arguments: Tensor | None) -> None:
     for name, tensor in arguments.items():
         if tensor is not None and tensor.requires_grad and mode.recording:

@@ -43,8 +43,12 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
         kept = Kept(stack, image.tobytes()) if wanted else None
         return record(ConvolutionBackward0, result, (input, weight, bias), input, weight, plan, False, format, kept)
 
-    convolve.__name__ = convolve.__qualname__ = f"conv{rank}d"
-    return method(convolve)
+    doc = f"""Slide {rank}-D filters over an (N, C, ...) input. The weight is (out_channels, C / groups, ...).
+
+    result[n, o, i] = bias[o] + Σ weight[o, c, k] · padded[n, c, i · stride + k · dilation], summed over the filter's
+    positions k and the channels c in the group of o. The filter is not flipped.
+    """
+    return method(named(convolve, f"conv{rank}d", doc))
 
 
 _MAX_KEPT = 2**22  # elements. The weight's gradient needs the stack again, and a larger one is rebuilt, not held.
@@ -111,8 +115,12 @@ def _transposed_convolution(rank: int) -> Callable[..., Tensor]:
         result = formats.arranged(_add_bias(_image_of(data, kernel, plan), bias), format)
         return record(ConvolutionBackward0, result, (input, weight, bias), input, weight, plan, True, format, None)
 
-    spread.__name__ = spread.__qualname__ = f"conv_transpose{rank}d"
-    return method(spread)
+    doc = f"""The transpose of `conv{rank}d`: each entry adds a scaled copy of the filter to the result, `stride` apart.
+
+    The weight is (in_channels, out_channels / groups, ...). A size n becomes
+    (n - 1) · stride - 2 · padding + dilation · (kernel_size - 1) + output_padding + 1.
+    """
+    return method(named(spread, f"conv_transpose{rank}d", doc))
 
 
 def _add_bias(result: Array, bias: Tensor | None) -> Array:

@@ -16,7 +16,7 @@ from minigrad.kernels.windows import (
     sliding,
     stride_or_kernel,
 )
-from minigrad.nn.functional.common import PlaceBackward0, in_format, node_named, place
+from minigrad.nn.functional.common import PlaceBackward0, in_format, place
 from minigrad.ops.toolkit import *
 
 
@@ -41,8 +41,8 @@ def _max_pooling(rank: int) -> Callable[..., Any]:
         windows = pooling_windows(pool.__name__, shape, rank, kernel_size, stride, padding, dilation, ceil_mode)
         return _pool(f"MaxPool{rank}DWithIndices", input, _sliding_reach(windows), return_indices)
 
-    pool.__name__ = pool.__qualname__ = f"max_pool{rank}d"
-    return method(pool)
+    doc = f"The largest entry of each {rank}-D window, and if asked its index. By default windows lie side by side."
+    return method(named(pool, f"max_pool{rank}d", doc))
 
 
 def _adaptive_max_pooling(rank: int) -> Callable[..., Any]:
@@ -57,8 +57,8 @@ def _adaptive_max_pooling(rank: int) -> Callable[..., Any]:
         require_float(input._data, pool.__name__)
         return _pool(f"AdaptiveMaxPool{rank}D", input, reach, return_indices)
 
-    pool.__name__ = pool.__qualname__ = f"adaptive_max_pool{rank}d"
-    return method(pool)
+    doc = f"`max_pool{rank}d` with windows that cover the input, sized to give `output_size`."
+    return method(named(pool, f"adaptive_max_pool{rank}d", doc))
 
 
 def _without_row(result: Any) -> Any:
@@ -194,8 +194,8 @@ def _max_unpooling(rank: int) -> Callable[..., Tensor]:
             return _unpool(input.unsqueeze(-1), indices.unsqueeze(-1), (*sizes, 1)).squeeze(-1)
         return _unpool(input, indices, sizes)
 
-    unpool.__name__ = unpool.__qualname__ = f"max_unpool{rank}d"
-    return method(unpool)
+    doc = f"Put each value back at the index that `max_pool{rank}d` gave for it, with zeros elsewhere."
+    return method(named(unpool, f"max_unpool{rank}d", doc))
 
 
 def _unpooled_sizes(windows: Windows, output_size: Sequence[int] | None) -> Shape:

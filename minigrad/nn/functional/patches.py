@@ -13,7 +13,7 @@ from minigrad.kernels.windows import (
     stops_of,
     tap_count,
 )
-from minigrad.nn.functional.common import in_format, node_named
+from minigrad.nn.functional.common import in_format
 from minigrad.ops.toolkit import *
 
 

@@ -58,8 +58,8 @@ def _average_pooling(rank: int) -> Callable[..., Tensor]:
         require_float(input._data, pool.__name__)
         return resample(f"AvgPool{rank}D", input, mixings, counts)
 
-    pool.__name__ = pool.__qualname__ = f"avg_pool{rank}d"
-    return method(pool)
+    doc = f"The mean of each {rank}-D window. The stride is by default the window's size."
+    return method(named(pool, f"avg_pool{rank}d", doc))
 
 
 avg_pool2d, avg_pool3d = map(_average_pooling, (2, 3))
@@ -133,13 +133,13 @@ def _power_pooling(rank: int, average: Callable[..., Tensor], largest: Callable[
         total = mean.sign() * mean.abs().relu() * math.prod(per_dim(kernel_size, rank, "kernel_size"))
         return total ** (1 / norm_type)
 
-    pool.__name__ = pool.__qualname__ = f"lp_pool{rank}d"
-    return watchable(pool)
+    doc = f"(Σ x^p)^(1 / p) over each {rank}-D window, where p is `norm_type`."
+    return watchable(named(pool, f"lp_pool{rank}d", doc))
 
 
-lp_pool1d, lp_pool2d, lp_pool3d = map(
-    _power_pooling, (1, 2, 3), (avg_pool1d, avg_pool2d, avg_pool3d), (max_pool1d, max_pool2d, max_pool3d)
-)
+lp_pool1d = _power_pooling(1, avg_pool1d, max_pool1d)
+lp_pool2d = _power_pooling(2, avg_pool2d, max_pool2d)
+lp_pool3d = _power_pooling(3, avg_pool3d, max_pool3d)
 
 
 @watchable

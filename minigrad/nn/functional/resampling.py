@@ -6,7 +6,7 @@ The derivative applies the transposed matrices.
 from __future__ import annotations
 
 from minigrad.kernels.blocks import in_blocks, rows_per_block
-from minigrad.nn.functional.common import in_format, node_named
+from minigrad.nn.functional.common import in_format
 from minigrad.ops.toolkit import *
 
 _MAX_DENSE = 384  # up to this many entries along a dim, a product with the whole matrix beats visiting its entries

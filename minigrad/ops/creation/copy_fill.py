@@ -81,7 +81,9 @@ class ZeroBackward0(FlatBackward):
     pass
 
 
-copy_, fill_, zero_ = inplace(copy), inplace(_fill, allow_overlap=True), inplace(zero, allow_overlap=True)
+copy_ = named(inplace(copy), "copy_", "Overwrite the entries with those of `src`, which is broadcast and cast to fit.")
+fill_ = named(inplace(_fill, allow_overlap=True), "fill_", "Set every entry to `value`, in place.")
+zero_ = named(inplace(zero, allow_overlap=True), "zero_", "Set every entry to 0, in place.")
 
 
 zero_.is_function = fill_.is_function = True  # type: ignore[attr-defined]

@@ -23,7 +23,7 @@ def in_memory_order(data: Array, like: Array) -> Array:
 
 def draw_nodes(name: str, count: int) -> list[type[Node]]:
     """A draw has a gradient of zero (`rsample` is the way around that). PyTorch numbers a node for each signature."""
-    return [type(f"{name}Backward{index}", (FlatBackward,), {}) for index in range(count)]
+    return [node_named(name, FlatBackward, index) for index in range(count)]
 
 
 _UNIFORM, _EXPONENTIAL, _LOG_NORMAL, _CAUCHY, _GEOMETRIC = (

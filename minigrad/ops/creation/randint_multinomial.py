@@ -45,7 +45,7 @@ def randint_like(
 
 @method
 def random_fill(input: Tensor, *bounds: Any, generator: Generator | None = None, **named: Any) -> Tensor:
-    """Below ``to``, from ``from`` to ``to``, or up to the largest integer that the type holds exactly."""
+    """Random integers from ``from`` (or 0) to below ``to``, or up to the largest that the type holds exactly."""
     data = input._data
     if "to" in named:
         bounds = (*bounds, named.pop("to"))

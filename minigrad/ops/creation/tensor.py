@@ -160,7 +160,7 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) 
     if isinstance(data, np.ndarray) and (dtype is None or data.dtype in dtypes.BY_NUMPY):
         data = from_numpy(data)
     if isinstance(data, TensorBase):
-        return cast(data, chosen_dtype({"dtype": dtype}, data._data.dtype))  # type: ignore[arg-type]
+        return cast(data, chosen_dtype({"dtype": dtype}, data._data.dtype))  # type: ignore[call-overload]
     return tensor(data, dtype=dtype)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from minigrad.ops.creation.options import Options, chosen_dtype, finish, new_shape
+from minigrad.ops.naming import parameters_of, with_parameters
 from minigrad.ops.toolkit import *
 
 
@@ -72,9 +73,9 @@ def of_same_dtype(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def new(input: Tensor, *args: Any, dtype: dtypes.dtype | None = None, **options: Any) -> Tensor:
         return factory(*args, dtype=dtype or input.dtype, **options)
 
-    new.__name__ = new.__qualname__ = f"new_{factory.__name__}"
-    new.__doc__ = f"`{factory.__name__}`, by default in the type of this tensor."
-    return watchable(new)
+    parameters = parameters_of(new)[:1] + parameters_of(factory)
+    doc = f"`{factory.__name__}`, by default in the type of this tensor."
+    return watchable(named(with_parameters(new, parameters), f"new_{factory.__name__}", doc))
 
 
 new_zeros = of_same_dtype(zeros)

@@ -14,6 +14,7 @@ from minigrad.ops.toolkit import *
 def repeat_interleave(
     input: Tensor, repeats: Tensor | int | None = None, dim: int | None = None, *, output_size: int | None = None
 ) -> Tensor:
+    """Repeat each entry where it stands: [1, 2] twice is [1, 1, 2, 2]. Without `dim`, the result is flat."""
     if repeats is None:  # the input is the counts, and what is repeated is their positions
         input, repeats = wrap(np.arange(input._data.size, dtype=input._data.dtype)), input
     if dim is None:

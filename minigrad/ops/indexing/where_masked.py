@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Literal, overload
+
 from minigrad.ops.creation.copy_fill import filler
 from minigrad.ops.toolkit import *
 
 
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Tensor, input: Operand, other: Operand, *, out: Out = ...) -> Tensor: ...
 @elementwise
 def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None) -> Any:
     """`input` where the condition holds, and `other` elsewhere.
@@ -97,6 +103,10 @@ class MaskedScatterBackward0(Node):
         return needs[0] and xp.masked_fill(grad, mask, 0), xp.cat([used, unused]).reshape(source_sym_sizes)
 
 
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[False] = ..., out: Out = ...) -> Tensor: ...
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
 @op
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """The indices of the entries that are not 0: a row for each or, `as_tuple`, a tensor for each dimension."""

@@ -109,7 +109,8 @@ def _product(a: Shape, b: Shape, done: list[int]) -> tuple[Any, Shape]:
     batch = [dim for dim in dims if a[dim] != 1 and b[dim] != 1 and dim not in inner]
     rows = [dim for dim in dims if a[dim] != 1 and b[dim] == 1]
     columns = [dim for dim in dims if a[dim] == 1]
-    (left, right), multiply = first, bmm
+    left, right = first
+    multiply: Callable[..., Tensor] = bmm
     if rows and columns and columns[-1] < rows[0]:  # the other way round, the result comes out in row order
         rows, columns, left, right, multiply = columns, rows, right, left, _bmm_reversed
     count, height, width = (math.prod(result[dim] for dim in group) for group in (batch, rows, columns))

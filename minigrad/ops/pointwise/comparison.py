@@ -6,31 +6,48 @@ from minigrad.ops.creation.tensor import from_numpy
 from minigrad.ops.toolkit import *
 
 
-def _comparison(name: str, compare: np.ufunc) -> Callable[[Tensor, Operand], Tensor]:
-    def function(input: Tensor, other: Operand) -> Tensor:
-        require_tensor(input)
-        return wrap(compare(*promote(input, other)))
-
-    function.__name__ = function.__qualname__ = name
-    return elementwise(function)
+def _compare(compare: np.ufunc, input: Tensor, other: Operand) -> Tensor:
+    require_tensor(input)
+    return wrap(compare(*promote(input, other)))
 
 
-eq = _comparison("eq", np.equal)
+@elementwise
+def eq(input: Tensor, other: Operand) -> Tensor:
+    """Where ``input == other``, as a tensor of bools. The two broadcast."""
+    return _compare(np.equal, input, other)
 
 
-ne = not_equal = _comparison("ne", np.not_equal)
+@elementwise
+def ne(input: Tensor, other: Operand) -> Tensor:
+    """Where ``input != other``, as a tensor of bools. The two broadcast."""
+    return _compare(np.not_equal, input, other)
 
 
-lt = less = _comparison("lt", np.less)
+@elementwise
+def lt(input: Tensor, other: Operand) -> Tensor:
+    """Where ``input < other``, as a tensor of bools. The two broadcast."""
+    return _compare(np.less, input, other)
 
 
-le = less_equal = _comparison("le", np.less_equal)
+@elementwise
+def le(input: Tensor, other: Operand) -> Tensor:
+    """Where ``input <= other``, as a tensor of bools. The two broadcast."""
+    return _compare(np.less_equal, input, other)
 
 
-gt = greater = _comparison("gt", np.greater)
+@elementwise
+def gt(input: Tensor, other: Operand) -> Tensor:
+    """Where ``input > other``, as a tensor of bools. The two broadcast."""
+    return _compare(np.greater, input, other)
 
 
-ge = greater_equal = _comparison("ge", np.greater_equal)
+@elementwise
+def ge(input: Tensor, other: Operand) -> Tensor:
+    """Where ``input >= other``, as a tensor of bools. The two broadcast."""
+    return _compare(np.greater_equal, input, other)
+
+
+not_equal, less, less_equal, greater, greater_equal = ne, lt, le, gt, ge
 
 
 def equals(input: Tensor, other: Any) -> Tensor:

@@ -5,21 +5,22 @@ from __future__ import annotations
 from minigrad.ops.toolkit import *
 
 
-def _logical(name: str, combine: np.ufunc) -> Callable[[Tensor, Tensor], Tensor]:
-    def function(input: Tensor, other: Tensor) -> Tensor:
-        return wrap(combine(input._data, other._data))
-
-    function.__name__ = function.__qualname__ = name
-    return elementwise(function)
+@elementwise
+def logical_and(input: Tensor, other: Tensor) -> Tensor:
+    """True where neither entry is 0."""
+    return wrap(np.logical_and(input._data, other._data))
 
 
-logical_and = _logical("logical_and", np.logical_and)
+@elementwise
+def logical_or(input: Tensor, other: Tensor) -> Tensor:
+    """True where at least one of the two entries is not 0."""
+    return wrap(np.logical_or(input._data, other._data))
 
 
-logical_or = _logical("logical_or", np.logical_or)
-
-
-logical_xor = _logical("logical_xor", np.logical_xor)
+@elementwise
+def logical_xor(input: Tensor, other: Tensor) -> Tensor:
+    """True where exactly one of the two entries is not 0."""
+    return wrap(np.logical_xor(input._data, other._data))
 
 
 @elementwise
@@ -28,15 +29,11 @@ def logical_not(input: Tensor) -> Tensor:
     return wrap(np.logical_not(input._data))
 
 
-def _bitwise(name: str, combine: np.ufunc) -> Callable[[Operand, Operand], Tensor]:
-    def function(input: Operand, other: Operand) -> Tensor:
-        require_tensor(input, other)
-        a, b = promote(input, other)
-        _refuse_float(a, name)
-        return wrap(combine(a, b))
-
-    function.__name__ = function.__qualname__ = name
-    return elementwise(function)
+def _bitwise(name: str, combine: np.ufunc, input: Operand, other: Operand) -> Tensor:
+    require_tensor(input, other)
+    a, b = promote(input, other)
+    _refuse_float(a, name)
+    return wrap(combine(a, b))
 
 
 def _refuse_float(data: Array, name: str) -> None:
@@ -44,19 +41,34 @@ def _refuse_float(data: Array, name: str) -> None:
         raise wrong_dtype(data, f"{name}_cpu")
 
 
-bitwise_and = _bitwise("bitwise_and", np.bitwise_and)
+@elementwise
+def bitwise_and(input: Operand, other: Operand) -> Tensor:
+    """``input & other``: the bits that are set in both."""
+    return _bitwise("bitwise_and", np.bitwise_and, input, other)
 
 
-bitwise_or = _bitwise("bitwise_or", np.bitwise_or)
+@elementwise
+def bitwise_or(input: Operand, other: Operand) -> Tensor:
+    """``input | other``: the bits that are set in either."""
+    return _bitwise("bitwise_or", np.bitwise_or, input, other)
 
 
-bitwise_xor = _bitwise("bitwise_xor", np.bitwise_xor)
+@elementwise
+def bitwise_xor(input: Operand, other: Operand) -> Tensor:
+    """``input ^ other``: the bits that are set in just one."""
+    return _bitwise("bitwise_xor", np.bitwise_xor, input, other)
 
 
-bitwise_left_shift = _bitwise("bitwise_left_shift", np.left_shift)
+@elementwise
+def bitwise_left_shift(input: Operand, other: Operand) -> Tensor:
+    """``input << other``: input · 2^other."""
+    return _bitwise("bitwise_left_shift", np.left_shift, input, other)
 
 
-bitwise_right_shift = _bitwise("bitwise_right_shift", np.right_shift)
+@elementwise
+def bitwise_right_shift(input: Operand, other: Operand) -> Tensor:
+    """``input >> other``: input / 2^other, rounded down."""
+    return _bitwise("bitwise_right_shift", np.right_shift, input, other)
 
 
 @elementwise

@@ -5,6 +5,8 @@ At a tie, ``max(dim)`` gives the gradient to the index that it returned; ``max()
 
 from __future__ import annotations
 
+from typing import overload
+
 from minigrad.ops.pointwise.maximum_minimum import maximum, minimum
 from minigrad.ops.reductions.sum_mean import ALL, unreduce
 from minigrad.ops.toolkit import *
@@ -39,6 +41,12 @@ def nonempty_dim(name: str, data: Array, dim: int) -> int:
     return dim
 
 
+@overload
+def max(input: Tensor, other: Tensor = ..., *, out: Out = ...) -> Tensor: ...
+@overload
+def max(input: Tensor, dim: int, keepdim: bool = ..., **extras: Unpack[Extras]) -> return_types.Fields: ...
+@overload
+def max(input: Tensor, *, axis: int, keepdim: bool = ..., **extras: Unpack[Extras]) -> return_types.Fields: ...
 @op
 def max(input: Tensor, dim: Any = ALL, keepdim: bool = False, *, other: Tensor | None = None) -> Any:
     """Of all entries; along `dim`, with the indices; or, given a second tensor, of each pair."""
@@ -50,6 +58,12 @@ def max(input: Tensor, dim: Any = ALL, keepdim: bool = False, *, other: Tensor |
     return return_types.max(pick(MaxBackward0, input, dim, input._data.argmax(dim, keepdims=True), keepdim))
 
 
+@overload
+def min(input: Tensor, other: Tensor = ..., *, out: Out = ...) -> Tensor: ...
+@overload
+def min(input: Tensor, dim: int, keepdim: bool = ..., **extras: Unpack[Extras]) -> return_types.Fields: ...
+@overload
+def min(input: Tensor, *, axis: int, keepdim: bool = ..., **extras: Unpack[Extras]) -> return_types.Fields: ...
 @op
 def min(input: Tensor, dim: Any = ALL, keepdim: bool = False, *, other: Tensor | None = None) -> Any:
     """The three forms of `max`."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import overload
+
 from minigrad.ops.reductions.max_min import MaxBackward1, PickBackward, counting_along, nonempty_dim, pick
 from minigrad.ops.reductions.sort_topk import sorted_order
 from minigrad.ops.reductions.sum_mean import ALL
@@ -26,6 +28,12 @@ class KthvalueBackward0(PickBackward):
     pass
 
 
+@overload
+def median(input: Tensor) -> Tensor: ...
+@overload
+def median(input: Tensor, dim: int, keepdim: bool = ..., **extras: Unpack[Extras]) -> return_types.Fields: ...
+@overload
+def median(input: Tensor, *, axis: int, keepdim: bool = ..., **extras: Unpack[Extras]) -> return_types.Fields: ...
 @op
 def median(input: Tensor, dim: int = ALL, keepdim: bool = False) -> Any:
     """Of two middle values, the lower."""
@@ -35,6 +43,12 @@ def median(input: Tensor, dim: int = ALL, keepdim: bool = False) -> Any:
     return return_types.median(pick(MedianBackward1, input, dim, _middle(input._data, dim, skip_nan=False), keepdim))
 
 
+@overload
+def nanmedian(input: Tensor) -> Tensor: ...
+@overload
+def nanmedian(input: Tensor, dim: int, keepdim: bool = ..., **extras: Unpack[Extras]) -> return_types.Fields: ...
+@overload
+def nanmedian(input: Tensor, *, axis: int, keepdim: bool = ..., **extras: Unpack[Extras]) -> return_types.Fields: ...
 @op
 def nanmedian(input: Tensor, dim: int = ALL, keepdim: bool = False) -> Any:
     """`median` of the entries that are not NaN."""

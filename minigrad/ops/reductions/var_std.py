@@ -6,41 +6,84 @@ from minigrad.ops.reductions.sum_mean import mean, unreduce
 from minigrad.ops.toolkit import *
 
 
-def _moments(name: str, kind: Any, root: bool = False, with_mean: bool = False) -> Callable[..., Any]:
+@op
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: Number | None = None,
+) -> Tensor:
+    """Σ (x - mean)² / (n - correction) over `dim`. The correction is 1 by default."""
+    return _moments("var", VarBackward0, input, dim, unbiased, keepdim, correction)
+
+
+@op
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: Number | None = None,
+) -> Tensor:
+    """The standard deviation over `dim`: the square root of `var`."""
+    return _moments("std", StdBackward0, input, dim, unbiased, keepdim, correction)
+
+
+@op
+def var_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: Number | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`var` and `mean` together."""
+    return _moments("var_mean", VarMeanBackward0, input, dim, unbiased, keepdim, correction)
+
+
+@op
+def std_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: Number | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`std` and `mean` together."""
+    return _moments("std_mean", StdMeanBackward0, input, dim, unbiased, keepdim, correction)
+
+
+def _moments(
+    name: str, kind: Any, input: Tensor, dim: Dims, unbiased: bool | None, keepdim: bool, correction: Number | None
+) -> Any:
     """The four ops take the same arguments, among them the old form ``var(x, False)`` for `unbiased`."""
-
-    def function(
-        input: Tensor,
-        dim: Dims = None,
-        unbiased: bool | None = None,
-        keepdim: bool = False,
-        *,
-        correction: Number | None = None,
-    ) -> Any:
-        if isinstance(dim, bool):
-            dim, unbiased = None, dim
-        if not isinstance(unbiased, bool | None) or (unbiased is not None and correction is not None):
-            raise TypeError(f"{name}() takes either `unbiased`, a bool, or the keyword `correction`")
-        data = input._data
-        if data.dtype.kind != "f":
-            raise RuntimeError("std and var only support floating point and complex dtypes")
-        dims = wrap_dims(dim, data.ndim)
-        count = math.prod([data.shape[each] for each in dims])
-        freedom = count - ((unbiased is not False) if correction is None else number(correction))
-        if freedom <= 0:
-            warnings.warn(
-                f"{name}(): degrees of freedom is <= 0: the correction leaves nothing to divide by.", stacklevel=3
-            )
-        variance = _sum_of_squares(kernels.wide(data), dims, keepdim) / max(freedom, 0)
-        result = np.asarray(np.sqrt(variance) if root else variance, data.dtype, order="C")
-        over = None if dim is None or not data.ndim else dims
-        saved = (input, over, freedom, result) if root else (input, over, freedom)
-        if with_mean:
-            return tuple(record_many(kind, (result, mean(wrap(data), dims, keepdim)._data), (input,), *saved))
-        return record(kind, result, (input,), *saved)
-
-    function.__name__ = function.__qualname__ = name
-    return op(function)
+    root, with_mean = name.startswith("std"), name.endswith("mean")
+    if isinstance(dim, bool):
+        dim, unbiased = None, dim
+    if not isinstance(unbiased, bool | None) or (unbiased is not None and correction is not None):
+        raise TypeError(f"{name}() takes either `unbiased`, a bool, or the keyword `correction`")
+    data = input._data
+    if data.dtype.kind != "f":
+        raise RuntimeError("std and var only support floating point and complex dtypes")
+    dims = wrap_dims(dim, data.ndim)
+    count = math.prod([data.shape[each] for each in dims])
+    freedom = count - ((unbiased is not False) if correction is None else number(correction))
+    if freedom <= 0:
+        warnings.warn(
+            f"{name}(): degrees of freedom is <= 0: the correction leaves nothing to divide by.", stacklevel=4
+        )
+    variance = _sum_of_squares(kernels.wide(data), dims, keepdim) / max(freedom, 0)
+    result = np.asarray(np.sqrt(variance) if root else variance, data.dtype, order="C")
+    over = None if dim is None or not data.ndim else dims
+    saved = (input, over, freedom, result) if root else (input, over, freedom)
+    if with_mean:
+        return tuple(record_many(kind, (result, mean(wrap(data), dims, keepdim)._data), (input,), *saved))
+    return record(kind, result, (input,), *saved)
 
 
 def _sum_of_squares(data: Array, dims: Shape, keepdim: bool) -> Array:
@@ -95,15 +138,3 @@ class VarMeanBackward0(MultiNode):
 
 class StdMeanBackward0(VarMeanBackward0):
     pass
-
-
-var = _moments("var", VarBackward0)
-
-
-std = _moments("std", StdBackward0, root=True)
-
-
-var_mean = _moments("var_mean", VarMeanBackward0, with_mean=True)
-
-
-std_mean = _moments("std_mean", StdMeanBackward0, root=True, with_mean=True)

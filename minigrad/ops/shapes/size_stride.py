@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import overload
+
 from minigrad.ops.toolkit import *
 
 
@@ -17,6 +19,10 @@ class AttributeMethods:
         """The size of each dimension."""
         return Size(self._data.shape)
 
+    @overload
+    def size(self, dim: None = None) -> Size: ...
+    @overload
+    def size(self, dim: int) -> int: ...
     def size(self, dim: int | None = None) -> Any:
         """The shape, or the size of one dimension."""
         shape = self._data.shape
@@ -54,12 +60,20 @@ class AttributeMethods:
         """Whether the entries are complex numbers, which in minigrad they never are."""
         return False
 
-    is_conj = is_neg = is_complex
+    def is_conj(self) -> bool:
+        """Whether a conjugation or negation is still to be applied, which in minigrad it never is."""
+        return False
+
+    is_neg = is_conj
 
     def is_contiguous(self, memory_format: formats.memory_format = formats.contiguous_format) -> bool:
         """Whether the entries lie in memory without gaps, row by row or in the order of `memory_format`."""
         return formats.is_contiguous(self._data, memory_format)
 
+    @overload
+    def stride(self, dim: None = None) -> Shape: ...
+    @overload
+    def stride(self, dim: int) -> int: ...
     def stride(self, dim: int | None = None) -> Any:
         """How many entries apart in memory the neighbours along each dimension, or along `dim`, lie."""
         strides = formats.strides(self._data)
@@ -76,7 +90,12 @@ class AttributeMethods:
         return self._data.itemsize
 
     itemsize = property(element_size)
-    nbytes = property(lambda self: self._data.nbytes)
+
+    @property
+    def nbytes(self) -> int:
+        """The number of bytes in all entries."""
+        return self._data.nbytes
+
     device, layout, is_cpu = devices.CPU, devices.strided, True
     is_cuda = is_mps = is_xpu = is_meta = is_sparse = is_quantized = is_nested = volatile = False
 
@@ -87,6 +106,7 @@ class AttributeMethods:
     is_pinned = is_shared
 
     def pin_memory(self) -> Tensor:
+        """Always an error, as there is no GPU to pin memory for."""
         raise RuntimeError("Cannot access accelerator device when none is available.")
 
     def get_device(self) -> int:
