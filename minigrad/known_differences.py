@@ -208,11 +208,6 @@ BOOKKEEPING: Entries = [
 
 NOT_YET: Entries = [
     {
-        "pytorch": "`checkpoint(..., use_reentrant=False)` drops saved values and runs the function again for them.",
-        "engine": "It runs the function once and keeps them. With `use_reentrant=True` both engines run it again.",
-        "why": "The graph and the gradients are the same; dropping the values needs hooks on every saved tensor.",
-    },
-    {
         "pytorch": "Ops on a subclass of `Tensor` return that subclass, by way of `__torch_function__`.",
         "engine": "They return plain tensors, as for `Parameter`. A subclass that defines `__torch_function__` is "
         "refused.",

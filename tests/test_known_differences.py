@@ -1,7 +1,5 @@
 """Each known difference that PyTorch's samples do not reach, shown by a program and both engines' answers."""
 
-import importlib
-
 import numpy as np
 import pytest
 import torch as pytorch
@@ -26,13 +24,6 @@ def refused(call):
 def gradient_graph(torch):
     x = leaf(torch, [1.0, 2.0])
     return torch.autograd.grad(x.mean() ** 2, x, create_graph=True)[0].grad_fn.name()
-
-
-def checkpoint_runs(torch):
-    runs = []
-    checkpoint = importlib.import_module(f"{torch.__name__}.utils.checkpoint").checkpoint
-    checkpoint(lambda x: runs.append(1) or x.sin(), leaf(torch), use_reentrant=False).backward()
-    return len(runs)
 
 
 def interpolation_gradient_is_true(torch):
@@ -123,7 +114,6 @@ VARIES = object()  # with the processor and the libraries; the two answers must 
 # How the entry begins: (program, PyTorch's answer, minigrad's)
 CASES = {
     "Under `create_graph": (gradient_graph, "DivBackward1", "ExpandBackward0"),
-    "`checkpoint(": (checkpoint_runs, 2, 1),
     "`Gamma`": (lambda torch: refused(torch.distributions.Gamma(2.0, 1.0).rsample), False, True),
     "Where a `scale_factor`": (interpolation_gradient_is_true, False, True),
     "The sign of each": (eigenvector_signs, VARIES, VARIES),

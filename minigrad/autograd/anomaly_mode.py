@@ -6,6 +6,8 @@ from minigrad.core.mode import anomaly
 
 
 class detect_anomaly:
+    """In this block, an error or a NaN in the backward pass is traced to the line of the forward pass behind it."""
+
     def __init__(self, check_nan: bool = True) -> None:
         self.previous = anomaly.enabled, anomaly.check_nan
         self.check_nan = check_nan
@@ -18,7 +20,7 @@ class detect_anomaly:
 
 
 class set_detect_anomaly(detect_anomaly):
-    """Takes effect at once, so it also works as a plain call."""
+    """Turn anomaly detection on or off. It takes effect at once, so it works as a block or as a plain call."""
 
     def __init__(self, mode: bool, check_nan: bool = True) -> None:
         super().__init__(check_nan)
@@ -29,4 +31,5 @@ class set_detect_anomaly(detect_anomaly):
 
 
 def is_anomaly_enabled() -> bool:
+    """Whether anomaly detection is on."""
     return anomaly.enabled

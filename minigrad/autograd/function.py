@@ -12,7 +12,7 @@ import numpy as np
 from minigrad.autograd.grad_mode import no_grad
 from minigrad.core.base import TensorBase, alias, count_write, wrap
 from minigrad.core.door import watchable
-from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, OutputGrads, Value
+from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, OutputGrads, Value, raw_saved
 from minigrad.core.mode import call_user, mode
 from minigrad.core.record import connect, record, save_many
 from minigrad.core.views import FROM_FUNCTION, mark_view, rebase
@@ -35,6 +35,7 @@ class FunctionCtx:
     _materialize, _in_jvp = True, False
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for `backward`, where they are `saved_tensors`. Later writes to them are noticed."""
         for position, tensor in enumerate(tensors):
             if tensor is not None and not isinstance(tensor, TensorBase):
                 raise TypeError(
@@ -48,6 +49,7 @@ class FunctionCtx:
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
+        """What `save_for_backward` was given."""
         if self._in_jvp:
             return tuple(self._for_forward)
         node = self._node and self._node()
@@ -55,13 +57,24 @@ class FunctionCtx:
 
     saved_variables = saved_tensors
 
+    @property
+    def _raw_saved_tensors(self) -> tuple[Any, ...]:
+        node = self._node and self._node()
+        if node is None:
+            return ()
+        values = node.unpack(with_history=True) if node.saved is None else node.saved
+        return tuple(raw_saved(position, node) for position in range(len(values)))
+
     def mark_dirty(self, *tensors: Tensor) -> None:
+        """Declare the inputs that `forward` wrote to. It must also return them."""
         self._dirty = tensors
 
     def mark_non_differentiable(self, *tensors: Tensor) -> None:
+        """Declare outputs that have no gradient, such as indices."""
         self._non_differentiable = tensors
 
     def set_materialize_grads(self, value: bool) -> None:
+        """Choose whether `backward` gets zeros, as by default, or None for an output that was not used."""
         self._materialize = value
 
     if TYPE_CHECKING:
@@ -85,6 +98,7 @@ class FunctionBackward(MultiNode):
         return self.backward(xp, grad or OutputGrads(), needs)
 
     def backward(self, xp: Ops, grad: Value, needs: Needs, *saved: Any) -> Grads:
+        """Call the user's backward with tensors, and check what it returns."""
         arriving = grad if type(grad) is OutputGrads else {0: xp.cast(grad, self.layouts[0][1])}  # inside CopySlices
         incoming = [
             xp.for_user(arriving[index]) if index in arriving else self._absent(layout)
@@ -136,6 +150,8 @@ class FunctionBackward(MultiNode):
 
 
 class Function:
+    """An op of your own: subclass this with static `forward` and `backward` methods, and call it with `apply`."""
+
     _node_class: type[FunctionBackward]
 
     def __init_subclass__(cls) -> None:
@@ -143,14 +159,17 @@ class Function:
 
     @staticmethod
     def forward(*args: Any, **kwargs: Any) -> Any:
+        """Compute the outputs, with no graph. It takes `ctx` first, unless the class has `setup_context`."""
         raise NotImplementedError("You must implement the forward function for custom autograd.Function.")
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> Any:
+        """Save on `ctx` what `backward` needs, for a `forward` that takes no `ctx`."""
         raise NotImplementedError("setup_context is not implemented.")
 
     @staticmethod
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        """From a gradient for each output, return one for each argument of `forward`, or None."""
         raise NotImplementedError("You must implement the backward method to differentiate a custom autograd.Function.")
 
     vjp = backward  # a subclass defines either
@@ -170,6 +189,7 @@ class Function:
     @classmethod
     @watchable
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
+        """Run `forward`, and record one node whose derivative is `backward`."""
         separate_setup = cls.setup_context is not Function.setup_context
         if separate_setup or kwargs:
             args = _by_position(cls.forward, args, kwargs, takes_ctx=not separate_setup)
@@ -264,5 +284,7 @@ def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Error(Node):
+    """Stands behind the results of a `once_differentiable` backward, and refuses to be differentiated."""
+
     def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
         raise RuntimeError("trying to differentiate twice a function that was marked with @once_differentiable")

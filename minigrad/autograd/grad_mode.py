@@ -63,15 +63,19 @@ class _Switch:
 
 
 class no_grad(_Switch):
+    """Record no graph, in a ``with`` block or a decorated function."""
+
     recording = False
 
 
 class enable_grad(_Switch):
+    """Record the graph again, even inside `no_grad`."""
+
     recording = True
 
 
 class set_grad_enabled(_Switch):
-    """Takes effect at once, so it also works as a plain call."""
+    """Turn recording on or off. It takes effect at once, so it works as a block or as a plain call."""
 
     def __init__(self, mode: bool) -> None:
         if not isinstance(mode, bool):
@@ -90,14 +94,18 @@ class set_grad_enabled(_Switch):
 
 
 class inference_mode(_Switch):
+    """A stricter `no_grad`: tensors made here can never be saved for a backward pass."""
+
     def __init__(self, mode: bool = True) -> None:
         switches.inference_used.add(True)
         self.inference, self.recording = mode, not mode
 
 
 def is_grad_enabled() -> bool:
+    """Whether ops in this thread record a graph."""
     return switches.mode.recording
 
 
 def is_inference_mode_enabled() -> bool:
+    """Whether this thread is inside `inference_mode`."""
     return switches.mode.inference

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from minigrad import ops
 from minigrad.core.backward import run_backward
 from minigrad.core.base import Size, TensorBase, wrap
 from minigrad.core.door import watchable
-from minigrad.core.graph import Node, Ops, Value, edge_to
+from minigrad.core.graph import MultiNode, Node, Ops, Value, edge_to
 from minigrad.core.mode import mode
 from minigrad.ops.namespaces import ARRAYS, TENSORS
 
@@ -19,13 +19,24 @@ if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
+class GradientEdge(NamedTuple):
+    """One result of a node. It can stand for that tensor among the outputs or inputs of `backward` and `grad`."""
+
+    node: Node
+    output_nr: int
+    ownership_token: Node | None = None
+
+
+Place: TypeAlias = "Tensor | GradientEdge"
+
+
 @watchable
 def backward(
-    tensors: Tensor | Sequence[Tensor],
+    tensors: Place | Sequence[Place],
     grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    inputs: Tensor | Iterable[Tensor] | None = None,
+    inputs: Place | Iterable[Place] | None = None,
 ) -> None:
     """Add the gradients of `tensors` to the ``.grad`` of every leaf behind them, or of `inputs` alone."""
     xp = _namespace(create_graph)
@@ -34,14 +45,15 @@ def backward(
         chosen = as_tuple(inputs.values() if isinstance(inputs, dict) else inputs)
         targets = set(_targets(chosen))
         for tensor in chosen:
-            tensor.retain_grad()
+            if not isinstance(tensor, GradientEdge):
+                tensor.retain_grad()
     run_backward(xp, seeds, create_graph if retain_graph is None else retain_graph, create_graph, targets)
 
 
 @watchable
 def grad(
-    outputs: Tensor | Sequence[Tensor],
-    inputs: Tensor | Iterable[Tensor],
+    outputs: Place | Sequence[Place],
+    inputs: Place | Iterable[Place],
     grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
@@ -73,6 +85,8 @@ def grad(
         if result is not None:
             results.append(xp.for_user(result))
         elif materialize_grads:
+            if isinstance(tensor, GradientEdge):
+                raise RuntimeError("materialize_grads cannot be used when the given input is a GradientEdge")
             results.append(ops.zeros_like(tensor, requires_grad=create_graph))
         elif allow_unused:
             results.append(None)
@@ -89,15 +103,24 @@ def _namespace(create_graph: bool) -> Ops:
 
 
 def as_tuple(tensors: Any) -> tuple[Any, ...]:
-    return (tensors,) if isinstance(tensors, TensorBase) else tuple(tensors)
+    return (tensors,) if isinstance(tensors, _PLACES) else tuple(tensors)
 
 
-def _targets(inputs: Sequence[Tensor]) -> list[Node]:
+_PLACES = TensorBase, GradientEdge
+
+
+def _node_at(place: Place) -> Node | None:
+    if not isinstance(place, GradientEdge):
+        return edge_to(place)
+    return place.node.output(place.output_nr) if isinstance(place.node, MultiNode) else place.node
+
+
+def _targets(inputs: Sequence[Place]) -> list[Node]:
     if not inputs:
         raise RuntimeError("`inputs` argument cannot be empty.")
-    if not all(isinstance(tensor, TensorBase) for tensor in inputs):
-        raise TypeError("all inputs have to be Tensors")
-    targets = [node for node in map(edge_to, inputs) if node is not None]
+    if not all(isinstance(tensor, _PLACES) for tensor in inputs):
+        raise TypeError("all inputs have to be Tensors or GradientEdges")
+    targets = [node for node in map(_node_at, inputs) if node is not None]
     if len(targets) < len(inputs):
         raise RuntimeError("One of the differentiated Tensors does not require grad")
     return targets
@@ -114,11 +137,12 @@ def _seeds(xp: Ops, outputs: Any, gradients: Any) -> list[tuple[Node, Value]]:
         raise RuntimeError(f"got {len(outputs)} tensors and {len(gradients)} gradients")
     seeds = []
     for position, (output, gradient) in enumerate(zip(outputs, gradients)):
-        data, node = output._data, edge_to(output)
+        node: Any = _node_at(output)
+        data = np.broadcast_to(node.dtype.type(0), node.shape) if type(output) is GradientEdge else output._data
         if gradient is not None and gradient._data.shape != data.shape:
             raise RuntimeError(
                 f"Mismatch in shape: grad_output[{position}] has a shape of {Size(gradient._data.shape)} "
-                f"and output[{position}] has a shape of {output.shape}."
+                f"and output[{position}] has a shape of {Size(data.shape)}."
             )
         if node is None:
             raise RuntimeError(f"element {position} of tensors does not require grad and does not have a grad_fn")

@@ -14,7 +14,7 @@ from operator import attrgetter
 
 from minigrad.core.conform import conform
 from minigrad.core.graph import Needs, Node, Ops, Value
-from minigrad.core.mode import anomaly, caller, mode, silence
+from minigrad.core.mode import anomaly, caller, mode, silence, this_pass
 from minigrad.core.running_hooks import run_tensor_hooks, run_watched
 
 _FIRST = -math.inf  # a leaf goes ahead of every op, so that it gets its gradient as soon as that is complete
@@ -47,6 +47,7 @@ def _walk(
         grads[node] = grads[node] + grad if node in grads else grad
     awaited = _count_uses(grads, 0 if targets is None else max(target.order for target in targets))
     wanted = None if targets is None else _paths_to(targets, awaited)
+    this_pass.set((awaited, wanted, {}))
     ready = [
         (node.order if node.edges else _FIRST, node)
         for node in grads

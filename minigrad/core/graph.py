@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 import inspect
 import itertools
 import threading
@@ -58,8 +60,10 @@ class Node(metaclass=_PrintsItsName):
         cls.__name__ = name or cls.__name__
         if "backward" in vars(cls):
             _self, _xp, _grad, _needs, *cls.saved_names = inspect.getargs(cls.backward.__code__).args
-            for saved in cls.saved_names:
-                setattr(cls, f"_saved_{'self' if saved == 'input' else saved}", _saved_attribute(saved))
+            for position, saved in enumerate(cls.saved_names):
+                public = "self" if saved == "input" else saved
+                setattr(cls, f"_saved_{public}", property(functools.partial(_read_saved, position)))
+                setattr(cls, f"_raw_saved_{public}", property(functools.partial(raw_saved, position)))
 
     def backward(self, *args: Any, **kwargs: Any) -> Grads:
         """The gradient for each input, given the gradient of the result."""
@@ -143,13 +147,16 @@ class Node(metaclass=_PrintsItsName):
         return grads[0]._pass_through(self, grads)
 
 
-def _saved_attribute(name: str) -> property:
-    def read(node: Any) -> Any:
-        # An op may leave out a trailing value that is the default of its `backward`.
-        given = dict(zip(node.saved_names, node.unpack(with_history=True)))
-        return given.get(name, inspect.signature(node.backward).parameters[name].default)
+def _read_saved(position: int, node: Any) -> Any:
+    values = node.unpack(with_history=True) if node.saved is None else node.saved
+    if position >= len(values):  # an op may leave out a trailing value that is the default of its `backward`
+        return inspect.signature(node.backward).parameters[node.saved_names[position]].default
+    return values[position].with_history(node) if isinstance(values[position], SavedTensor) else values[position]
 
-    return property(read)
+
+def raw_saved(position: int, node: Node) -> Any:
+    """A saved tensor as something to register hooks on. Those live outside the core, and load on first use."""
+    return importlib.import_module("minigrad.autograd.packing").RawSavedTensor(node, position)
 
 
 _leaves = threading.RLock()  # threads may share a leaf

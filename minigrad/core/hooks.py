@@ -22,6 +22,7 @@ class RemovableHandle:
         table[self.id] = hook
 
     def remove(self) -> None:
+        """Take the hook out. Doing so twice is harmless."""
         self.table.pop(self.id, None)
 
     def __enter__(self) -> RemovableHandle:

@@ -37,8 +37,12 @@ silence = _silenced.copy
 
 # The backward pass runs silenced, and notes here the context that it was called from.
 caller: contextvars.ContextVar[contextvars.Context] = contextvars.ContextVar("caller")
+# For hooks: the nodes that the pass reaches, those that it wants if it has targets, and notes that last as it does.
+this_pass: contextvars.ContextVar[tuple[Any, Any, dict[Any, Any]]] = contextvars.ContextVar("this_pass")
 
 
 def call_user(function: Callable[..., Any], *args: Any) -> Any:
     """Run a user's hook, from inside the backward pass, under the user's own settings."""
-    return caller.get().copy().run(function, *args)
+    context = caller.get().copy()
+    context.run(this_pass.set, this_pass.get(((), None, {})))
+    return context.run(function, *args)

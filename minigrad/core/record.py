@@ -83,6 +83,7 @@ def record_many(kind: type[MultiNode], arrays: Sequence[Array], inputs: Sequence
 
 
 def save_many(node: Node, values: Sequence[Any], arrays: Sequence[Array], results: Sequence[Tensor]) -> None:
+    """`save` for an op with several results, each of which is named among `values` by its array."""
     save(node, values, node, None)  # no value is the node, so this watches only the inputs
     for position, value in enumerate(values):
         for index, array in enumerate(arrays):

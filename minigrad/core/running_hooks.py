@@ -16,6 +16,7 @@ from minigrad.core.mode import anomaly, call_user, caller, silence
 
 
 def run_tensor_hooks(xp: Ops, hooks: Hooks, grad: Value) -> Value:
+    """The gradient, once a tensor's hooks have seen it and perhaps replaced it. `retain_grad` keeps the outcome."""
     for hook in list(hooks.on_tensor.values()):
         given = xp.for_user(grad)
         replacement = call_user(hook, given)

@@ -38,6 +38,7 @@ class SavedTensor:
         return self.tensor
 
     def maker(self, node: Node) -> Node | None:
+        """The node that made the tensor."""
         return self.tensor._node
 
     def _overwritten(self, maker: Node | None) -> RuntimeError:

@@ -17,14 +17,17 @@ Step = Callable[..., State]
 
 
 def tanh_step(input: Tensor, state: State, weight: Tensor, bias: Tensor | None = None) -> State:
+    """h' = tanh(W h + b + input)"""
     return ((linear(state[0], weight, bias) + input).tanh(),)
 
 
 def relu_step(input: Tensor, state: State, weight: Tensor, bias: Tensor | None = None) -> State:
+    """h' = relu(W h + b + input)"""
     return ((linear(state[0], weight, bias) + input).relu(),)
 
 
 def gru_step(input: Tensor, state: State, weight: Tensor, bias: Tensor | None = None) -> State:
+    """h' = update * h + (1 - update) * new, where the reset gate scales the part of `new` that comes from h."""
     (h,) = state
     input_reset, input_update, input_new = _gates(input, 3)
     hidden_reset, hidden_update, hidden_new = _gates(linear(h, weight, bias), 3)
@@ -36,6 +39,7 @@ def gru_step(input: Tensor, state: State, weight: Tensor, bias: Tensor | None = 
 def lstm_step(
     input: Tensor, state: State, weight: Tensor, bias: Tensor | None = None, projection: Tensor | None = None
 ) -> State:
+    """c' = forget * c + write * new, and h' = read * tanh(c')"""
     h, c = state
     write, forget, new, read = _gates(linear(h, weight, bias) + input, 4)
     c = forget.sigmoid() * c + write.sigmoid() * new.tanh()
@@ -96,8 +100,8 @@ def lstm_layer(
     order = slice(None, None, -1 if reverse else 1)
     length, (batch, size) = len(inputs), h._data.shape
     gates = np.empty((length, 4, batch, size), np.float32)  # each gate is contiguous
-    hs, cs, tanh_cs = np.empty((3, length + 1, batch, size), np.float32)
-    hs[0], cs[0] = h._data, c._data
+    hs, cs, tanh_cs = states = np.empty((3, length + 1, batch, size), np.float32)
+    hs[0], cs[0], tanh_cs[-1] = h._data, c._data, 0
     # sigmoid(x) = tanh(x / 2) / 2 + 1/2, so one tanh serves all four gates.
     scale = np.full((4, batch, size), 0.5, np.float32)
     scale[2] = 1
@@ -118,17 +122,15 @@ def lstm_layer(
         np.multiply(gate[3], np.tanh(cell, tanh_cs[t]), hs[t + 1])
     operands = inputs, h, c, weight, bias
     results = hs[1:][order].copy(), hs[-1].copy(), cs[-1].copy()
-    return record_many(
-        LstmLayerBackward0, results, operands, *operands, reverse, (gates, hs[:-1], cs[:-1], tanh_cs[:-1])
-    )
+    return record_many(LstmLayerBackward0, results, operands, *operands, reverse, gates, states)
 
 
 class LstmLayerBackward0(MultiNode):
     def backward(self, xp: Ops, grad: Value, needs: Needs, *saved: Any) -> Grads:
-        *operands, reverse, history = saved
+        *operands, reverse, gates, states = saved
         if xp.records:
             return _lstm_backward_by_steps(self.filled(xp, grad), needs, operands, reverse)
-        return _lstm_backward(self.filled(xp, grad), needs, operands[3], reverse, *history)
+        return _lstm_backward(self.filled(xp, grad), needs, operands[3], reverse, gates, *states[:, :-1])
 
 
 def _lstm_backward(

@@ -10,12 +10,13 @@ from typing import Any, Self
 
 from minigrad.core.base import TensorBase
 from minigrad.core.door import PASS, watchers
+from minigrad.core.graph import Node
 
 
 class Rank(enum.IntEnum):
     """Who is asked first. The user's code sees a call as it was written; the last sees plain tensors."""
 
-    MODE, SUBCLASS, BATCHING, FORWARD, META, RECORDING = range(6)
+    MODE, SUBCLASS, BATCHING, SAVING, FORWARD, META, RECORDING = range(7)
 
 
 class _Paused(threading.local):
@@ -75,6 +76,17 @@ def tensors_in(*values: Any) -> list[Any]:
         elif isinstance(value, dict):
             found += tensors_in(*value.values())
     return found
+
+
+def nodes_since(order: float, tensors: list[Any]) -> list[Node]:
+    """The nodes behind `tensors`, and behind the bases of views, that are newer than `order`. The oldest is first."""
+    waiting = [tensor._node for tensor in tensors] + [each._view.base._node for each in tensors if each._view]
+    found: set[Node] = set()
+    while waiting:
+        if (node := waiting.pop()) is not None and node.edges and node.order < order and node not in found:
+            found.add(node)
+            waiting += node.edges
+    return sorted(found, key=lambda node: -node.order)
 
 
 def map_tensors(function: Any, value: Any) -> Any:

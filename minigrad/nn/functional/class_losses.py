@@ -114,6 +114,10 @@ def _check_class_weight(data: Array, weight: Tensor, classes: int) -> None:
 
 
 class NllLossBackward0(Node):
+    def for_hooks(self, input: Any, target: Any, weight: Any, total_weight: float, **_: Any) -> dict[str, Any]:
+        total = kernels.wide(np.ones((), self.dtype)) * total_weight
+        return {"input": input, "target": target, "weight": weight, "total_weight": np.asarray(total)}
+
     def backward(
         self,
         xp: Ops,
@@ -128,7 +132,7 @@ class NllLossBackward0(Node):
         labels, positions, counted = _picks(input.shape, target._data if xp.records else target, ignore_index)
         if grad.ndim:
             grad = grad.reshape(-1) if counted is None else grad.reshape(-1)[counted]
-        share = grad / -total_weight
+        share = grad / -float(total_weight)
         if weight is not None:
             share = share * weight.reshape(-1)[labels.astype(np.int64)]
         return (place(share, positions, input.shape, False),)

@@ -181,6 +181,9 @@ def _check(
 
 
 class ConvolutionBackward0(Node):
+    def for_hooks(self, input: Any, weight: Any, **_: Any) -> dict[str, Any]:
+        return {"input": input, "weight": weight, "kept": None}  # the stack can be made again
+
     def backward(
         self,
         xp: Ops,

@@ -124,7 +124,7 @@ def _pool(name: str, input: Tensor, reach: Reach, return_indices: bool) -> Any:
     if not located:
         return wrap(result)
     positions = positions.reshape(shape)
-    pooled = record(node_named(name, MaxPoolBackward), result, (input,), input, positions, format)
+    pooled = record(node_named(name, MaxPoolBackward), result, (input,), input, positions, format, pixels, False)
     return (pooled, wrap(_arranged_like(data, positions % pixels, format, name))) if return_indices else pooled
 
 
@@ -172,9 +172,23 @@ def _maxima(planes: Array, table: Array, located: bool) -> tuple[Array, Array]:
 
 
 class MaxPoolBackward(Node):
+    def for_hooks(self, input: Any, positions: Array, pixels: int, **_: Any) -> dict[str, Any]:
+        return {"input": input, "positions": positions % pixels, "by_plane": True}  # as PyTorch counts them
+
     def backward(
-        self, xp: Ops, grad: Value, needs: Needs, input: Value, positions: Array, format: formats.memory_format
+        self,
+        xp: Ops,
+        grad: Value,
+        needs: Needs,
+        input: Value,
+        positions: Array,
+        format: formats.memory_format,
+        pixels: int,
+        by_plane: bool,
     ) -> Grads:
+        if by_plane and positions.size:
+            starts = np.arange(0, math.prod(input.shape), pixels)
+            positions = (positions.reshape(len(starts), -1) + starts[:, None]).reshape(positions.shape)
         return (in_format(place(grad, positions, input.shape, True), format),)
 
 

@@ -15,6 +15,7 @@ class Grouping(NamedTuple):
     affine: Shape  # in which the weight and bias broadcast against it
     eps: float
     format: formats.memory_format = formats.contiguous_format  # of the result, and of the input's gradient
+    rank: int = 0  # how many of the input's dims a layer norm covers
 
 
 class SumOfProductsBackward0(Node):
@@ -72,10 +73,25 @@ def _normalized(
     if bias is not None:
         result += bias._data.reshape(grouping.affine)
     result = formats.arranged(result.astype(input._data.dtype, copy=False).reshape(input._data.shape), grouping.format)
-    return record(kind, result, (input, weight, bias), input, weight, grouping, means, inverse_std, *running)
+    saved_bias = bias if kind is NativeLayerNormBackward0 else None  # unused, but PyTorch watches it for writes
+    saved = input, weight, saved_bias, grouping, means[0], means[1:], inverse_std, *running
+    return record(kind, result, (input, weight, bias), *saved)
 
 
 class NormBackward(Node):
+    def for_hooks(
+        self, input: Any, grouping: Grouping, mean: Array, inverse_std: Array, **saved: Any
+    ) -> dict[str, Any]:
+        """The statistics have PyTorch's shapes."""
+        shape: Shape = grouping.shape[:2]  # of a group norm
+        if isinstance(self, NativeBatchNormBackward0):
+            shape, inverse_std = (-1,), inverse_std if grouping.dims else mean
+        elif isinstance(self, NativeLayerNormBackward0):
+            shape = (*self.shape[: -grouping.rank], *[1] * grouping.rank)
+        tensors = {name: saved[name] for name in ("running_mean", "running_var", "weight") if name in saved}
+        statistics = {"mean": mean.reshape(shape), "inverse_std": inverse_std.reshape(shape)}
+        return {"bias": saved["bias"], "input": input, **tensors, **statistics}
+
     def backward(
         self,
         xp: Ops,
@@ -83,13 +99,15 @@ class NormBackward(Node):
         needs: Needs,
         input: Value,
         weight: Value,
+        bias: Value,
         grouping: Grouping,
-        means: list[Array],
+        mean: Array,
+        rests: list[Array],
         inverse_std: Value,
         running_mean: Value = None,
         running_var: Value = None,
     ) -> Grads:
-        shape, dims, affine, eps, format = grouping
+        shape, dims, affine, eps, format, _ = grouping
         values, grad = input.reshape(shape), grad.reshape(shape)
         if not dims:  # running statistics, which are constants
             centered = values - running_mean.reshape(affine)
@@ -98,8 +116,8 @@ class NormBackward(Node):
             _, centered, variance = _moments(xp, values, dims)
             inverse_std = 1 / xp.sqrt(variance + eps)
         else:
-            centered = np.subtract(values, means[0], order="C")
-            for rest in means[1:]:
+            centered = np.subtract(values, mean, order="C")
+            for rest in rests:
                 centered -= rest
 
         # Sum first over the dims along which both the statistics and the weight are constant.
@@ -165,9 +183,8 @@ def layer_norm(
     """(x - mean) / √(var + eps) · weight + bias, with the statistics of the last dimensions, `normalized_shape`."""
     rank = _check_trailing(input, normalized_shape, weight=weight, bias=bias)
     rows, width = math.prod(input._data.shape[:-rank]), math.prod(input._data.shape[-rank:])
-    return _standardize(
-        NativeLayerNormBackward0, input, weight, bias, Grouping((rows, width), (1,), (1, width), float(eps))
-    )
+    grouping = Grouping((rows, width), (1,), (1, width), float(eps), formats.contiguous_format, rank)
+    return _standardize(NativeLayerNormBackward0, input, weight, bias, grouping)
 
 
 class NativeLayerNormBackward0(NormBackward):
@@ -265,7 +282,7 @@ def batch_norm(
     elif running_mean is None or running_var is None:
         raise RuntimeError("running_mean must be defined in evaluation mode")
     else:
-        means, variance = [], kernels.wide(running_var._data).reshape(affine)
+        means, variance = [np.empty(0, values.dtype)], kernels.wide(running_var._data).reshape(affine)
         centered = values - running_mean._data.reshape(affine)
     grouping = Grouping(shape, dims if training else (), affine, float(eps), _batch_norm_format(input._data))
     return _normalized(
