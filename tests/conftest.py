@@ -6,6 +6,8 @@ from types import ModuleType, SimpleNamespace
 
 import pytest
 
+from tests.warm_pytorch import pytorch_server, warm_pytorch  # noqa: F401
+
 
 def pytest_addoption(parser):
     parser.addoption("--child-python", type=os.path.abspath, help="the Python that tests start, instead of this one")

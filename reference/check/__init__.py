@@ -9,7 +9,8 @@ instrument  rewrites the script so that each expression reports to an `observer`
 observer    decides what is worth comparing, in the same way in both processes
 leader      sends it; `follower` compares it, by way of `rounding`, `ties`, `graphs`, `backward` and `text`
 worker      is either process: `imports` and `children` give the script its surroundings
-files       keeps the engine's writes private; `journal` can undo PyTorch's, and `programs` run once for both
+files       keeps the engine's writes private, with `native` and `confine` for those that Python does not see
+journal     can undo PyTorch's writes; `programs` run once for both
 supervisor  starts both, and deals with crashes and hangs
 command     is the command line; `report` and `page` say what was found
 """

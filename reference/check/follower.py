@@ -34,6 +34,7 @@ MATCHED_NODES = 400  # from the top of a graph with a known difference, where ma
 DERIVED = GraphNode("(made by a backward pass)", ())  # stands for any part of the engine's graph
 _ACTIONS = {"text": "prints", "shared": "reads the clock or input", "end": "ends", "backward": "runs backward"}
 _ACTIONS |= {"wait": "imports, or uses a directory", "program": "runs a program"}
+_REFUSED = re.compile("permission ?(denied|error)|operation not permitted", re.I)  # what `confine` makes a write say
 
 
 class _SearchOver(Exception):
@@ -107,7 +108,13 @@ class Follower(Observer):
             return
         if theirs in ("failed", "caught"):
             place = Site(content.file, content.line) if content.file else self.place(site)
-            self.report.add(Divergence.at(place, Mismatch("error", "runs this line", f"raises {content}")))
+            if _REFUSED.search(str(content)):
+                self.journal.make_final()  # here the library has written, or is about to, and that is on no record
+                self.report.halt(
+                    Place.of(place), f"a library writes a file without Python's file functions ({content})"
+                )
+            else:
+                self.report.add(Divergence.at(place, Mismatch("error", "runs this line", f"raises {content}")))
         elif theirs == "lost":
             self.report.add(Divergence.at(self.place(site), Mismatch("crash", "runs this line", "is gone")))
         else:
@@ -365,7 +372,6 @@ class Follower(Observer):
 
     def once(self, act: Callable[[], Any]) -> Any:
         if not self.active():
-            self.journal.make_final()
             return act()
         result = error = None
         with self.meeting("program", NO_SITE):
@@ -380,6 +386,9 @@ class Follower(Observer):
         if error is not None:
             raise error
         return result
+
+    def route(self, path: str, writes: bool) -> str:
+        return self.journal.keep_file(path) if writes else path
 
     def printed(self, ours: str) -> None:
         with self.meeting("text", NO_SITE) as theirs:

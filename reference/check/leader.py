@@ -84,6 +84,9 @@ class Leader(Observer):
             raise error
         return result
 
+    def route(self, path: str, writes: bool) -> str:
+        return (self.view.own if writes else self.view.place)(self.view.resolve(path))
+
     def printed(self, text: str) -> None:
         self.counters[Pulse.BEATS] += 1
         self.link.send("text", NO_SITE, text)

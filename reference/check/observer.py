@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import operator
 import os
+import subprocess
 import sys
 import threading
 from abc import ABC, abstractmethod
@@ -18,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.check import programs, repeatable
+from reference.check import native, programs, repeatable
 from reference.check.instrument import Site
 from reference.check.link import NO_SITE, Failure, Pulse
 from reference.check.variables import (
@@ -146,8 +147,10 @@ class Observer(ABC):
         if not self.active():
             adapter = repeatable.ADAPTERS.get(place.called) if self.forked else None  # as in a loader's worker
             return partial(adapter, function) if adapter else function
-        if programs.starts_program(function):
+        if function is subprocess.Popen:
             return partial(programs.run_once, self.once, function)
+        if place.called in native.OPENERS:
+            return partial(native.routed, self.route, place.called, function)
         if function is os.kill:
             return self._signal
         if place.called in LISTING_DIRECTORIES:
@@ -314,6 +317,10 @@ class Observer(ABC):
     @abstractmethod
     def once(self, act: Callable[[], Any]) -> Any:
         """Something done to the outside, such as running a program, which PyTorch's run does for both."""
+
+    @abstractmethod
+    def route(self, path: str, writes: bool) -> str:
+        """The path to give a library that opens the file itself."""
 
     @abstractmethod
     def printed(self, text: str) -> None: ...

@@ -156,6 +156,17 @@ class Report:
     def know(self, entry: KnownDifference, site: Site) -> None:
         self.known.setdefault(f"PyTorch: {entry.pytorch} {self.engine}: {entry.engine}", Place.of(site))
 
+    def halt(self, place: Place | None, reason: str) -> None:
+        """The engine's run could not go on without doing something to the user's files a second time."""
+        where = f" at {place}" if place else ""
+        if self.divergences:
+            self.note(f"The engine's run was stopped{where}, where {reason}.")
+        else:
+            self.obstacle = (
+                f"the engine's run was stopped{where}, where {reason}. Both runs would have done that to the same "
+                f"files, so only PyTorch's went on. Until then, {self.drift.count:,} tensors matched."
+            )
+
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)

@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from reference.check.instrument import Site
 from reference.check.journal import Journal
@@ -31,6 +32,12 @@ GRACE = 5.0  # seconds for a run to close its files after Ctrl-C
 Progress = Callable[[int, int], object]
 
 
+def start_worker(job: Sequence[Any], environment: dict[str, str], log: int) -> subprocess.Popen[bytes]:
+    """`job` has the fields of `worker.Job`, whose last two are descriptors."""
+    command = [sys.executable, "-c", "from reference.check.worker import main; main()", json.dumps(job)]
+    return subprocess.Popen(command, stdout=log, stderr=log, env=environment, pass_fds=job[-2:], start_new_session=True)
+
+
 class _Worker:
     def __init__(self, directory: Path, job: Sequence[object], pipe: int) -> None:
         (directory / "tmp").mkdir(parents=True)
@@ -40,21 +47,9 @@ class _Worker:
         environment = {"OMP_NUM_THREADS": threads, "PYTHONHASHSEED": "0", **os.environ}
         environment |= {"TMPDIR": str(directory / "tmp"), "MPLBACKEND": "agg"}
         self.lifeline, their_end = socket.socketpair()
-        descriptors = [pipe, their_end.fileno()]
         with their_end, (directory / "log").open("wb") as log:
-            self.process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-c",
-                    "from reference.check.worker import main; main()",
-                    json.dumps([*job, str(directory), sys.path, *descriptors]),
-                ],
-                stdout=log,
-                stderr=log,
-                env=environment,
-                pass_fds=descriptors,
-                start_new_session=True,
-            )
+            job = [*job, str(directory), sys.path, pipe, their_end.fileno()]
+            self.process = start_worker(job, environment, log.fileno())
 
     def running(self, timeout: float) -> bool:
         """Whether it still runs, having stopped it if it has computed nothing for too long."""
@@ -170,15 +165,21 @@ def check(
             final, changed = journal.final, journal.has_records
             _settle_files(follower, journal, complete)
 
-        if not (follower.directory / "report").exists():
+        written, halt = follower.directory / "report", leader.directory / "halt"
+        if written.exists():
+            report = pickle.loads(written.read_bytes())
+        else:
             place = follower.last_place(report.script)
             report.obstacle = f"under PyTorch the script {follower.fate(timeout)}" + (f", at {place}" if place else "")
-            return report
-        report = pickle.loads((follower.directory / "report").read_bytes())
+        if halt.exists():
+            report.divergences = [each for each in report.divergences if each.mismatch.aspect != "crash"]
+            report.halt(leader.last_place(report.script), halt.read_text(errors="replace"))
         if final and not complete:
             report.note("PyTorch's run, or a program that it started, was interrupted; its files may be incomplete.")
         elif changed and not complete:
             report.note("PyTorch's run did not reach its end, so the files that it changed were put back.")
+            for path in journal.left:
+                report.note(f"{path} was not put back, since something else has changed it too.")
         for divergence in report.divergences:
             if divergence.mismatch.aspect == "crash":
                 with contextlib.suppress(subprocess.TimeoutExpired):

@@ -21,7 +21,8 @@ from types import CodeType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
 from reference import engines
-from reference.check import children, files, imports, repeatable, text
+from reference.check import children, imports, programs, repeatable, text
+from reference.check.confine import confine
 from reference.check.follower import Follower
 from reference.check.instrument import OBSERVER, compile_watched
 from reference.check.journal import Journal, route_checkpoints
@@ -58,8 +59,9 @@ def _lead(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
         link.send("refused", NO_SITE, str(error))
         os._exit(0)
     link.send("ready", NO_SITE, known)
-    children.pass_on(job.directory, job.engine, job.journal)
-    leader = Leader(engine, pulse, link, files.keep_private(job.directory))
+    run = children.Run(job.directory, job.engine, job.journal, os.getpid(), confine(job.directory))
+    children.pass_on(run)
+    leader = Leader(engine, pulse, link, children.prevent_changes(run, engine))
     imports.stand_in_for_torch(job.engine, engine, leader.files)
 
     def end(failure: Failure | None) -> None:
@@ -73,7 +75,8 @@ def _follow(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
     torch = engines.load("torch")
     report = Report(os.path.abspath(job.script), job.engine)
 
-    journal, written = Journal(job.journal), Path(job.directory, "report")
+    run = children.Run(job.directory, None, job.journal, os.getpid())
+    journal, written = children.record_changes(run), Path(job.directory, "report")
 
     def hand_in() -> None:
         if written.exists():
@@ -90,8 +93,9 @@ def _follow(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
 
     def leave() -> None:
         hand_in()
-        if not journal.final:
+        if journal.can_undo():
             _exit(0)
+        journal.make_final()
 
     def end(failure: Failure | None) -> None:
         follower.finish(failure)
@@ -106,8 +110,7 @@ def _follow(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
         leave()
     link.advance()
     follower = Follower(torch, pulse, link, report, content, journal, leave)
-    children.pass_on(job.directory, None, job.journal)
-    journal.watch(os.path.dirname(job.directory))
+    children.pass_on(run)
     route_checkpoints(journal.keep_file)
     _hand_down(job.lifeline)
     return follower, end
@@ -141,6 +144,7 @@ def _run_script(job: Job, observer: Observer, end: Ending) -> None:
     sys.meta_path.insert(0, imports.Neighbours(directory, excluded, partial(_compile, observer)))
     setattr(builtins, OBSERVER, observer)
     _watch_layers(observer, observer.torch)
+    programs.share(children.packages_of(observer.torch), observer.once, observer.active)
     output = text.Output(observer.printed, observer.active)
     # A second reference keeps the stream open when the script replaces it.
     sys.stdout = sys.__stdout__ = io.TextIOWrapper(output, "utf-8", "replace", write_through=True)  # type: ignore[misc]
@@ -176,7 +180,7 @@ def _die_with_supervisor(job: Job) -> None:
     try:
         if not job.leads:
             program = sys.modules[Journal.__module__].__file__ or ""
-            subprocess.Popen([sys.executable, "-I", program, job.journal], start_new_session=True)
+            programs.start_unwatched([sys.executable, "-I", program, job.journal])
     finally:
         os.killpg(0, signal.SIGKILL)  # each worker leads a process group of its own
 

@@ -1,5 +1,6 @@
-"""`python -m reference check`, end to end. A check starts PyTorch afresh, so each script here tries many things."""
+"""`python -m reference check`, end to end. A check starts two processes, so each script here tries many things."""
 
+import fcntl
 import json
 import os
 import re
@@ -21,7 +22,7 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(autouse=True)
-def workplace(tmp_path, monkeypatch):
+def workplace(tmp_path, monkeypatch, warm_pytorch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
 
@@ -46,6 +47,15 @@ def command(*args, **options):
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return bool(state) and not state.startswith("Z")
+
+
+def is_locked(name):
+    with open(name) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 UNRULY = '''
@@ -401,21 +411,24 @@ def test_an_engine_that_fails_is_located_and_leaves_no_process(kind):
 
 def test_killing_the_check_ends_both_runs():
     script = """
-        import os, posix, time
-        # Out of sight of the check, which would give both runs one process id and the engine a private file.
-        os.write(posix.open("pids", os.O_WRONLY | os.O_APPEND), b"%d " % next(iter(os.getpid, 0)))
+        import fcntl, time
+        lock = open("lock")
+        fcntl.flock(lock, fcntl.LOCK_SH)
         print("started")
+        open("started", "w").close()
+        print("and stuck")
         time.sleep(600)
     """
-    pids = Path(write("pids", ""))
+    write("lock", "")
     with subprocess.Popen(
         [sys.executable, "-m", "reference", "check", "--timeout", "60", write("s.py", script)]
     ) as running:
-        while len(set(pids.read_text().split())) < 2 and running.poll() is None:
+        while not Path("started").exists() and running.poll() is None:
             time.sleep(0.05)
+        assert is_locked("lock")
         running.kill()
     deadline = time.monotonic() + 20
-    while any(map(is_running, pids.read_text().split())):
+    while is_locked("lock"):
         assert time.monotonic() < deadline
         time.sleep(0.05)
 

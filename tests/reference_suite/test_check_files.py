@@ -1,10 +1,12 @@
 """After `check`, a user's files are as a plain run leaves them, or untouched."""
 
 import os
+import re
 import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
@@ -17,7 +19,7 @@ from reference.check import check
 
 START = """
 import atexit, bz2, csv, glob, gzip, io, logging, multiprocessing, os, pathlib, shutil, sqlite3, subprocess, sys
-import tarfile, tempfile, threading, time, zipfile
+import asyncio, concurrent.futures, ctypes.util, platform, tarfile, tempfile, threading, time, zipfile
 import numpy as np
 import torch
 
@@ -32,6 +34,8 @@ def show(*names):
 THROUGH_PYTHON = """
 left_open = open("left open.txt", "w")
 left_open.write("never closed")
+left_open_too = open("data.csv", "a")
+left_open_too.write("never closed")
 atexit.register(append, "at exit.txt")
 logging.basicConfig(filename="log.txt", format="%(message)s")
 logging.warning("logged")
@@ -80,6 +84,8 @@ for method in ("fork", "spawn", "forkserver"):
     child = multiprocessing.get_context(method).Process(target=append, args=["log.txt"])
     child.start()
     child.join()
+import h5py
+h5py.File("log.txt", mode="a")
 import joblib
 joblib.Parallel(2)([joblib.delayed(append)("log.txt")])
 pathlib.Path("generated.py").write_text("ANSWER = 3")
@@ -96,6 +102,9 @@ with open("log.txt", "a") as log:
     log.flush()
     subprocess.run(["echo", "redirected"], stdout=log)
 os.system("echo shell >> log.txt; mkdir made; mv old.txt made")
+list(map(os.system, ["echo mapped >> log.txt"]))
+import library
+print(library.rotate("settings.txt"), platform.processor(), ctypes.util.find_library("c"))
 subprocess.check_call([sys.executable, "-c", "open('log.txt', 'a').write('python')"])
 with subprocess.Popen(["tee", "-a", "log.txt"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as tee:
     tee.stdin.write("piped\\n")
@@ -112,6 +121,23 @@ with sqlite3.connect("runs.db") as database:
     database.execute("insert into runs values (2)")
 print(database.execute("select * from runs").fetchall())
 subprocess.Popen("sleep 2; echo late >> late.txt", shell=True, stdout=subprocess.DEVNULL)
+"""
+
+LIBRARY = """
+import ctypes, os, subprocess
+
+def rotate(name):
+    return subprocess.run(f"mv {name} backup.txt; echo new > {name}", shell=True).returncode
+
+def in_background(name):
+    subprocess.Popen(f"echo library >> {name}", shell=True).wait()
+
+def File(name, mode, strict=True):
+    c = ctypes.CDLL(None, use_errno=True)
+    descriptor = c.open(os.fsencode(name), os.O_WRONLY | os.O_APPEND)
+    if descriptor < 0 and strict:
+        raise RuntimeError(f"unable to open {name}: {os.strerror(ctypes.get_errno())}")
+    c.write(descriptor, b"from C", 6)
 """
 
 HALFWAY = """
@@ -145,9 +171,14 @@ def contents(home):
 
 
 @pytest.fixture
-def home(tmp_path, monkeypatch):
+def home(tmp_path, monkeypatch, warm_pytorch):
     (tmp_path / "wrong_sine.py").write_text("from minigrad import *\nsin = cos\n")
+    (tmp_path / "packages").mkdir()
+    (tmp_path / "packages" / "library.py").write_text(LIBRARY)
+    (tmp_path / "packages" / "h5py.py").write_text(LIBRARY)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "packages")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "packages"), prepend=os.pathsep)
     monkeypatch.chdir(furnish(tmp_path / "l'été 1"))
     return Path.cwd()
 
@@ -162,6 +193,8 @@ def script(home, body):
 
 def plain_run(path):
     elsewhere = furnish(path.parent / "plain")
+    if "torch." not in path.read_text():
+        path.write_text(path.read_text().replace("import torch", "pass"))
     subprocess.run([sys.executable, path], cwd=elsewhere, capture_output=True, check=True)
     return contents(elsewhere)
 
@@ -181,6 +214,71 @@ def test_files_are_as_a_plain_run_leaves_them(home, case):
     assert report.status == status, str(report)
     assert all("torch.sin" in found.place.source for found in report.divergences), str(report)
     assert contents(home) == plain_run(path)
+
+
+ROTATE = "'mv log.txt backup.txt; echo new > log.txt'"
+NOT_SHARED = {
+    "a thread": f"concurrent.futures.ThreadPoolExecutor().submit(os.system, {ROTATE}).result()",
+    "os.spawn": f"os.spawnlp(os.P_WAIT, 'sh', 'sh', '-c', {ROTATE})",
+    "posix_spawn": f"os.waitpid(os.posix_spawnp('sh', ['sh', '-c', {ROTATE}], os.environ), 0)",
+    "asyncio": f"async def run(): await (await asyncio.create_subprocess_shell({ROTATE})).wait()\nasyncio.run(run())",
+    "a spawned worker": f"with multiprocessing.get_context('spawn').Pool(1) as pool: pool.map(os.system, [{ROTATE}])",
+    "a worker that is on its own": "os.environ['PYTHONPATH'] = ''\n"
+    "with multiprocessing.get_context('spawn').Pool(1) as pool: pool.map(append, ['log.txt'])",
+    "a library's process": "import library; library.in_background('log.txt')",
+    "a C library": "import library; library.File('log.txt', 'a')",
+}
+
+
+@pytest.mark.parametrize("case", NOT_SHARED)
+def test_the_engine_stops_before_it_would_do_something_a_second_time(home, case):
+    path = script(home, f"append('data.txt')\n{NOT_SHARED[case]}\nappend('data.txt')")
+    report = check(path)
+    assert report.status == 2 and "the engine's run was stopped at" in report.obstacle, str(report)
+    line = int(re.search(r"s\.py:(\d+), where", report.obstacle)[1])
+    assert path.read_text().splitlines()[line - 1].strip() in NOT_SHARED[case]
+    assert contents(home) == plain_run(path)
+
+
+def test_a_file_that_a_c_library_holds_open_is_finished(home):
+    path = script(home, "import library; library.File('log.txt', 'a', strict=False)" + DIVERGING)
+    assert check(path, engine="wrong_sine").status == 1
+    assert (home / "log.txt").read_text() == "the user's log.txt\nfrom C"
+    assert (home / "data.csv").read_text() == "first\nsecond\n"
+
+
+WITH_ANOTHER_JOB = """
+log = open("log.txt", "a", buffering=1)
+log.write("ours\\n")
+pathlib.Path("settings.txt").write_text("ours\\n")
+pathlib.Path("data.txt").write_text("ours")
+print("waiting")
+while not os.path.exists("../go"):
+    time.sleep(0.01)
+log.write("ours\\n")
+"""
+
+
+@pytest.mark.parametrize("ending", ["torch.sin(torch.ones(2))", "os.kill(os.getpid(), 9)"])
+def test_what_another_job_writes_is_kept(home, ending):
+    body = WITH_ANOTHER_JOB + f"print()\n{ending}\nlog.write('end')"
+
+    def other_job():
+        while (home / "data.txt").read_text() != "ours":
+            time.sleep(0.02)
+        time.sleep(0.3)
+        for name in ("log.txt", "settings.txt"):
+            with open(home / name, "a") as file:
+                file.write("theirs\n")
+        (home.parent / "go").touch()
+
+    threading.Thread(target=other_job, daemon=True).start()
+    report = check(script(home, body), engine="wrong_sine")
+    finished = report.status == 1  # it goes on to its end if it can
+    assert finished == ("sin" in ending), str(report)
+    assert (home / "log.txt").read_text() == "the user's log.txt\nours\ntheirs\nours\n" + "end" * finished
+    assert (home / "settings.txt").read_text() == "ours\ntheirs\n"
+    assert (home / "data.txt").read_text() == ("ours" if finished else "the user's data.txt\n")
 
 
 UNTOUCHED = {
