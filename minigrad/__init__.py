@@ -15,6 +15,7 @@ from minigrad.autograd.grad_mode import (
     no_grad,
     set_grad_enabled,
 )
+from minigrad.compat import moved as _moved
 from minigrad.compat.in_place_functions import *
 from minigrad.compat.legacy import (
     BoolTensor,
@@ -78,6 +79,7 @@ __version__ = "2.13.0+minigrad"
 half, float, double, cfloat, cdouble = float16, float32, float64, complex64, complex128
 short, int, long = int16, int32, int64
 newaxis = None
+_moved.keep_old_paths()
 
 # The rest loads on first use, which keeps the import short. `lazy_names` reads this block to find them.
 if TYPE_CHECKING:

@@ -8,14 +8,15 @@ import functools
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from minigrad import ops
 from minigrad.autograd import gradients
 from minigrad.compat.legacy import construct, resolve_type
-from minigrad.compat.missing import LackingMethods
+from minigrad.compat.missing import LackingMethods, lazy_names
+from minigrad.compat.pickling import reduce_tensor
 from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE, TensorBase, alias, follows_base, wrap
 from minigrad.core.door import watchable
@@ -271,12 +272,16 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
         return result
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        kind = None if type(self) is Tensor else type(self)
-        return rebuild, (self._data, self.requires_grad, kind), self.__dict__ or None
+        return reduce_tensor(self, None if type(self) is Tensor else type(self))
+
+    def __copy__(self) -> Tensor:
+        result = rebuild(self._data, self.requires_grad, type(self))
+        result.__dict__.update(self.__dict__)
+        return result
 
 
 def rebuild(data: np.ndarray, requires_grad: bool, kind: type | None = None) -> Tensor:
-    """The other half of pickling. An unpickled array may be read-only, and has a dtype that is equal but not `is`."""
+    """Pickles from 0.1.0 call this. An unpickled array may be read-only, and has a dtype that is equal but not `is`."""
     data = data.view(dtypes.to_numpy(dtypes.BY_NUMPY[data.dtype]))
     result = wrap(data if data.flags.writeable else data.copy("K"), kind)
     result._requires_grad = requires_grad
@@ -291,3 +296,7 @@ def _copy_memory(data: np.ndarray, memo: dict[Any, Any]) -> np.ndarray:
     if key not in memo:
         memo[key] = block.copy(), block
     return np.ndarray(data.shape, data.dtype, memo[key][0], offset * data.itemsize, data.strides)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = lazy_names(__name__)

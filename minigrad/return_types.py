@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
+
+from minigrad.compat.public_paths import public
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -21,15 +22,11 @@ class Fields(tuple["Tensor", ...]):
         return f"torch.return_types.{type(self).__name__}(\n{lines})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return rebuild, (type(self).__name__, tuple(self))
+        return public(f"return_types.{type(self).__name__}"), (tuple(self),)
 
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Tensor: ...
-
-
-def rebuild(name: str, values: Iterable[Any]) -> Fields:
-    return globals()[name](values)
 
 
 def _define(name: str, fields: str = "values indices") -> type[Fields]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from minigrad.compat.missing import lazy_names
 from minigrad.core import devices, dtypes
 
 
@@ -77,3 +78,7 @@ class TypedStorage(_Storage):
 
     def __repr__(self) -> str:
         return self._text(f"TypedStorage(dtype={self.dtype}, device=cpu)")
+
+
+if not TYPE_CHECKING:
+    __getattr__ = lazy_names(__name__)

@@ -23,6 +23,8 @@ class autocast(contextlib.nullcontext[None], contextlib.ContextDecorator):
 class GradScaler:
     """A scaler that is switched off, and so passes everything through."""
 
+    __module__ = "minigrad.amp"  # where a pickle looks for it
+
     def __init__(self, device: str = "cuda", *scales: float, enabled: bool = True, **more_scales: float) -> None:
         _decline("GradScaler", device, enabled)
 

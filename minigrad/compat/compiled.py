@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from minigrad.compat.public_paths import public
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.tree import TABLES
 
@@ -92,7 +93,7 @@ class OptimizedModule(Module):
         return bool(self._orig_mod)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return compile, (self._orig_mod,)  # a call that either engine can make
+        return public("compile"), (self._orig_mod,)  # a call that either engine can make
 
 
 def _is_own(name: str) -> bool:

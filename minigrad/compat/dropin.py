@@ -22,6 +22,7 @@ class Alias:
         self.engine = engine
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        """A spec for any name below ``torch`` that the engine has."""
         if name.partition(".")[0] != "torch":
             return None
         real_name = self.engine + name.removeprefix("torch")
@@ -30,9 +31,10 @@ class Alias:
         return ModuleSpec(name, self, loader_state=real_name)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
-        return None
+        """Leave it to Python."""
 
     def exec_module(self, placeholder: ModuleType) -> None:
+        """Put the engine's module in the place of the new one."""
         assert placeholder.__spec__ is not None
         module = importlib.import_module(placeholder.__spec__.loader_state)
         sys.modules[placeholder.__name__] = module
@@ -109,17 +111,85 @@ def install_in_child_processes() -> None:
     start, settings = subprocess.Popen.__init__, spawn.get_preparation_data
 
     @functools.wraps(start)
-    def start_on_minigrad(*args: Any, **options: Any) -> None:
+    def start_on_minigrad(self: Any, args: Any, *more: Any, **options: Any) -> None:
         """A program may give its child an environment, or a PYTHONPATH, of its own."""
         environment = os.environ if options.get("env") is None else options["env"]
         if (changed := _with_startup(environment)) != dict(environment):
             options["env"] = changed
-        start(*args, **options)
+        start(self, _in_arguments(args, options.get("shell", False)), *more, **options)
 
     subprocess.Popen.__init__ = start_on_minigrad  # type: ignore[method-assign]
+    _keep_startup_in_os()
     # multiprocessing passes -I and -E on, under which a child ignores PYTHONPATH. But the child first unpickles a dict
     # of settings, and ignores keys that it does not know.
     spawn.get_preparation_data = lambda name: {**settings(name), "engine": _Installer()}
+
+
+def _keep_startup_in_os() -> None:
+    """`os.environ` goes on showing what the program put there. What its children inherit starts with our folder."""
+    putenv, unsetenv, system = os.putenv, os.unsetenv, os.system
+
+    def put(name: Any, value: Any, /) -> None:
+        putenv(name, _with_startup({"PYTHONPATH": value})["PYTHONPATH"] if os.fsdecode(name) == "PYTHONPATH" else value)
+
+    def unset(name: Any, /) -> None:
+        put(name, "") if os.fsdecode(name) == "PYTHONPATH" else unsetenv(name)
+
+    def with_environment(start: Any) -> Any:
+        def call(path: Any, argv: Any, env: Any, **options: Any) -> Any:
+            return start(path, argv, env if env is None else _with_startup(env), **options)
+
+        return functools.wraps(start)(call)
+
+    vars(os).update(
+        putenv=functools.wraps(putenv)(put),
+        unsetenv=functools.wraps(unsetenv)(unset),
+        system=functools.wraps(system)(lambda command: system(_in_command(command))),
+        **{
+            name: with_environment(vars(os)[name])
+            for name in ("execve", "posix_spawn", "posix_spawnp")
+            if name in vars(os)
+        },
+    )
+
+
+_QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
+_WORD = rf"(?:{_QUOTED}|[^\s;&|()'\"\\])*"
+# An assignment where a command starts, or else quoted text, which is passed over.
+_ASSIGNMENT = (
+    rf"((?:^|[;&|(\n])\s*(?:(?:export|env|then|do|time|nohup|\w+={_WORD})\s+)*?PYTHONPATH=)({_WORD})|{_QUOTED}"
+)
+
+
+def _in_command(command: Any) -> Any:
+    """A shell command in which each PYTHONPATH that is assigned starts with our folder."""
+    import re
+    import shlex
+
+    def rewrite(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        return found[1] + shlex.quote(_STARTUP) + ("" if found[2] in ("", "''", '""') else f":{found[2]}")
+
+    if os.name != "posix" or not isinstance(command, str):
+        return command
+    head, mark, document = command.partition("<<")  # what follows may be text
+    return re.sub(_ASSIGNMENT, rewrite, head) + mark + document
+
+
+def _in_arguments(args: Any, shell: bool) -> Any:
+    """The same for the arguments of `subprocess`: a shell command, ``sh -c COMMAND`` or ``env PYTHONPATH=...``."""
+    if not isinstance(args, list | tuple) or not args:
+        return _in_command(args) if shell else args
+    program, words = os.path.basename(args[0]), list(args)
+    if shell or (program in ("sh", "bash", "zsh") and words[1:2] == ["-c"] and words[2:]):
+        words[0 if shell else 2] = _in_command(words[0 if shell else 2])
+    for position, word in enumerate(map(str, words[1:]) if program == "env" else (), 1):
+        if "=" not in word:
+            break
+        if word.startswith("PYTHONPATH="):
+            words[position] = "PYTHONPATH=" + _with_startup({"PYTHONPATH": word.partition("=")[2]})["PYTHONPATH"]
+    return args if words == list(args) else words
 
 
 def _with_startup(environment: Mapping[Any, Any]) -> dict[Any, Any]:

@@ -8,9 +8,10 @@ import importlib
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
+from minigrad.compat import moved
 from minigrad.core.graph import Node
 
 
@@ -21,6 +22,7 @@ def lazy_names(module: str) -> Callable[[str], Any]:
     ``if TYPE_CHECKING:``. So one list serves both the type checker and the running program.
     """
     namespace = vars(sys.modules[module])
+    _publish(module, namespace)
     namespace["__dir__"] = lambda: [*_public(module), *(name for name in namespace if name.startswith("__"))]
 
     def find(name: str) -> Any:
@@ -31,6 +33,7 @@ def lazy_names(module: str) -> Callable[[str], Any]:
             home, original = _imported_by(module).get(name, (module, name))
             if home != module and "__path__" in namespace:
                 namespace[name] = getattr(importlib.import_module(home), original)
+                _publish(module, {name: namespace[name]})
                 return namespace[name]
             try:
                 return importlib.import_module(f"{module}.{name}")
@@ -39,9 +42,29 @@ def lazy_names(module: str) -> Callable[[str], Any]:
                     raise
             if name in _table().MODULES.get(module, ()):
                 return namespace.setdefault(name, _table().make(module, name))
+            if name in moved.NAMES and module in _table().OLD:
+                return moved.finder(module)(name)
         raise lacking(f"module {module!r}", module.replace("minigrad", "torch", 1), name)
 
     return find
+
+
+_FACADES = "minigrad", "minigrad.linalg", "minigrad.nn.functional", "minigrad.special"
+_INNER = tuple(f"minigrad.{path}." for path in "ops core compat func serialization nn.functional linalg".split())
+
+
+def _publish(module: str, values: dict[str, Any]) -> None:
+    """Give each function from an inner file its public path, which is the one that a pickle then holds."""
+    if module not in _FACADES:
+        return
+    toolkit = vars(sys.modules["minigrad.ops.toolkit"])
+    functions = {name: each for name, each in values.items() if type(each) is FunctionType and name not in toolkit}
+    for name, function in functions.items():
+        home = function.__module__
+        borrowed = home in _FACADES and vars(sys.modules[home]).get(function.__qualname__) is not function  # by `wraps`
+        if (borrowed or home.startswith(_INNER)) and function is not lazy_names:
+            function.__module__ = module
+            function.__qualname__ = function.__name__ if functions.get(function.__name__) is function else name
 
 
 @functools.cache
@@ -94,6 +117,10 @@ def _table() -> Any:
     return importlib.import_module("minigrad.compat.names")  # by name, since it lies above all that calls this
 
 
+def _makeable() -> tuple[Any, ...]:
+    return _table().MODULES, _table().FILES, _table().OLD
+
+
 class MadeModules:
     """An import hook that makes the modules that have no file, such as ``minigrad.cuda``, from their rows."""
 
@@ -102,7 +129,7 @@ class MadeModules:
         if not name.startswith("minigrad."):
             return None
         spec = PathFinder.find_spec(name, path)
-        if not (spec and spec.has_location) and (name in _table().MODULES or name in _table().FILES):
+        if not (spec and spec.has_location) and any(name in each for each in _makeable()):
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         return spec
 
@@ -112,6 +139,9 @@ class MadeModules:
     def exec_module(self, module: ModuleType) -> None:
         """Give the module its names."""
         table, path = _table(), module.__name__
+        if path in table.OLD and path not in table.MODULES:
+            vars(module)["__getattr__"] = moved.finder(path)
+            return
         if path in table.FILES:
             sys.modules[path] = importlib.import_module(table.FILES[path])
             return
@@ -154,7 +184,7 @@ dense_dim dequantize diagonal_scatter dim_order eig frexp geqrf grad_dtype hash_
 igammac_ imag index indices int_repr ipu is_coalesced is_distributed is_ipu is_maia is_mkldnn is_mtia is_set_to
 is_sparse_csr is_vulkan is_xla istft lstsq lu lu_solve map2_ map_ module_load mtia name narrow_copy new_empty_strided
 nonzero_static orgqr ormqr q_per_channel_axis q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point qr
-qscheme record_stream reinforce resize_as_sparse_ row_indices select_scatter share_memory_ slice_inverse slice_scatter
+qscheme record_stream reinforce resize_as_sparse_ row_indices select_scatter slice_inverse slice_scatter
 smm solve sparse_dim sparse_mask sparse_resize_ sparse_resize_and_clear_ sspaddmm stft storage_type symeig to_dense
 to_mkldnn to_padded_tensor to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo to_sparse_csc to_sparse_csr
 triangular_solve unsafe_chunk unsafe_split unsafe_split_with_sizes values xpu

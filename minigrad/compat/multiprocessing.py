@@ -1,3 +1,3 @@
-"""``torch.multiprocessing``: Python's own. Tensors travel between processes as copies, never as shared memory."""
+"""``torch.multiprocessing``: Python's own. A tensor that it sends moves to shared memory; see `shared_memory`."""
 
 from multiprocessing import *  # noqa: F403

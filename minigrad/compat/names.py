@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from typing import IO, Any, NamedTuple
 
 import minigrad
-from minigrad.compat import amp
+from minigrad.compat import amp, moved
 from minigrad.compat.missing import out_of_scope
 
 
@@ -95,6 +95,13 @@ TABLE = [
     Row("_dynamo _dynamo.eval_frame", "OptimizedModule", From("compat.compiled")),
     Row("functional", " ".join(vars(minigrad.ops)["__all__"]), From("ops")),
     Row("utils.hooks", "RemovableHandle", From("core.hooks")),
+    # What PyTorch's plain pickles call
+    Row("_utils", "_rebuild_tensor_v2 _rebuild_tensor_v3", From("serialization.plain"), "pickle"),
+    Row("_utils", "_rebuild_parameter _rebuild_parameter_with_state", From("serialization.plain"), "pickle"),
+    Row("_utils", "_set_obj_state", From("compat.pickling"), "pickle"),
+    Row("_tensor", "_rebuild_from_type_v2", From("serialization.plain"), "pickle"),
+    Row("storage", "_load_from_bytes", From("serialization.plain"), "pickle"),
+    Row("serialization", "_get_layout", From("serialization.plain"), "pickle"),
     # For annotations
     Row("types", "Tensor", minigrad.Tensor),
     Row("types", "Size", minigrad.Size),
@@ -125,6 +132,7 @@ TABLE = [
 
 # Modules that have PyTorch's name outside, and a file in this folder.
 FILES = {"minigrad.multiprocessing": "minigrad.compat.multiprocessing"}
+OLD = {f"minigrad.{path}" for path in moved.MODULES}
 
 
 def _by_module() -> dict[str, dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minigrad.compat.public_paths import public
 from minigrad.core.mode import inference_used, mode
 from minigrad.kernels import Array
 
@@ -107,9 +108,4 @@ class Size(tuple[int, ...]):
         return f"torch.Size({[int(size) for size in self]})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return make_size, (tuple(self),)
-
-
-def make_size(sizes: tuple[int, ...]) -> Size:
-    """For pickle, which would look for the class itself in ``torch``."""
-    return Size(sizes)
+        return public("Size"), (tuple(self),)

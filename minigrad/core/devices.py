@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from minigrad.compat.public_paths import public
 from minigrad.kernels.formats import Constant
 
 _DEVICE_TYPES = "cpu cuda ipu xpu mkldnn opengl opencl ideep hip ve fpga maia xla lazy vulkan mps meta hpu mtia".split()
@@ -41,11 +42,7 @@ class device:
         pass
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return make_device, (str(self),)
-
-
-def make_device(name: str) -> device:
-    return device(name)
+        return public("device"), (str(self),)
 
 
 CPU = device("cpu")

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.compat.public_paths import by_path
+
 
 class dtype:
     """PyTorch's name for a NumPy element type. Those outside our scope have a name but no `numpy`."""
@@ -33,7 +35,7 @@ class dtype:
         return f"torch.{self.name}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return named, (self.name,)
+        return by_path(self.name)
 
 
 BY_NAME: dict[str, dtype] = {}
@@ -59,10 +61,6 @@ complex128 = dtype("complex128", "ComplexDouble", supported=False)
 BOOL = np.dtype(np.bool_)
 INT64 = np.dtype(np.int64)
 default_float: np.dtype = np.dtype(np.float32)
-
-
-def named(name: str) -> dtype:
-    return BY_NAME[name]
 
 
 def to_numpy(kind: dtype | type) -> np.dtype:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from minigrad.compat.public_paths import by_path
 from minigrad.kernels import Array, Shape
 from minigrad.kernels.layouts import memory_order
 from minigrad.kernels.memory import is_dense
@@ -22,8 +23,8 @@ class Constant:
     def __repr__(self) -> str:
         return f"torch.{self.name}"
 
-    def __reduce__(self) -> str:
-        return self.name
+    def __reduce__(self) -> tuple[object, ...]:
+        return by_path(self.name)
 
 
 class memory_format(Constant):

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from minigrad._tensor import Tensor, rebuild
+from minigrad.compat.pickling import reduce_tensor
 from minigrad.core import devices, dtypes
 from minigrad.core.base import alias, wrap
 from minigrad.ops import empty
@@ -30,12 +31,11 @@ class Parameter(Tensor):
         return f"Parameter containing:\n{rebuild(self._data, self._requires_grad)!r}"
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        if type(self) is not Parameter:
-            return super().__reduce_ex__(protocol)
-        return rebuild_parameter, (self._data, self._requires_grad), self.__dict__ or None
+        return reduce_tensor(self, "nn.Parameter" if type(self) is Parameter else type(self))
 
 
 def rebuild_parameter(data: np.ndarray, requires_grad: bool) -> Parameter:
+    """Pickles from 0.1.0 call this."""
     return Parameter(rebuild(data, False), requires_grad)
 
 
@@ -128,6 +128,9 @@ class UninitializedTensorMixin(Tensor):
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return type(self), (self._requires_grad, None, self.dtype)
+
+    def __copy__(self) -> Self:
+        return self.__deepcopy__({})
 
     def __deepcopy__(self, memo: dict[Any, Any]) -> Self:
         return type(self)(self._requires_grad, None, self.dtype)

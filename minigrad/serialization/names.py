@@ -11,8 +11,10 @@ import numpy as np
 
 from minigrad._tensor import Tensor
 from minigrad.compat import legacy
+from minigrad.compat.public_paths import Public
 from minigrad.core import devices, dtypes
 from minigrad.core.base import Size, wrap
+from minigrad.kernels.formats import Constant
 from minigrad.nn.parameter import Parameter
 from minigrad.storage import TypedStorage
 
@@ -142,6 +144,8 @@ def pytorch_name(value: Any) -> str | None:
     """Where PyTorch keeps a class, function or constant of minigrad's. None for everybody else's."""
     if id(value) in _NAMES:
         return _NAMES[id(value)]
+    if isinstance(value, Public | Constant):
+        return f"torch.{value.path if isinstance(value, Public) else value.name}"
     module = getattr(value, "__module__", None) or ""
     if module.partition(".")[0] != "minigrad":
         return None

@@ -6,6 +6,8 @@ import contextlib
 import io
 import os
 import pickle
+import re
+import struct
 import zipfile
 from collections.abc import Callable
 from typing import IO, Any
@@ -20,6 +22,7 @@ from minigrad.serialization.names import Refused
 from minigrad.storage import TypedStorage, UntypedStorage
 
 _CHUNK = 2**22
+_END, _END_SIZE = b"PK\x05\x06", 22  # the record that closes a zip
 _BEST_COMPRESSION = 1100  # no deflated entry can be more than this many times its stored size
 
 
@@ -54,7 +57,7 @@ def load(
         if not head:
             raise EOFError(f"{_label(f)} is empty")
         try:
-            return (_read_zip if head == b"PK\x03\x04" else _read_stream)(file, size, unpickle)
+            return (_read_first_zip if head == b"PK\x03\x04" else _read_stream)(file, size, unpickle)
         except Refused as refusal:
             raise refusal.args[0] from None
         except MemoryError:
@@ -72,6 +75,35 @@ def _switched_on(variable: str) -> bool:
 
 def _label(source: Any) -> str:
     return repr(os.fspath(source)) if isinstance(source, str | os.PathLike) else "The file"
+
+
+def _read_first_zip(file: IO[bytes], size: int, unpickle: Callable[..., Any]) -> Any:
+    """`zipfile` starts from the end, and so would find the last of several saves. The stream is left at the next."""
+    start = file.tell()
+    length = size if _ends_zip(file, start, size) else _first_length(file, start, size)
+    file.seek(start)
+    result = _read_zip(file if length == size else io.BytesIO(file.read(length)), length, unpickle)
+    file.seek(start + length)
+    return result
+
+
+def _first_length(file: IO[bytes], start: int, size: int) -> int:
+    for offset in range(0, size, _CHUNK):
+        file.seek(start + offset)
+        for found in re.finditer(_END, file.read(_CHUNK + len(_END) - 1)):
+            if (length := offset + found.start() + _END_SIZE) <= size and _ends_zip(file, start, length):
+                return length
+    return size
+
+
+def _ends_zip(file: IO[bytes], start: int, length: int) -> bool:
+    """Whether the closing record of the zip that begins at `start` ends here. It tells its own distance from that."""
+    if length < 20 + _END_SIZE:
+        return False
+    file.seek(start + length - _END_SIZE - 20)
+    locator, wide_record, mark, directory_size, directory = struct.unpack("<4s4xQ4x4s8xII2x", file.read(20 + _END_SIZE))
+    end = wide_record + 56 + 20 if locator == b"PK\x06\x07" else directory + directory_size  # with zip64, and without
+    return mark == _END and end + _END_SIZE == length
 
 
 def _read_zip(file: IO[bytes], size: int, unpickle: Callable[..., Any]) -> Any:

@@ -7,6 +7,7 @@ someone would notice that the file is another, or it cannot be replaced, it is o
 from __future__ import annotations
 
 import contextlib
+import errno
 import glob
 import os
 import shutil
@@ -97,6 +98,8 @@ def _replace(path: str, write: Callable[[Sink], None], old: os.stat_result | Non
                     return False
                 if stat.S_IMODE(new.st_mode) != stat.S_IMODE(old.st_mode):
                     shutil.copymode(path, partial)
+                if not _copy_attributes(path, partial):
+                    return False
             write(Sink(file))
         try:
             os.replace(partial, path)
@@ -108,6 +111,19 @@ def _replace(path: str, write: Callable[[Sink], None], old: os.stat_result | Non
     finally:
         if os.path.exists(partial):
             os.remove(partial)
+
+
+def _copy_attributes(source: str, target: str) -> bool:
+    """Give `target` the same extended attributes, access lists among them. False if that cannot be done."""
+    if not hasattr(os, "listxattr"):  # Python has these on Linux alone
+        return True
+    try:
+        wanted, present = ({name: os.getxattr(path, name) for name in os.listxattr(path)} for path in (source, target))
+        for name, value in wanted.items() - present.items():
+            os.setxattr(target, name, value)
+    except OSError as error:
+        return error.errno == errno.ENOTSUP
+    return present.keys() <= wanted.keys()
 
 
 def _overwrite(path: Any, write: Callable[[Sink], None]) -> None:

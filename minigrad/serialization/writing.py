@@ -15,8 +15,10 @@ from typing import IO, Any
 import numpy as np
 
 from minigrad._tensor import Tensor
+from minigrad.compat.public_paths import Public
 from minigrad.core import devices, dtypes
 from minigrad.core.base import Size, wrap
+from minigrad.kernels.formats import Constant
 from minigrad.kernels.memory import memory_block
 from minigrad.nn.parameter import Parameter, is_lazy
 from minigrad.serialization import names
@@ -107,7 +109,7 @@ class _Pickler(pickle._Pickler):
             return Size, (tuple(obj),)
         if isinstance(obj, devices.device):
             return devices.device, (obj.type,) if obj.index is None else (obj.type, obj.index)
-        if isinstance(obj, dtypes.dtype | names.StorageType):
+        if isinstance(obj, dtypes.dtype | names.StorageType | Public | Constant):
             return "a name, which save_global writes"
         return NotImplemented
 

@@ -124,6 +124,29 @@ def test_every_child_is_on_minigrad(tmp_path):
     assert run("-m", "minigrad", "script.py", cwd=tmp_path) == (0, "minigrad\n" * 3 + "2.13.0+minigrad\n", "")
 
 
+OWN_PATHS = """
+import os, subprocess, sys
+code = "import sys, torch; print(torch.__name__, any(each.endswith('my src') for each in sys.path))"
+python = f'{sys.executable} -c "{code}"'
+os.system(f"A='b c' PYTHONPATH='my src' {python}")
+subprocess.run(f'cd . && export PYTHONPATH="my src"; {python}', shell=True)
+subprocess.run(["env", "PYTHONPATH=my src", sys.executable, "-c", code])
+os.system("echo PYTHONPATH=a '; PYTHONPATH=b'")
+os.environ["PYTHONPATH"] = "my src"
+os.system(python)
+assert os.environ["PYTHONPATH"] == "my src"
+del os.environ["PYTHONPATH"]
+os.system(python)
+os.execve(sys.executable, [sys.executable, "-c", code], {"PYTHONPATH": "my src"})
+"""
+
+
+def test_a_child_with_a_path_of_its_own_is_on_minigrad(tmp_path):
+    (tmp_path / "script.py").write_text(OWN_PATHS)
+    lines = [*["minigrad True"] * 3, "PYTHONPATH=a ; PYTHONPATH=b", "minigrad True", "minigrad False", "minigrad True"]
+    assert run("-m", "minigrad", "script.py", cwd=tmp_path) == (0, "\n".join(lines) + "\n", "")
+
+
 def test_a_child_starts_as_it_would_have(tmp_path):
     """With the user's own sitecustomize and import path, and without the cost of an import that it does not need."""
     (tmp_path / "sitecustomize.py").write_text("print('mine')")

@@ -138,7 +138,10 @@ class Module(ModuleState, ModuleCalling):
         return Module.to(self, "cuda")
 
     def share_memory(self) -> Self:
-        raise NotImplementedError("minigrad does not support share_memory(): its tensors belong to one process")
+        """Move the parameters and buffers to memory that other processes can see and write to."""
+        for tensor in *self.parameters(), *self.buffers():
+            tensor.share_memory_()
+        return self
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """As with `minigrad.compile`, the module goes on running eagerly."""

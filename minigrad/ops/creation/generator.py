@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minigrad.compat.public_paths import public
 from minigrad.core import devices
 from minigrad.core.base import TensorBase, wrap
 from minigrad.kernels import SMALL, Array
@@ -97,7 +98,11 @@ class Generator:
         return f"<torch._C.Generator object at {id(self):#x}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Generator, (self.device,), (self._seed, None, self.get_state())  # None is a GPU generator's offset
+        return (
+            public("Generator"),
+            (self.device,),
+            (self._seed, None, self.get_state()),
+        )  # None is a GPU generator's offset
 
     def __setstate__(self, state: tuple[int, None, Tensor]) -> None:
         self.set_state(state[-1])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from minigrad.core.mode import mode
-from minigrad.ops.creation.tensor import from_numpy
+from minigrad.ops.creation.tensor_from_numpy import from_numpy
 from minigrad.ops.toolkit import *
 
 

@@ -7,7 +7,7 @@ from minigrad.core.views import mark_view
 from minigrad.core.writing import check_writable
 from minigrad.kernels.layouts import in_order_of
 from minigrad.ops.creation.copy_fill import copy_, fill_
-from minigrad.ops.creation.tensor import tensor
+from minigrad.ops.creation.tensor_from_numpy import tensor
 from minigrad.ops.shapes.expand_broadcast import expand
 from minigrad.ops.shapes.select_narrow import WHOLE, select_along, slice_along
 from minigrad.ops.shapes.squeeze_unsqueeze import unsqueeze

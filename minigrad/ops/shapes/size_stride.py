@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import overload
+from typing import Self, overload
 
 from minigrad.ops.toolkit import *
 
@@ -99,11 +99,22 @@ class AttributeMethods:
     device, layout, is_cpu = devices.CPU, devices.strided, True
     is_cuda = is_mps = is_xpu = is_meta = is_sparse = is_quantized = is_nested = volatile = False
 
-    def is_shared(self) -> bool:
-        """Memory is never shared with other processes, nor pinned for a GPU."""
-        return False
+    def share_memory_(self) -> Self:
+        """Move the storage to memory that other processes can see and write to."""
+        from minigrad.compat.shared_memory import share
 
-    is_pinned = is_shared
+        share(self)  # type: ignore[arg-type]
+        return self
+
+    def is_shared(self) -> bool:
+        """Whether the storage is in memory that other processes can see."""
+        from minigrad.compat.shared_memory import is_shared
+
+        return is_shared(self)  # type: ignore[arg-type]
+
+    def is_pinned(self) -> bool:
+        """False: there is no GPU to pin memory for."""
+        return False
 
     def pin_memory(self) -> Tensor:
         """Always an error, as there is no GPU to pin memory for."""

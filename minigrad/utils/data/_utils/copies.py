@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from minigrad.compat.pickling import Values, reduce_array
 from minigrad.kernels.memory import memory_block
 
 Value = TypeVar("Value")
@@ -45,16 +46,16 @@ class _Writer(pickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
         if type(value) in (str, bytes) and len(value) >= _LARGE:
             return self._keep(value)
-        if type(value) in _PLAIN:
+        if type(value) in _PLAIN or type(value) is Values:
             return None
         if type(value) is np.ndarray:
-            # WebAssembly has no pages to share.
-            large = value.nbytes >= _LARGE and not value.dtype.hasobject and sys.platform != "emscripten"
-            return self._paged(value) if large else None
+            return self._paged(value) if _is_large(value) else None
         return self._keep(value) if isinstance(value, _SHARED) or not _can_be_copied(value) else None
 
     def reducer_override(self, value: Any) -> Any:
         """A wrapper's ``__getattr__`` would recurse without end if its empty copy were asked for ``__setstate__``."""
+        if type(value) is Values:  # as the array itself, so that views go on sharing their pages
+            return (np.asarray, (data,)) if _is_large(data := value.tensor._data) else reduce_array(data)
         if hasattr(type(value), "__getattr__") and not hasattr(type(value), "__setstate__"):
             recipe = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
             if len(recipe) == 5 and isinstance(recipe[2], dict):
@@ -73,6 +74,10 @@ class _Writer(pickle.Pickler):
             self._pages.write(block.view(np.uint8))
             self._pages.write(bytes(-block.nbytes % 64))
         return array.shape, array.dtype, self._starts[key][0] + offset * array.itemsize, array.strides
+
+
+def _is_large(array: np.ndarray) -> bool:
+    return array.nbytes >= _LARGE and not array.dtype.hasobject and sys.platform != "emscripten"  # which has no pages
 
 
 def _set_attributes(value: Any, attributes: dict[str, Any]) -> None:
