@@ -64,6 +64,7 @@ class SobolEngine:
             self._directions = (digits @ (mixing | np.eye(BITS, dtype=np.int64)).mT & 1) @ (1 << places)
 
     def draw(self, n: int = 1, *, dtype: dtypes.dtype | None = None) -> Tensor:
+        """The next `n` points, one to a row."""
         index = np.arange(self.num_generated, self.num_generated + n)[:, None]
         gray, points = index ^ index >> 1, np.tile(self._shift, (n, 1))
         for bit in range(BITS):
@@ -72,13 +73,16 @@ class SobolEngine:
         return wrap(points / 2**BITS).to(dtype or dtypes.get_default_dtype())
 
     def draw_base2(self, m: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
+        """The next 2^m points."""
         if (self.num_generated + 2**m).bit_count() != 1:
             raise ValueError("The balance properties of Sobol' points require the total drawn to be a power of 2.")
         return self.draw(2**m, dtype=dtype)
 
     def fast_forward(self, n: int) -> SobolEngine:
+        """Skip `n` points."""
         self.num_generated += n
         return self
 
     def reset(self) -> SobolEngine:
+        """Go back to the first point."""
         return self.fast_forward(-self.num_generated)

@@ -14,22 +14,27 @@ if TYPE_CHECKING:
 
 
 def manual_seed(seed: Any) -> Generator:
+    """Seed the default generator, and return it. The numbers that follow are PyTorch's."""
     return current.generator.manual_seed(int(seed))
 
 
 def seed() -> int:
+    """Seed the default generator from the system's entropy, and return that seed."""
     return current.generator.seed()
 
 
 def initial_seed() -> int:
+    """The seed that the default generator was last given."""
     return current.generator.initial_seed()
 
 
 def get_rng_state() -> Tensor:
+    """The default generator's state, as a tensor of bytes."""
     return current.generator.get_state()
 
 
 def set_rng_state(new_state: Tensor) -> None:
+    """Go back to a state that `get_rng_state` gave."""
     current.generator.set_state(new_state)
 
 

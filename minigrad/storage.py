@@ -25,12 +25,15 @@ class _Storage:
     size = __len__
 
     def nbytes(self) -> int:
+        """The size in bytes."""
         return self._block.nbytes
 
     def element_size(self) -> int:
+        """The bytes in one element."""
         return self._block.itemsize
 
     def data_ptr(self) -> int:
+        """The address of the first element, or 0 if there is none."""
         return self._block.ctypes.data if self._block.size else 0
 
     def cpu(self) -> Self:
@@ -42,6 +45,7 @@ class _Storage:
         devices.require_cpu("cuda")
 
     def tolist(self) -> list[Any]:
+        """The elements as Python numbers."""
         return self._block.tolist()
 
     def __iter__(self) -> Iterator[Any]:
@@ -71,9 +75,11 @@ class TypedStorage(_Storage):
 
     @property
     def dtype(self) -> dtypes.dtype:
+        """The type of the elements."""
         return dtypes.BY_NUMPY[self._block.dtype]
 
     def untyped(self) -> UntypedStorage:
+        """The same memory, as bytes."""
         return UntypedStorage(self._block.view(np.uint8))
 
     def __repr__(self) -> str:

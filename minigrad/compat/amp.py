@@ -15,6 +15,8 @@ def _decline(feature: str, device_type: str, enabled: bool) -> None:
 
 
 class autocast(contextlib.nullcontext[None], contextlib.ContextDecorator):
+    """A block or decorator for mixed precision that is switched off, so every op keeps its types."""
+
     def __init__(self, device_type: str, dtype: Any = None, enabled: bool = True, cache_enabled: bool | None = None):
         super().__init__()
         _decline("autocast", device_type, enabled)
@@ -29,21 +31,26 @@ class GradScaler:
         _decline("GradScaler", device, enabled)
 
     def scale(self, outputs: Any) -> Any:
+        """`outputs`, unchanged."""
         return outputs
 
     def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+        """The optimizer's own step."""
         return optimizer.step(*args, **kwargs)
 
     def update(self, new_scale: Any = None) -> None:
-        pass
+        """Nothing to do, as nothing is scaled."""
 
     unscale_ = load_state_dict = update
 
     def is_enabled(self) -> bool:
+        """Always False."""
         return False
 
     def get_scale(self) -> float:
+        """Always 1."""
         return 1.0
 
     def state_dict(self) -> dict[str, Any]:
+        """Empty, as there is no state."""
         return {}

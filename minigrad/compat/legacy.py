@@ -67,6 +67,7 @@ def resolve_type(kind: Any) -> dtypes.dtype:
 
 
 def typename(obj: Any) -> str:
+    """A tensor's old class name, such as ``torch.FloatTensor``; for anything else, the full name of its type."""
     if isinstance(obj, TensorBase):
         return f"torch.{dtypes.legacy_name(obj._data.dtype)}Tensor"
     named = obj if hasattr(obj, "__qualname__") else type(obj)
@@ -74,4 +75,5 @@ def typename(obj: Any) -> str:
 
 
 def set_default_tensor_type(t: Any) -> None:
+    """`set_default_dtype`, given a class such as ``DoubleTensor`` or its name."""
     dtypes.set_default_dtype(resolve_type(t))

@@ -19,16 +19,19 @@ def set_num_threads(num: int) -> None:
 
 
 def get_num_threads() -> int:
+    """What `set_num_threads` was last given, or the number of processors."""
     return _values["threads"]
 
 
 def set_num_interop_threads(num: int) -> None:
+    """Only remembered, since ops never run side by side."""
     if num <= 0:
         raise RuntimeError("set_num_interop_threads expects a positive integer")
     _values["interop threads"] = num
 
 
 def get_num_interop_threads() -> int:
+    """What `set_num_interop_threads` was last given, or the number of processors."""
     return _values.get("interop threads", os.cpu_count() or 1)
 
 
@@ -38,6 +41,7 @@ def set_flush_denormal(mode: bool) -> bool:
 
 
 def is_autocast_enabled(device_type: str = "cuda") -> bool:
+    """False: `autocast` is always switched off."""
     return False
 
 
@@ -49,6 +53,7 @@ def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None
 
 
 def are_deterministic_algorithms_enabled() -> bool:
+    """What `use_deterministic_algorithms` was last given."""
     return _values["deterministic"]
 
 
@@ -61,12 +66,15 @@ def set_float32_matmul_precision(precision: str) -> None:
 
 
 def get_float32_matmul_precision() -> str:
+    """What `set_float32_matmul_precision` was last given."""
     return _values["precision"]
 
 
 def set_default_device(device: Any) -> None:
+    """Accepts the CPU, and refuses any other device."""
     devices.require_cpu(device)
 
 
 def get_default_device() -> devices.device:
+    """The CPU."""
     return devices.CPU

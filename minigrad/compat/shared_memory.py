@@ -93,7 +93,7 @@ def _references(tensor: TensorBase) -> set[int]:
     counts, link = set(), tensor._data
     while link is not None:
         counts.add(sys.getrefcount(link) if isinstance(link, np.ndarray) else 0)
-        link = getattr(link, "base", None)  # type: ignore[assignment]
+        link = getattr(link, "base", None)
     return counts
 
 

@@ -40,15 +40,18 @@ def add_safe_globals(safe_globals: Iterable[Any]) -> None:
 
 
 def get_safe_globals() -> list[Any]:
+    """All that `add_safe_globals` has added."""
     return list(_added)
 
 
 def clear_safe_globals() -> None:
+    """Stop trusting all that `add_safe_globals` has added."""
     _added.clear()
 
 
 @contextlib.contextmanager
 def safe_globals(safe_globals: Iterable[Any]) -> Iterator[None]:
+    """Trust these classes and functions inside a ``with`` block."""
     before = get_safe_globals()
     add_safe_globals(safe_globals)
     try:
@@ -58,6 +61,7 @@ def safe_globals(safe_globals: Iterable[Any]) -> Iterator[None]:
 
 
 def added_by_name() -> dict[str, Any]:
+    """What is trusted, by the name that a checkpoint gives it."""
     pairs = [
         entry
         if isinstance(entry, tuple)

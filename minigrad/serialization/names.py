@@ -39,6 +39,7 @@ def rebuild_tensor(
     hooks: Any = None,
     flags: dict[str, bool] | None = None,
 ) -> Tensor:
+    """A view of `storage`, once it is certain that it stays inside."""
     numbers = [offset, *size, *stride] if isinstance(size, tuple) and isinstance(stride, tuple) else [None]
     if type(storage) is not TypedStorage or any(type(number) is not int or number < 0 for number in numbers):
         raise ValueError("a tensor's description is not valid")
@@ -72,14 +73,17 @@ def rebuild_from_bytes(
 
 
 def rebuild_parameter(data: Tensor, requires_grad: bool, hooks: Any) -> Tensor:
+    """A parameter that holds `data`."""
     return Parameter(data, requires_grad)
 
 
 def rebuild_parameter_with_state(data: Tensor, requires_grad: bool, hooks: Any, state: dict[str, Any]) -> Tensor:
+    """A parameter with attributes of its own."""
     return _with_state(Parameter(data, requires_grad), state)
 
 
 def rebuild_subclass(rebuild: Any, kind: type, args: tuple[Any, ...], state: dict[str, Any]) -> Tensor:
+    """A tensor of the class `kind`, or one with attributes of its own."""
     if rebuild not in (rebuild_tensor, rebuild_from_bytes) or not issubclass(kind, Tensor):
         raise ValueError("a tensor's description is not valid")
     tensor = rebuild(*args)

@@ -17,6 +17,8 @@ Sample = TypeVar("Sample", covariant=True)
 
 
 class Dataset(Generic[Sample]):
+    """Samples by index. A subclass defines ``__getitem__``, and usually ``__len__``."""
+
     def __getitem__(self, index: Any) -> Sample:
         raise NotImplementedError("Subclasses of Dataset should implement __getitem__.")
 
@@ -25,6 +27,8 @@ class Dataset(Generic[Sample]):
 
 
 class IterableDataset(Dataset[Sample], Iterable[Sample]):
+    """A stream of samples. A subclass defines ``__iter__``."""
+
     def __add__(self, other: Dataset[Sample]) -> Dataset[Sample]:
         return ChainDataset([self, other])
 
@@ -76,6 +80,8 @@ class StackDataset(Dataset[Any]):
 
 
 class ConcatDataset(Dataset[Sample]):
+    """Several datasets end to end, under one index."""
+
     def __init__(self, datasets: Iterable[Any]) -> None:
         self.datasets = list(datasets)
         if not self.datasets:
@@ -96,6 +102,8 @@ class ConcatDataset(Dataset[Sample]):
 
 
 class ChainDataset(IterableDataset[Any]):
+    """Several streams, one after another."""
+
     def __init__(self, datasets: Iterable[Any]) -> None:
         self.datasets = datasets
 
@@ -113,6 +121,8 @@ class ChainDataset(IterableDataset[Any]):
 
 
 class Subset(Dataset[Sample]):
+    """The samples of `dataset` at `indices`."""
+
     def __init__(self, dataset: Any, indices: Sequence[int]) -> None:
         self.dataset, self.indices = dataset, indices
 

@@ -14,11 +14,15 @@ Index = TypeVar("Index", covariant=True)
 
 
 class Sampler(Generic[Index]):
+    """An order of indices. A subclass defines ``__iter__``."""
+
     def __iter__(self) -> Iterator[Index]:
         raise NotImplementedError(f"{type(self).__name__} must define __iter__")
 
 
 class SequentialSampler(Sampler[int]):
+    """Every index, from 0 upward."""
+
     def __init__(self, data_source: Sized) -> None:
         self.data_source = data_source
 
@@ -30,6 +34,8 @@ class SequentialSampler(Sampler[int]):
 
 
 class RandomSampler(Sampler[int]):
+    """The indices shuffled, or drawn with replacement."""
+
     def __init__(
         self,
         data_source: Sized,
@@ -43,6 +49,7 @@ class RandomSampler(Sampler[int]):
 
     @property
     def num_samples(self) -> int:
+        """How many indices one pass gives."""
         return len(self.data_source) if self._num_samples is None else self._num_samples
 
     def __iter__(self) -> Iterator[int]:
@@ -65,6 +72,8 @@ class RandomSampler(Sampler[int]):
 
 
 class SubsetRandomSampler(Sampler[int]):
+    """The given indices, shuffled."""
+
     def __init__(self, indices: Sequence[int], generator: Generator | None = None) -> None:
         self.indices, self.generator = indices, generator
 
@@ -76,6 +85,8 @@ class SubsetRandomSampler(Sampler[int]):
 
 
 class WeightedRandomSampler(Sampler[int]):
+    """Indices drawn with chances in proportion to `weights`."""
+
     def __init__(
         self, weights: Any, num_samples: int, replacement: bool = True, generator: Generator | None = None
     ) -> None:
@@ -94,6 +105,8 @@ class WeightedRandomSampler(Sampler[int]):
 
 
 class BatchSampler(Sampler[list[int]]):
+    """Another sampler's indices, in lists of `batch_size`."""
+
     def __init__(self, sampler: Iterable[Any], batch_size: int, drop_last: bool) -> None:
         self.sampler = sampler
         self.batch_size, self.drop_last = _positive("batch_size", batch_size), _boolean("drop_last", drop_last)
@@ -110,6 +123,7 @@ class BatchSampler(Sampler[list[int]]):
 
 
 def draw_seed(generator: Generator | None) -> int:
+    """A seed for another generator, drawn from this one."""
     return chosen_generator(generator)._long_words(1).item() % 2**63
 
 

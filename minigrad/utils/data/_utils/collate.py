@@ -16,6 +16,7 @@ from minigrad.utils.data.dataset import Subset, TensorDataset
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
+    """Stack a list of samples into a batch. Tuples, lists and dicts keep their shape, with a tensor in each place."""
     first = batch[0]
     if isinstance(first, Tensor):
         return ops.stack(list(batch))

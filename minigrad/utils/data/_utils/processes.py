@@ -31,10 +31,12 @@ class Processes:
         self._pipes: list[Connection] = []
         self._processes: list[BaseProcess] = []
         self.close = weakref.finalize(self, _stop, self._pipes, self._processes, os.getpid())
+        # A fork keeps its own pipe open, so it must know its parent, which may have ended before it could ask.
+        parent = os.getpid() if context.get_start_method() == "fork" else None
         for id in range(job.num_workers):
             ours, theirs = context.Pipe()
             with theirs:
-                process = context.Process(target=_serve, args=(job, id, theirs), daemon=True)
+                process = context.Process(target=_serve, args=(job, id, theirs, parent), daemon=True)
                 process.start()
             self._pipes.append(ours)
             self._processes.append(process)
@@ -94,7 +96,7 @@ def _stop(pipes: list[Connection], processes: list[BaseProcess], owner: int) -> 
             pipe.close()
 
 
-def _serve(job: Job, id: int, pipe: Connection) -> None:
+def _serve(job: Job, id: int, pipe: Connection, parent: int | None) -> None:
     """The worker's side. Threads read and write the pipe, so that neither side waits for the other to be free."""
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the loader too, which decides
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -106,7 +108,7 @@ def _serve(job: Job, id: int, pipe: Connection) -> None:
     taking_turn.set(worker.info)
     tasks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_read, args=(pipe, tasks, stopped, os.getppid()), daemon=True).start()
+    threading.Thread(target=_read, args=(pipe, tasks, stopped, parent or os.getppid()), daemon=True).start()
     threading.Thread(target=_write, args=(pipe, answers), daemon=True).start()
     worker.start()
     while (task := tasks.get()) and not stopped.is_set():
