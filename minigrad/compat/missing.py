@@ -26,7 +26,8 @@ def lazy_names(module: str) -> Callable[[str], Any]:
     namespace["__dir__"] = lambda: [*_public(module), *(name for name in namespace if name.startswith("__"))]
 
     def find(name: str) -> Any:
-        if name == "__all__":  # a star import loads nothing more
+        # A star import loads nothing more. The top level has no such list, which would grow as the program runs.
+        if name == "__all__" and module != "minigrad":
             lazy = _imported_by(module).keys() | _submodules_in_table(module)
             return [each for each in _public(module) if each in namespace or each not in lazy]
         if not name.startswith("__"):
