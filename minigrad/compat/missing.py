@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import FunctionType, ModuleType
 from typing import Any
 
-from minigrad.compat import moved
+from minigrad.compat import PACKAGE, moved
 from minigrad.core.graph import Node
 
 
@@ -27,7 +27,7 @@ def lazy_names(module: str) -> Callable[[str], Any]:
 
     def find(name: str) -> Any:
         # A star import loads nothing more. The top level has no such list, which would grow as the program runs.
-        if name == "__all__" and module != "minigrad":
+        if name == "__all__" and module != PACKAGE:
             lazy = _imported_by(module).keys() | _submodules_in_table(module)
             return [each for each in _public(module) if each in namespace or each not in lazy]
         if not name.startswith("__"):
@@ -45,13 +45,13 @@ def lazy_names(module: str) -> Callable[[str], Any]:
                 return namespace.setdefault(name, _table().make(module, name))
             if name in moved.NAMES and module in _table().OLD:
                 return moved.finder(module)(name)
-        raise lacking(f"module {module!r}", module.replace("minigrad", "torch", 1), name)
+        raise lacking(f"module {module!r}", module.replace(PACKAGE, "torch", 1), name)
 
     return find
 
 
-_FACADES = "minigrad", "minigrad.linalg", "minigrad.nn.functional", "minigrad.special"
-_INNER = tuple(f"minigrad.{path}." for path in "ops core compat func serialization nn.functional linalg".split())
+_FACADES = PACKAGE, "minigrad.linalg", "minigrad.nn.functional", "minigrad.special"
+_INNER = tuple(f"{PACKAGE}.{path}." for path in "ops core compat func serialization nn.functional linalg".split())
 
 
 def _publish(module: str, values: dict[str, Any]) -> None:
@@ -77,11 +77,11 @@ def _imported_by(package: str) -> dict[str, tuple[str, str]]:
     statements = ast.parse(spec.loader.get_source(package) or "").body
     statements += [inner for each in statements if isinstance(each, ast.If) for inner in each.body]
     return {
-        alias.asname or alias.name: (each.module, alias.name)
+        alias.asname or alias.name: (each.module.replace("minigrad", PACKAGE, 1), alias.name)
         for each in statements
         if isinstance(each, ast.ImportFrom) and each.module and each.module.startswith("minigrad")
         for alias in each.names
-        if each.module != __name__ and alias.name != "*"
+        if alias.name not in ("*", "lazy_names")
     }
 
 
@@ -102,8 +102,8 @@ def _public(module: str) -> list[str]:
 def _is_ours(value: Any) -> bool:
     if isinstance(value, ModuleType) or isinstance(value, type) and issubclass(value, Node) and value is not Node:
         return False
-    home = getattr(value, "__module__", "minigrad") or ""
-    return home.partition(".")[0] in ("minigrad", "torch") and value is not lazy_names
+    home = getattr(value, "__module__", PACKAGE) or ""
+    return home.startswith((PACKAGE, "torch")) and value is not lazy_names
 
 
 def lacking(owner: str, pytorch_owner: str, name: str) -> AttributeError:
@@ -127,7 +127,7 @@ class MadeModules:
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         """A file wins over the table. A bare folder, as an upgrade leaves behind with its ``__pycache__``, does not."""
-        if not name.startswith("minigrad."):
+        if not name.startswith(f"{PACKAGE}."):
             return None
         spec = PathFinder.find_spec(name, path)
         if not (spec and spec.has_location) and any(name in each for each in _makeable()):

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
+from minigrad.compat import PACKAGE
+
 _OPS = """
 arithmetic attributes blending broadcasting choosing clamping comparing copying counting creation cumulative diagonals
 differences einstein exponentials exporting extremes factoring gathering in_place_functions indexing joining masking
@@ -52,13 +54,13 @@ def finder(module: str) -> Callable[[str], Any]:
     """The ``__getattr__`` of an old module."""
 
     def find(name: str) -> Any:
-        minigrad = sys.modules["minigrad"]
+        minigrad = sys.modules[PACKAGE]
         if name in NAMES:
             return attrgetter(NAMES[name])(minigrad)
         if name.endswith("Methods"):  # Tensor had a base class in each file of ops
             return minigrad.Tensor
-        for home in MODULES[module.removeprefix("minigrad.")] if not name.startswith("__") else ():
-            if hasattr(namespace := importlib.import_module(f"minigrad.{home}".rstrip(".")), name):
+        for home in MODULES[module.removeprefix(f"{PACKAGE}.")] if not name.startswith("__") else ():
+            if hasattr(namespace := importlib.import_module(f"{PACKAGE}.{home}".rstrip(".")), name):
                 return getattr(namespace, name)
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
 
@@ -67,5 +69,5 @@ def finder(module: str) -> Callable[[str], Any]:
 
 def keep_old_paths() -> None:
     """Give the old modules that still exist their old names. `missing` makes the others when they are imported."""
-    for module in [f"minigrad.{path}" for path in MODULES if f"minigrad.{path}" in sys.modules]:
+    for module in [f"{PACKAGE}.{path}" for path in MODULES if f"{PACKAGE}.{path}" in sys.modules]:
         vars(sys.modules[module])["__getattr__"] = finder(module)

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from typing import IO, Any, NamedTuple
 
 import minigrad
-from minigrad.compat import amp, moved
+from minigrad.compat import PACKAGE, amp, moved
 from minigrad.compat.missing import out_of_scope
 
 
@@ -51,7 +51,7 @@ class From(NamedTuple):
 
     def make(self, module: str, name: str) -> Any:
         """That very object."""
-        return getattr(importlib.import_module(f"minigrad.{self.home}"), name)
+        return getattr(importlib.import_module(f"{PACKAGE}.{self.home}"), name)
 
 
 class Row(NamedTuple):
@@ -132,14 +132,14 @@ TABLE = [
 
 # Modules that have PyTorch's name outside, and a file in this folder.
 FILES = {"minigrad.multiprocessing": "minigrad.compat.multiprocessing"}
-OLD = {f"minigrad.{path}" for path in moved.MODULES}
+OLD = {f"{PACKAGE}.{path}" for path in moved.MODULES}
 
 
 def _by_module() -> dict[str, dict[str, Any]]:
     modules: dict[str, dict[str, Any]] = {}
     for row in TABLE:
         for path in row.modules.split() or [""]:
-            module = f"minigrad.{path}".rstrip(".")
+            module = f"{PACKAGE}.{path}".rstrip(".")
             modules.setdefault(module, {}).update(dict.fromkeys(row.names.split(), row.meaning))
             while module := module.rpartition(".")[0]:
                 modules.setdefault(module, {})

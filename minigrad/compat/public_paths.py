@@ -11,10 +11,12 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
+from minigrad.compat import PACKAGE
+
 
 def engine() -> str:
     """The name under which the program knows minigrad."""
-    return "torch" if sys.modules.get("torch") is sys.modules["minigrad"] else "minigrad"
+    return "torch" if sys.modules.get("torch") is sys.modules[PACKAGE] else PACKAGE
 
 
 def by_path(path: str) -> tuple[Any, ...]:
@@ -23,7 +25,7 @@ def by_path(path: str) -> tuple[Any, ...]:
 
     # The C pickler has no frames, so this is its caller. `install()` does not reach the workers that these start.
     to_worker = sys._getframe(2).f_globals.get("__name__", "").startswith(("multiprocessing.", "joblib.externals."))
-    return pkgutil.resolve_name, (f"{'minigrad' if to_worker else engine()}:{path}",)
+    return pkgutil.resolve_name, (f"{PACKAGE if to_worker else engine()}:{path}",)
 
 
 class Public:
@@ -33,7 +35,7 @@ class Public:
         self.path = path
 
     def __call__(self, *args: Any) -> Any:
-        return attrgetter(self.path)(sys.modules["minigrad"])(*args)
+        return attrgetter(self.path)(sys.modules[PACKAGE])(*args)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return by_path(self.path)
