@@ -214,9 +214,10 @@ NOT_YET: Entries = [
         "why": "Every op would have to look at the class of every argument.",
     },
     {
-        "pytorch": "`Gamma`, `Beta` and `Dirichlet` have an `rsample`.",
-        "engine": "It raises `NotImplementedError`. `sample` gives the same numbers.",
-        "why": "Their samples have no derivative in closed form.",
+        "pytorch": "The gradient of an `rsample` of `Gamma`, `Beta` or `Dirichlet` for its concentration comes from "
+        "fitted formulas, which are off by 0.1% or less as a rule, and 1% at worst.",
+        "engine": "The samples are the same, and the gradient is that of the quantile, to 8 digits or more in float64.",
+        "why": "It has no closed form, and a continued fraction is shorter than a table of fitted constants.",
     },
 ]
 

@@ -109,12 +109,23 @@ def lazy_layer_after_loading(torch):
     return layer.in_channels
 
 
+def gamma_gradient_is_exact(torch):
+    """A small move of the shape, and of the draws by their gradients, must leave their quantiles where they were."""
+    torch.manual_seed(0)
+    shape = torch.full((20,), 2.0, dtype=torch.float64, requires_grad=True)
+    draws = torch.distributions.Gamma(shape, 1.0).rsample()
+    (slopes,) = torch.autograd.grad(draws.sum(), shape)
+    a, x, slopes = (pytorch.tensor(each.tolist(), dtype=pytorch.float64) for each in (shape, draws, slopes))
+    above, below = (pytorch.special.gammainc(a + step, x + step * slopes) for step in (1e-4, -1e-4))
+    return (above - below).abs().max().item() < 1e-12
+
+
 VARIES = object()  # with the processor and the libraries; the two answers must only differ
 
 # How the entry begins: (program, PyTorch's answer, minigrad's)
 CASES = {
     "Under `create_graph": (gradient_graph, "DivBackward1", "ExpandBackward0"),
-    "`Gamma`": (lambda torch: refused(torch.distributions.Gamma(2.0, 1.0).rsample), False, True),
+    "The gradient of an `rsample`": (gamma_gradient_is_exact, False, True),
     "Where a `scale_factor`": (interpolation_gradient_is_true, False, True),
     "The sign of each": (eigenvector_signs, VARIES, VARIES),
     "`einsum`": (einsum_graph, VARIES, VARIES),

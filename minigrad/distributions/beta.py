@@ -16,7 +16,7 @@ class Beta(Distribution):
     """A share in [0, 1], with density ∝ xᵃ⁻¹ (1 - x)ᵇ⁻¹ for a = `concentration1` and b = `concentration0`."""
 
     arg_constraints = {"concentration1": constraints.positive, "concentration0": constraints.positive}
-    support = constraints.interval(0.0, 1.0)
+    support, has_rsample = constraints.unit_interval, True
 
     def __init__(
         self, concentration1: Tensor | float, concentration0: Tensor | float, validate_args: bool | None = None
@@ -42,8 +42,12 @@ class Beta(Distribution):
     def variance(self) -> Tensor:
         return self._pair.variance[..., 0]
 
-    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self._pair.sample(sample_shape)[..., 0]
+    @property
+    def mode(self) -> Tensor:
+        return self._pair.mode[..., 0]
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        return self._pair.rsample(sample_shape).select(-1, 0)
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)

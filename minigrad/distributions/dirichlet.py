@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from minigrad import ops
 from minigrad._tensor import Tensor
 from minigrad.distributions import constraints
 from minigrad.distributions.distribution import Distribution
-from minigrad.distributions.gamma import standard_gamma
+from minigrad.ops.creation.gamma_dirichlet import sample_dirichlet
 
 
 class Dirichlet(Distribution):
     """A vector of shares that sum to 1, with density ∝ Π xₖ ** (concentrationₖ - 1)."""
 
     arg_constraints = {"concentration": constraints.independent(constraints.positive, 1)}
-    support = constraints.simplex
+    support, has_rsample = constraints.simplex, True
 
     def __init__(self, concentration: Tensor, validate_args: bool | None = None) -> None:
         if not concentration.ndim:
@@ -32,10 +31,15 @@ class Dirichlet(Distribution):
     def variance(self) -> Tensor:
         return self.mean * (1 - self.mean) / (self.concentration.sum(-1, True) + 1)
 
-    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        kind, limits = self.concentration.dtype, ops.finfo(self.concentration.dtype)
-        draws = standard_gamma(self.concentration.expand(self._extended_shape(sample_shape))).clamp(min=math.ulp(0))
-        return (draws / draws.sum(-1, True)).to(kind).clamp(limits.tiny, 1 - limits.eps / 2)
+    @property
+    def mode(self) -> Tensor:
+        """(concentration - 1) as shares, with none below 0. If every concentration is below 1, the first corner."""
+        excess = (self.concentration - 1).clamp(min=0)
+        corner = ops.arange(self.event_shape[0]) == 0
+        return ops.where((self.concentration < 1).all(-1, True), corner, excess / excess.sum(-1, True))
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        return sample_dirichlet(self.concentration.expand(self._extended_shape(sample_shape)))
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)

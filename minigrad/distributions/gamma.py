@@ -1,24 +1,22 @@
-"""The gamma distribution. Its samples, and so those of Dirichlet and Beta, are not differentiable here."""
+"""The gamma distribution."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from minigrad import ops
 from minigrad._tensor import Tensor
-from minigrad.core import dtypes
 from minigrad.distributions import constraints
 from minigrad.distributions.distribution import Distribution
 from minigrad.distributions.utils import broadcast_all
-from minigrad.ops.creation.generator import chosen_generator
+from minigrad.ops.creation.gamma_dirichlet import standard_gamma
 
 
 class Gamma(Distribution):
     """A positive number, with density ∝ x ** (concentration - 1) · exp(-rate · x)."""
 
     arg_constraints = {"concentration": constraints.positive, "rate": constraints.positive}
-    support = constraints.nonnegative
+    support, has_rsample = constraints.nonnegative, True
 
     def __init__(self, concentration: Tensor | float, rate: Tensor | float, validate_args: bool | None = None) -> None:
         self.concentration, self.rate = broadcast_all(concentration, rate)
@@ -32,9 +30,15 @@ class Gamma(Distribution):
     def variance(self) -> Tensor:
         return self.concentration / self.rate**2
 
-    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        draws = standard_gamma(self.concentration.expand(self._extended_shape(sample_shape))).to(self.rate.dtype)
-        return (draws / self.rate.data).clamp(min=ops.finfo(draws.dtype).tiny)
+    @property
+    def mode(self) -> Tensor:
+        return ((self.concentration - 1) / self.rate).clamp(min=0)
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        shape = self._extended_shape(sample_shape)
+        draws = standard_gamma(self.concentration.expand(shape)) / self.rate.expand(shape)
+        draws.detach().clamp_(min=ops.finfo(draws.dtype).tiny)
+        return draws
 
     def log_prob(self, value: Tensor) -> Tensor:
         value, shape = ops.as_tensor(value, self.rate.dtype), self.concentration
@@ -44,21 +48,3 @@ class Gamma(Distribution):
     def entropy(self) -> Tensor:
         shape = self.concentration
         return shape - self.rate.log() + shape.lgamma() + (1 - shape) * shape.digamma()
-
-
-def standard_gamma(shapes: Tensor) -> Tensor:
-    """Float64 draws at rate 1. Each uses as many random words as it needs, so they are made one by one."""
-    return ops.tensor([_draw(shape) for shape in shapes.flatten().tolist()], dtype=dtypes.float64).view(shapes.shape)
-
-
-def _draw(shape: float) -> float:
-    """Marsaglia and Tsang's rejection method (2000), with the names of the paper."""
-    source = chosen_generator(None)
-    if shape < 1:
-        return (1 - source._uniform(1).item()) ** (1 / shape) * _draw(shape + 1)
-    d = shape - 1 / 3
-    while True:
-        x = source._normal_in_pairs(1).item()
-        v = (1 + x / math.sqrt(9 * d)) ** 3
-        if v > 0 and math.log(1 - source._uniform(1).item()) < x * x / 2 + d * (1 - v + math.log(v)):
-            return d * v

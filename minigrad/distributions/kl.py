@@ -9,14 +9,18 @@ from typing import Any
 
 from minigrad._tensor import Tensor
 from minigrad.distributions.bernoulli import Bernoulli
+from minigrad.distributions.beta import Beta
 from minigrad.distributions.categorical import Categorical
+from minigrad.distributions.dirichlet import Dirichlet
 from minigrad.distributions.distribution import Distribution
 from minigrad.distributions.exponential import Exponential
+from minigrad.distributions.gamma import Gamma
 from minigrad.distributions.independent import Independent
 from minigrad.distributions.laplace import Laplace
 from minigrad.distributions.multivariate_normal import MultivariateNormal
 from minigrad.distributions.normal import Normal
 from minigrad.distributions.one_hot_categorical import OneHotCategorical
+from minigrad.distributions.poisson import Poisson
 from minigrad.distributions.uniform import Uniform
 from minigrad.distributions.utils import (
     sum_last,
@@ -95,6 +99,31 @@ def _laplaces(p: Laplace, q: Laplace) -> Tensor:
     return distance / q.scale - ratio.log() + ratio * (-distance / p.scale).exp() - 1
 
 
+@register_kl(Gamma, Gamma)
+def _gammas(p: Gamma, q: Gamma) -> Tensor:
+    a, b, ratio = p.concentration, q.concentration, q.rate / p.rate
+    return (a - b) * a.digamma() - a.lgamma() + b.lgamma() - b * ratio.log() + a * (ratio - 1)
+
+
+@register_kl(Dirichlet, Dirichlet)
+def _dirichlets(p: Dirichlet, q: Dirichlet) -> Tensor:
+    a, b = p.concentration, q.concentration
+    expected_log = a.digamma() - a.sum(-1, True).digamma()
+    return a.sum(-1).lgamma() - b.sum(-1).lgamma() + (b.lgamma() - a.lgamma() + (a - b) * expected_log).sum(-1)
+
+
+@register_kl(Beta, Beta)
+def _betas(p: Beta, q: Beta) -> Tensor:
+    return _dirichlets(p._pair, q._pair)
+
+
+@register_kl(Poisson, Poisson)
+def _poissons(p: Poisson, q: Poisson) -> Tensor:
+    return p.rate * (p.rate.log() - q.rate.log()) - (p.rate - q.rate)
+
+
+@register_kl(Gamma, Normal)
+@register_kl(Beta, Normal)
 @register_kl(Uniform, Normal)
 @register_kl(Exponential, Normal)
 @register_kl(Laplace, Normal)

@@ -30,6 +30,10 @@ class Poisson(Distribution):
     def variance(self) -> Tensor:
         return self.rate
 
+    @property
+    def mode(self) -> Tensor:
+        return self.rate.floor()
+
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return ops.poisson(self.rate.data.expand(self._extended_shape(sample_shape)))
 

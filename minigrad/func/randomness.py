@@ -12,12 +12,15 @@ from minigrad.func.batched import Call, named
 from minigrad.func.rules import elementwise
 from minigrad.nn import functional as F
 from minigrad.nn.functional.dropouts import _drop
+from minigrad.ops.creation.gamma_dirichlet import sample_dirichlet, standard_gamma
 from minigrad.overrides.watcher import tensors_in
 
 _FACTORIES = {ops.rand, ops.randn}
 _ON_TENSORS = {
     *named(ops, "rand_like randn_like randint_like bernoulli poisson normal"),
     *named(Tensor, "uniform_ normal_ log_normal_ exponential_ cauchy_ geometric_ random_ bernoulli_"),
+    standard_gamma,
+    sample_dirichlet,
     _drop,
     F.rrelu,
 }

@@ -1,6 +1,8 @@
 """Each distribution's samples, densities, moments, divergences and their gradients are PyTorch's."""
 
+import numpy as np
 import pytest
+import torch as pytorch
 
 import minigrad
 from reference.testing import assert_same
@@ -123,3 +125,73 @@ def test_mistakes(name):
 def test_what_is_lacking_says_so():
     with pytest.raises(NotImplementedError, match="Multinomial does not implement entropy"):
         minigrad.distributions.Multinomial(2, minigrad.ones(2)).entropy()
+
+
+# Draws by rejection: each pattern of parameters takes another way through the tables, and each size another end.
+PARAMETERS = {
+    "one": lambda r, n: np.ones(n),
+    "small": lambda r, n: np.full(n, 0.3),
+    "nine": lambda r, n: np.full(n, 9.0),
+    "forty": lambda r, n: np.full(n, 40.0),
+    "around_one": lambda r, n: r.random(n) * 2,
+    "any_size": lambda r, n: np.exp(r.normal(size=n) * 3),
+    "with_zeros": lambda r, n: r.integers(0, 3, n) * 1.0,
+}
+DRAWN = {
+    "Gamma": lambda d, a: d.Gamma(a, 2.0, False),
+    "Beta": lambda d, a: d.Beta(a, a.flip(0), False),
+    "Poisson": lambda d, a: d.Poisson(a),
+}
+
+
+@pytest.mark.parametrize("parameters", PARAMETERS)
+@pytest.mark.parametrize("kind", DRAWN)
+def test_draws_by_rejection_and_the_numbers_after_them(kind, parameters):
+    for size, dtype in zip((0, 1, 3, 50, 51, 300, 9001), "fdfdfdf"):
+        values, found = PARAMETERS[parameters](np.random.default_rng(size), size).astype(dtype), []
+        for torch in (pytorch, minigrad):
+            torch.manual_seed(size)
+            torch.randn(size % 2, dtype=torch.float64)  # an odd count leaves a spare normal
+            draws = DRAWN[kind](torch.distributions, torch.from_numpy(values)).sample()
+            found.append(np.append(draws.numpy(), torch.randn(3, dtype=torch.float64).numpy()))
+        np.testing.assert_allclose(*found, rtol=3e-7 if dtype == "f" else 1e-11)
+
+
+CONCENTRATED = {
+    "Gamma": lambda d, a, b: d.Gamma(a * 3, b),
+    "Beta": lambda d, a, b: d.Beta(a * 3, b * 3),
+    "Dirichlet": lambda d, a, b: d.Dirichlet(a * 3),
+    "Poisson": lambda d, a, b: d.Poisson(a * 3),
+}
+
+
+@pytest.mark.parametrize("kind", CONCENTRATED)
+def test_modes_and_divergences(kind):
+    def program(torch):
+        asked = QUESTIONS["description"], QUESTIONS["mode"], torch.distributions.kl_divergence
+        return [answer(torch, CONCENTRATED[kind], question) for question in asked]
+
+    assert_same(program, graphs=False)
+
+
+@pytest.mark.parametrize("kind", list(CONCENTRATED)[:3])
+def test_implicit_gradients_are_within_pytorchs_own_error(kind):
+    found = []
+    for torch in (pytorch, minigrad):
+        torch.manual_seed(0)
+        draws, (grad, _) = answer(torch, CONCENTRATED[kind], QUESTIONS["rsample"])
+        found.append((type(draws.grad_fn).__name__, grad.numpy()))
+    assert found[0][0] == found[1][0]
+    np.testing.assert_allclose(found[0][1], found[1][1], 4e-3, 1e-4)
+
+
+@pytest.mark.parametrize("a", [0.02, 0.5, 1.0, 3.0, 70.0, 1e5, 1e9])
+def test_implicit_gradients_against_closed_forms(a):
+    """Beta(a, 1) is u ** (1 / a) for a uniform u. A gamma draw has the mean a, which moves at 1."""
+    minigrad.manual_seed(0)
+    d, shapes = minigrad.distributions, minigrad.full((200,), a, dtype=minigrad.float64, requires_grad=True)
+    draws = d.Dirichlet(minigrad.stack([shapes, minigrad.ones_like(shapes)], -1)).rsample()[:, 0]
+    (slopes,), x = minigrad.autograd.grad(draws.sum(), shapes), draws.detach().numpy()
+    np.testing.assert_allclose(slopes.numpy(), -x * np.log(x) / a, 1e-9 + 1e-12 * a)
+    (slopes,) = minigrad.autograd.grad(d.Gamma(shapes, 1.0).rsample((20,)).mean(0).sum(), shapes)
+    assert abs(slopes.mean() - 1) < 4 * slopes.std() / 200**0.5

@@ -128,6 +128,11 @@ class Generator:
         result *= unit
         return result
 
+    def _one_uniform(self) -> float:
+        """``_uniform(1)`` as a Python number, which is quicker."""
+        word = self._bits().random_raw
+        return ((word() & 2**21 - 1) << 32 | word()) * 2.0**-53
+
     def _below(self, count: int, span: int, long: bool) -> Array:
         """Integers in [0, span), as int64; those from 2**63 wrap around."""
         words = self._long_words(count) if long else self._words(count)

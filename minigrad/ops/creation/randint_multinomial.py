@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from operator import index as as_integer
 
+from minigrad.kernels import poisson_draws
 from minigrad.ops.creation.generator import Generator, chosen_generator
 from minigrad.ops.creation.options import Options, chosen_dtype, finish, new_shape
 from minigrad.ops.creation.rand_normal import draw_nodes, in_memory_order, insist, lay_out, lower_bound, overwritten
@@ -198,29 +199,6 @@ def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     rates, source = input._data, chosen_generator(generator)
     require_float(rates, "poisson_cpu")
     insist((rates >= 0).all(), "invalid Poisson rate, expected rate to be non-negative")
-    # How many words a count uses depends on the words, so the counts can only be drawn one after another.
-    counts = [_count_events(rate, lambda: source._uniform(1).item()) for rate in rates.ravel().tolist()]
-    return record(_POISSON, np.array(counts, rates.dtype).reshape(rates.shape), (input,))
-
-
-def _count_events(rate: float, draw: Callable[[], float]) -> float:
-    if rate in (0, math.inf):
-        return rate
-    if rate < 10:  # Knuth: multiply uniforms until the product falls to exp(-rate)
-        count, product = 0, draw()
-        while product > math.exp(-rate):
-            count, product = count + 1, product * draw()
-        return count
-    # Hörmann's transformed rejection (1993), with the names and constants of the paper.
-    b = 0.931 + 2.53 * math.sqrt(rate)
-    a = -0.059 + 0.02483 * b
-    while True:
-        u, v = draw() - 0.5, draw()
-        us = 0.5 - abs(u)
-        k = math.floor((2 * a / us + b) * u + rate + 0.43)
-        if us >= 0.07 and v <= 0.9277 - 3.6224 / (b - 2):
-            return k
-        if k >= 0 and (us >= 0.013 or v <= us):
-            height = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / us**2 + b)
-            if math.log(height) <= k * math.log(rate) - rate - math.lgamma(k + 1):
-                return k
+    with source._lock:
+        counts = poisson_draws.poisson(rates.astype(np.float64).ravel(), source)
+    return record(_POISSON, counts.astype(rates.dtype).reshape(rates.shape), (input,))
