@@ -94,6 +94,8 @@ TABLE = [
     Row("cuda.amp", "GradScaler", functools.partial(amp.GradScaler, "cuda")),
     Row("_dynamo _dynamo.eval_frame", "OptimizedModule", From("compat.compiled")),
     Row("functional", " ".join(vars(minigrad.ops)["__all__"]), From("ops")),
+    Row("nn.utils.stateless", "functional_call", From("func")),
+    Row("nn.functional", "grad", From("nn")),
     Row("utils.hooks", "RemovableHandle", From("core.hooks")),
     # What PyTorch's plain pickles call
     Row("_utils", "_rebuild_tensor_v2 _rebuild_tensor_v3", From("serialization.plain"), "pickle"),
@@ -113,6 +115,9 @@ TABLE = [
     # Out of scope
     Row("distributed", "is_available is_initialized", NO),
     Row("distributed", "init_process_group destroy_process_group get_rank get_world_size", DISTRIBUTED),
+    Row("nn", "CrossMapLRN2d", Refuses("CrossMapLRN2d (LocalResponseNorm is the usual form)")),
+    Row("nn", "LinearCrossEntropyOptions", Refuses("LinearCrossEntropyOptions, which compute the loss in chunks")),
+    Row("optim", "SparseAdam", Refuses("SparseAdam, which needs sparse gradients (Adam takes dense ones)")),
     Row("nn.parallel", "DistributedDataParallel", Refuses("DistributedDataParallel")),
     Row("utils.data utils.data.distributed", "DistributedSampler", DISTRIBUTED),
     Row("fft", "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2", Refuses("Fourier transforms or complex tensors")),

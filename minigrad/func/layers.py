@@ -12,6 +12,8 @@ from minigrad.nn import functional as F
 from minigrad.nn.functional.attention import _masked
 from minigrad.nn.functional.gelus import _slope
 from minigrad.nn.functional.reductions import chosen_reduction, reduced
+from minigrad.nn.modules.rnn import _batch_first
+from minigrad.nn.recurrence import _gates, lstm_layer, lstm_step, scan
 from minigrad.overrides.watcher import map_tensors, tensors_in
 
 rule(F.logsigmoid, _slope)(elementwise)
@@ -28,6 +30,24 @@ def _linear(call: Call) -> Any:
 def _mask_scores(call: Call) -> Any:
     scores, mask = call.input, call["mask"]
     return scores + mask if mask.is_floating_point() else ops.where(mask, scores, -float("inf"))
+
+
+@rule(_gates)
+def _split_gates(call: Call) -> Any:
+    return call.input.chunk(call["count"], 1)
+
+
+@rule(_batch_first)
+def _transposed_output(call: Call) -> Any:
+    return call.input.transpose(0, 1)
+
+
+@rule(lstm_layer)
+def _lstm_by_steps(call: Call) -> Any:
+    outputs, state = scan(
+        lstm_step, call.input, (call["h"], call["c"]), (call["weight"], call["bias"]), call["reverse"]
+    )
+    return [outputs, *state]
 
 
 def _merged(call: Call, **changes: Any) -> Any:

@@ -9,5 +9,7 @@ from minigrad.nn.modules import *
 from minigrad.nn.parallel import DataParallel
 from minigrad.nn.parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from minigrad.nn import grad
+else:
     __getattr__ = lazy_names(__name__)

@@ -50,6 +50,7 @@ def lstm_step(
 STEPS: dict[str, Step] = {"RNN_TANH": tanh_step, "RNN_RELU": relu_step, "GRU": gru_step, "LSTM": lstm_step}
 
 
+@method
 def _gates(joined: Tensor, count: int) -> list[Tensor]:
     """`chunk` of a temporary that nobody writes to, so that the pieces need not count as views."""
     data = joined._data

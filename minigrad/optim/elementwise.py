@@ -25,7 +25,10 @@ BLOCK = 2**16  # an update passes over its arrays many times; this many elements
 
 
 class ElementwiseOptimizer(Optimizer):
-    """An optimizer that is one formula on arrays, which a subclass returns from `_update_rule`."""
+    """An optimizer that is one formula on arrays, which a subclass returns from `_update_rule`.
+
+    One that looks at whole matrices replaces the loop, `_step_group`, instead.
+    """
 
     def __init__(self, params: ParamsT, names: str, arguments: dict[str, Any]) -> None:
         """`names` picks the settings out of a constructor's `arguments`, in the order in which PyTorch saves them."""

@@ -25,11 +25,25 @@ class _RequiredParameter:
 required = _RequiredParameter()  # as a default: every group must give its own value
 
 
+_global_hooks: dict[str, dict[int, Hook]] = {}  # by event
+
+
+def register_optimizer_step_pre_hook(hook: Hook) -> RemovableHandle:
+    """Run ``hook(optimizer, args, kwargs)`` before each step of any optimizer, ahead of that one's own hooks."""
+    return RemovableHandle(_global_hooks.setdefault("before step", {}), hook)
+
+
+def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
+    """Run ``hook(optimizer, args, kwargs)`` after each step of any optimizer, and after that one's own hooks."""
+    return RemovableHandle(_global_hooks.setdefault("after step", {}), hook)
+
+
 def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(step)
     def hooked(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
         self._opt_called = True
-        if not self._optimizer_hooks or type(self).step is not hooked:  # a call through super() must not run them again
+        # A call through super() must not run the hooks again.
+        if not (self._optimizer_hooks or _global_hooks) or type(self).step is not hooked:
             return step(self, *args, **kwargs)
         args = (self, *args)
         for hook in self._hooks_on("before step"):
@@ -188,7 +202,8 @@ class Optimizer:
         return handle
 
     def _hooks_on(self, event: str) -> list[Hook]:
-        return list((self._optimizer_hooks or {}).get(event, {}).values())
+        own, shared = (table.get(event, {}).values() for table in (self._optimizer_hooks or {}, _global_hooks))
+        return [*shared, *own] if event == "before step" else [*own, *shared]
 
     def _passed_through(self, event: str, saved: StateDict) -> StateDict:
         for hook in self._hooks_on(event):
@@ -235,6 +250,8 @@ def check_settings(settings: dict[str, Any]) -> dict[str, Any]:
     if isinstance(settings["lr"], Tensor) and settings["lr"].numel() != 1:
         raise ValueError("Tensor lr must be 1-element")
     for name, called in _NOT_NEGATIVE.items():
+        if isinstance(settings.get(name), tuple | list):  # Adafactor's two epsilons, which it checks itself
+            continue
         if name in settings and not 0 <= settings[name] <= (1 if name == "rho" else float("inf")):
             raise ValueError(f"Invalid {called or name + ' value'}: {settings[name]}")
     for index, beta in enumerate(settings.get("betas", ())):

@@ -25,6 +25,7 @@ def build(torch, name):
     parameters = inspect.signature(getattr(pytorch.nn, name).__init__).parameters.values()
     needed = [2 for each in parameters if each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD][1:]
     special = {"Unflatten": (1, (2, 2)), "Transformer": (2, 2, 1, 1, 4)} | dict.fromkeys(("RNN", "GRU", "LSTM"), (2, 3))
+    special |= dict.fromkeys(("FractionalMaxPool2d", "FractionalMaxPool3d"), (2, 3))
     special["AdaptiveLogSoftmaxWithLoss"] = (8, 5, [2])
     return getattr(nn, name)(*special.get(name, needed))
 

@@ -1,6 +1,7 @@
 """Optimizers and schedules, where PyTorch's own samples do not reach: long runs, resuming, hooks and subclasses."""
 
 import copy
+import importlib
 import io
 import pickle
 
@@ -255,3 +256,20 @@ def test_resuming_by_last_epoch_with_a_tensor_rate(name):
 def test_stepping_the_schedule_first_warns():
     with pytest.warns(UserWarning, match=r"before `optimizer.step\(\)`"):
         minigrad.optim.lr_scheduler.StepLR(sgd(minigrad), 1).step()
+
+
+def test_hooks_for_every_optimizer_run_around_its_own():
+    def program(torch):
+        shared, order = importlib.import_module(f"{torch.__name__}.optim.optimizer"), []
+        optimizer = torch.optim.SGD([torch.ones(1, requires_grad=True)])
+        optimizer.register_step_pre_hook(lambda *_: order.append("own before"))
+        optimizer.register_step_post_hook(lambda *_: order.append("own after"))
+        with (
+            shared.register_optimizer_step_pre_hook(lambda *_: order.append("before")),
+            shared.register_optimizer_step_post_hook(lambda *_: order.append("after")),
+        ):
+            optimizer.step()
+        optimizer.step()
+        return order
+
+    assert_same(program)

@@ -45,6 +45,7 @@ from minigrad.nn.functional.convolution import (
     conv_transpose2d,
     conv_transpose3d,
 )
+from minigrad.nn.functional.ctc import ctc_loss
 from minigrad.nn.functional.distances import (
     cosine_embedding_loss,
     cosine_similarity,
@@ -65,10 +66,12 @@ from minigrad.nn.functional.dropouts import (
     feature_alpha_dropout,
 )
 from minigrad.nn.functional.embeddings import embedding, embedding_bag, one_hot
+from minigrad.nn.functional.fractional_pooling import fractional_max_pool2d, fractional_max_pool3d
 from minigrad.nn.functional.gelus import gelu
 from minigrad.nn.functional.grid_sampling import affine_grid, grid_sample
 from minigrad.nn.functional.interpolation import interpolate, upsample, upsample_bilinear, upsample_nearest
 from minigrad.nn.functional.linear_layers import bilinear, linear
+from minigrad.nn.functional.linear_loss import linear_cross_entropy
 from minigrad.nn.functional.losses import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
@@ -108,6 +111,16 @@ from minigrad.nn.functional.pooling import (
     lp_pool1d,
     lp_pool2d,
     lp_pool3d,
+)
+from minigrad.nn.functional.with_indices import (
+    adaptive_max_pool1d_with_indices,
+    adaptive_max_pool2d_with_indices,
+    adaptive_max_pool3d_with_indices,
+    fractional_max_pool2d_with_indices,
+    fractional_max_pool3d_with_indices,
+    max_pool1d_with_indices,
+    max_pool2d_with_indices,
+    max_pool3d_with_indices,
 )
 from minigrad.ops import hardshrink, prelu, sigmoid, tanh
 

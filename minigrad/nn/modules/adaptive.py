@@ -44,6 +44,11 @@ class AdaptiveLogSoftmaxWithLoss(Module):
             sizes = itertools.pairwise([in_features, int(in_features // div_value**rank), high - low])
             self.tail.append(Sequential(*(Linear(*pair, False, device, dtype) for pair in sizes)))
 
+    def reset_parameters(self) -> None:
+        """Draw the weights of the head and of every cluster anew."""
+        for layer in (self.head, *[part for cluster in self.tail for part in cluster.children()]):
+            layer.reset_parameters()
+
     def forward(self, input_: Tensor, target_: Tensor) -> _ASMoutput:
         """log p(word) = log p(its cluster) + log p(word | cluster). A cluster sees only the rows that need it."""
         if target_.ndim > 1 or input_.shape[:-1] != target_.shape:

@@ -112,3 +112,16 @@ class MultiheadAttention(Module):
             if not (self.training or output.requires_grad):  # as from PyTorch's kernel for inference
                 output = output.contiguous()
         return output, weights
+
+    def merge_masks(
+        self, attn_mask: Tensor | None, key_padding_mask: Tensor | None, query: Tensor
+    ) -> tuple[Tensor | None, int | None]:
+        """One mask and its kind: 1 for the padding mask alone, or 2 for their sum as (batch, heads, length, length)."""
+        if attn_mask is None:
+            return key_padding_mask, None if key_padding_mask is None else 1
+        batch, length, _ = query.shape
+        if attn_mask.ndim == 3:
+            mask = attn_mask.view(batch, -1, length, length)
+        else:
+            mask = attn_mask.expand(batch, self.num_heads, length, length)
+        return mask if key_padding_mask is None else mask + key_padding_mask.view(batch, 1, 1, length), 2

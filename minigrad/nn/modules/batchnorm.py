@@ -8,6 +8,7 @@ import minigrad
 from minigrad._tensor import Tensor
 from minigrad.nn import functional as F
 from minigrad.nn.modules.lazy import _LazyLayer
+from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.normalization import _ScaleAndShift
 from minigrad.nn.modules.utils import Device, DType
 from minigrad.nn.parameter import is_lazy
@@ -105,6 +106,43 @@ class BatchNorm3d(_BatchNorm):
     """(x - mean) / √(var + eps) · weight + bias for each channel of (N, C, D, H, W). See `BatchNorm1d`."""
 
     _input_dims = (5,)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Batch normalization of (N, C, ...) that would share its statistics among processes. Here there is only one."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: Any = None,
+        device: Device = None,
+        dtype: DType = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
+        self.process_group = process_group
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim < 2:
+            raise ValueError(f"expected at least 2D input (got {input.ndim}D input)")
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:
+        """A model with each of its batch norms replaced by a `SyncBatchNorm` that holds the same tensors."""
+        result = module
+        if isinstance(module, _BatchNorm):
+            settings = module.eps, module.momentum, module.affine, module.track_running_stats
+            result = SyncBatchNorm(module.num_features, *settings, process_group).train(module.training)
+            for name in ("weight", "bias", "running_mean", "running_var", "num_batches_tracked"):
+                setattr(result, name, getattr(module, name))
+        for name, child in module.named_children():
+            result.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return result
 
 
 class _LazyNormBase(_LazyLayer, _NormBase):

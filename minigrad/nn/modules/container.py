@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
+import warnings
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
@@ -11,6 +12,16 @@ from typing import Any, Self
 from minigrad._tensor import Tensor
 from minigrad.nn.modules.module import Module
 from minigrad.nn.parameter import Parameter
+
+
+class Container(Module):
+    """Deprecated: a module whose children are its keyword arguments. Any `Module` can hold children."""
+
+    def __init__(self, **kwargs: Module) -> None:
+        warnings.warn("nn.Container is deprecated. Subclass nn.Module instead.", FutureWarning, stacklevel=2)
+        super().__init__()
+        for name, module in kwargs.items():
+            self.add_module(name, module)
 
 
 class _ModuleSequence(Module):
@@ -68,10 +79,13 @@ class Sequential(_ModuleSequence):
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return type(self)(OrderedDict(list(self._modules.items())[index]))
-        return list(self._modules.values())[_position(index, len(self))]
+        return self._get_item_by_idx(self._modules.values(), index)
 
     def __setitem__(self, index: int, module: Module) -> None:
-        setattr(self, list(self._modules)[_position(index, len(self))], module)
+        setattr(self, self._get_item_by_idx(self._modules, index), module)
+
+    def _get_item_by_idx(self, iterator: Iterable[Any], idx: int) -> Any:
+        return list(iterator)[_position(idx, len(self))]
 
     def extend(self, sequential: Iterable[Module]) -> Self:
         """Add several modules at the end."""
@@ -217,10 +231,13 @@ class ParameterList(Module):
             for position in range(len(self))[index]:
                 part.append(self[position])
             return part
-        return getattr(self, str(_position(index, self._size)))
+        return getattr(self, self._get_abs_string_index(index))
 
     def __setitem__(self, index: int, value: Any) -> None:
-        setattr(self, str(_position(index, self._size)), _as_parameter(value))
+        setattr(self, self._get_abs_string_index(index), _as_parameter(value))
+
+    def _get_abs_string_index(self, index: int) -> str:
+        return str(_position(index, self._size))
 
     def append(self, value: Any) -> Self:
         """Add a value at the end."""

@@ -64,16 +64,13 @@ class _ConvNd(Module):
         if not isinstance(self.padding, str):
             return [(amount, amount) for amount in self.padding]
         if self.padding == "valid":
-            return [(0, 0)] * self._dims
+            return [(0, 0)] * len(self.kernel_size)
         if self.padding != "same":
             raise ValueError(f"Invalid padding string {self.padding!r}, should be one of 'same', 'valid'")
         if set(self.stride) != {1}:
             raise ValueError("padding='same' is not supported for strided convolutions")
-        return [(reach // 2, reach - reach // 2) for reach in self._reach()]
-
-    def _reach(self) -> list[int]:
-        """How far a window's last element is from its first."""
-        return [step * (size - 1) for step, size in zip(self.dilation, self.kernel_size)]
+        reaches = [step * (size - 1) for step, size in zip(self.dilation, self.kernel_size)]
+        return [(reach // 2, reach - reach // 2) for reach in reaches]
 
     def _weight_shape(self) -> tuple[int, ...]:
         whole, grouped = (self.out_channels, self.in_channels)[:: -1 if self.transposed else 1]
@@ -145,8 +142,38 @@ class Conv3d(_Conv):
 
 
 class _ConvTransposeNd(_ConvNd):
+    """The base of users' own transposed convolutions, with the arguments of `_ConvNd`."""
+
     padding: tuple[int, ...]
 
+    def _output_padding(
+        self,
+        input: Tensor,
+        output_size: Sequence[int] | None,
+        stride: Sequence[int],
+        padding: Sequence[int],
+        kernel_size: Sequence[int],
+        num_spatial_dims: int,
+        dilation: Sequence[int] | None = None,
+    ) -> Sequence[int]:
+        """A strided convolution maps `stride` different sizes to one, so its transpose may be asked for any of them."""
+        if output_size is None:
+            return self.output_padding
+        dims = num_spatial_dims
+        if len(output_size) not in (dims, input.ndim):
+            raise ValueError(f"output_size must have {dims} or {input.ndim} elements (got {len(output_size)})")
+        geometry = zip(input.shape[-dims:], stride, padding, kernel_size, dilation or [1] * dims)
+        smallest = [(size - 1) * step - 2 * pad + gap * (width - 1) + 1 for size, step, pad, width, gap in geometry]
+        extra = [wanted - least for wanted, least in zip(output_size[-dims:], smallest)]
+        if not all(0 <= amount < step for amount, step in zip(extra, stride)):
+            largest = [least + step - 1 for least, step in zip(smallest, stride)]
+            raise ValueError(
+                f"requested an output size of {output_size}, but valid sizes range from {smallest} to {largest}"
+            )
+        return extra
+
+
+class _ConvTranspose(_ConvTransposeNd):
     def __init__(
         self,
         in_channels: int,
@@ -169,27 +196,14 @@ class _ConvTransposeNd(_ConvNd):
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         """Compute the output. `output_size` chooses among the sizes that a stride above 1 leaves open."""
-        extra = self.output_padding if output_size is None else self._padding_to_reach(input, output_size)
+        geometry = self.stride, self.padding, self.kernel_size, self._dims, self.dilation
+        extra = self._output_padding(input, output_size, *geometry)
         return getattr(F, self._function)(
             input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation
         )
 
-    def _padding_to_reach(self, input: Tensor, output_size: Sequence[int]) -> tuple[int, ...]:
-        """A strided convolution maps `stride` different sizes to one, so its transpose may be asked for any of them."""
-        if len(output_size) not in (self._dims, input.ndim):
-            raise ValueError(f"output_size must have {self._dims} or {input.ndim} elements (got {len(output_size)})")
-        geometry = zip(input.shape[-self._dims :], self.stride, self.padding, self._reach())
-        smallest = [(size - 1) * stride - 2 * padding + reach + 1 for size, stride, padding, reach in geometry]
-        extra = tuple(wanted - least for wanted, least in zip(output_size[-self._dims :], smallest))
-        if not all(0 <= amount < stride for amount, stride in zip(extra, self.stride)):
-            largest = [least + stride - 1 for least, stride in zip(smallest, self.stride)]
-            raise ValueError(
-                f"requested an output size of {output_size}, but valid sizes range from {smallest} to {largest}"
-            )
-        return extra
 
-
-class ConvTranspose1d(_ConvTransposeNd):
+class ConvTranspose1d(_ConvTranspose):
     """The transpose of `Conv1d`: each element adds a scaled copy of the filter to the output, `stride` apart.
 
     L becomes (L - 1) · stride - 2 · padding + dilation · (kernel_size - 1) + output_padding + 1.
@@ -198,7 +212,7 @@ class ConvTranspose1d(_ConvTransposeNd):
     _dims, _function = 1, "conv_transpose1d"
 
 
-class ConvTranspose2d(_ConvTransposeNd):
+class ConvTranspose2d(_ConvTranspose):
     """The transpose of `Conv2d`: each pixel adds a scaled copy of the filter to the output, `stride` apart.
 
     A side n becomes (n - 1) · stride - 2 · padding + dilation · (kernel_size - 1) + output_padding + 1.
@@ -207,7 +221,7 @@ class ConvTranspose2d(_ConvTransposeNd):
     _dims, _function = 2, "conv_transpose2d"
 
 
-class ConvTranspose3d(_ConvTransposeNd):
+class ConvTranspose3d(_ConvTranspose):
     """The transpose of `Conv3d`: each voxel adds a scaled copy of the filter to the output, `stride` apart."""
 
     _dims, _function = 3, "conv_transpose3d"

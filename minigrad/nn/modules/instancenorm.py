@@ -25,18 +25,24 @@ class _InstanceNorm(_NormBase):
 
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
-        batched = input.ndim == self._input_dims[1]
+        batched = input.ndim != self._get_no_batch_dim()
         if self.affine and (channels := input.shape[batched]) != self.num_features:
             raise ValueError(
                 f"expected input's size at dim={int(batched)} to match num_features ({self.num_features}), "
                 f"but got: {channels}."
             )
+        return self._apply_instance_norm(input) if batched else self._handle_no_batch_input(input)
+
+    def _get_no_batch_dim(self) -> int:
+        return self._input_dims[0]
+
+    def _handle_no_batch_input(self, input: Tensor) -> Tensor:
+        return self._apply_instance_norm(input.unsqueeze(0)).squeeze(0)
+
+    def _apply_instance_norm(self, input: Tensor) -> Tensor:
         tensors = self.running_mean, self.running_var, self.weight, self.bias
         from_input = self.training or not self.track_running_stats
-        result = F.instance_norm(
-            input if batched else input.unsqueeze(0), *tensors, from_input, self.momentum or 0.0, self.eps
-        )
-        return result if batched else result.squeeze(0)
+        return F.instance_norm(input, *tensors, from_input, self.momentum or 0.0, self.eps)
 
 
 class InstanceNorm1d(_InstanceNorm):

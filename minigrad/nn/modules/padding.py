@@ -18,9 +18,13 @@ class _PadNd(Module):
         self.padding = repeated(2 * self._dims, padding)
 
     def forward(self, input: Tensor) -> Tensor:
-        if self._mode == "circular" and input.ndim - self._dims not in (1, 2):
-            raise ValueError(f"expected {self._dims + 1}D or {self._dims + 2}D input (got {input.ndim}D input)")
+        if self._mode == "circular":
+            self._check_input_dim(input)
         return F.pad(input, self.padding, self._mode)
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim - self._dims not in (1, 2):
+            raise ValueError(f"expected {self._dims + 1}D or {self._dims + 2}D input (got {input.ndim}D input)")
 
 
 class _ConstantPadNd(_PadNd):

@@ -224,3 +224,44 @@ class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
     """Maxima over the last three dims, in windows chosen so that any input comes out at `output_size`."""
 
     _function = "adaptive_max_pool3d"
+
+
+class _FractionalMaxPoolNd(_Pool):
+    _dims: int
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        output_size: Sizes | None = None,
+        output_ratio: float | Sequence[float] | None = None,
+        return_indices: bool = False,
+        _random_samples: Tensor | None = None,
+    ) -> None:
+        super().__init__()
+        self.kernel_size, self.return_indices = repeated(self._dims, kernel_size), return_indices
+        self.output_size, self.output_ratio = (
+            None if given is None else repeated(self._dims, given) for given in (output_size, output_ratio)
+        )
+        self.register_buffer("_random_samples", _random_samples)
+        if self._dims == 3 and min(self.kernel_size) <= 0:  # in two dims, PyTorch leaves this to the call
+            raise ValueError(f"kernel_size must be greater than 0, but got {kernel_size}")
+        if (output_size is None) == (output_ratio is None):
+            raise ValueError(f"{self._get_name()} requires specifying only one of output_size and output_ratio")
+        if not all(0 < ratio < 1 for ratio in self.output_ratio or ()):
+            raise ValueError(f"output_ratio must be between 0 and 1 (got {output_ratio})")
+
+    def forward(self, input: Tensor) -> Any:
+        sizes = self.kernel_size, self.output_size, self.output_ratio
+        return getattr(F, self._function)(input, *sizes, self.return_indices, self._random_samples)
+
+
+class FractionalMaxPool2d(_FractionalMaxPoolNd):
+    """Maxima of windows at uneven, random distances, which shrink the last two dims by any `output_ratio`."""
+
+    _dims, _function = 2, "fractional_max_pool2d"
+
+
+class FractionalMaxPool3d(_FractionalMaxPoolNd):
+    """Maxima of windows at uneven, random distances, which shrink the last three dims by any `output_ratio`."""
+
+    _dims, _function = 3, "fractional_max_pool3d"

@@ -17,7 +17,7 @@ from minigrad.nn.parameter import Parameter
 from minigrad.nn.recurrence import STEPS, State, lstm_layer, scan, scan_packed
 from minigrad.nn.utils.rnn import PackedSequence
 from minigrad.ops.shapes.transpose_permute import TransposeBackward0
-from minigrad.ops.toolkit import record_view
+from minigrad.ops.toolkit import method, record_view
 
 GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
 
@@ -223,62 +223,97 @@ class RNNBase(_Recurrent):
 
         `input` is (time, batch, features) unless `batch_first`, or a `PackedSequence`. `hx` is the first state.
         """
-        state = hx if hx is None or self.mode == "LSTM" else (hx,)
-        output: Any
-        if isinstance(state, Tensor):
+        if self.mode == "LSTM" and isinstance(hx, Tensor):
             raise TypeError("LSTM: hx must be a pair of tensors (h_0, c_0), not one Tensor")
         if isinstance(input, PackedSequence):
-            sizes = input.batch_sizes.tolist()
-            state = _reordered(
-                self._initial_state(input.data, sizes[0], state), hx is not None and input.sorted_indices
-            )
-            data, state = self._run_layers(input.data, state, sizes)
-            output, state = input._replace(data=data), _reordered(state, input.unsorted_indices)
-        elif input.ndim == 3:
-            output, state = self._run_batch(input, state)
-        elif input.ndim == 2:
-            if state is not None and any(part.ndim != 2 for part in state):
-                raise RuntimeError(f"For unbatched 2-D input, hx should also be 2-D but got {state[0].ndim}-D tensor")
-            batch_dim = 0 if self.batch_first else 1
-            state = None if state is None else [part.unsqueeze(1) for part in state]
-            output, state = self._run_batch(input.unsqueeze(batch_dim), state)
-            output, state = output.squeeze(batch_dim), [part.squeeze(1) for part in state]
-        else:
+            hx = hx if hx is None else self.permute_hidden(hx, input.sorted_indices)
+            state = self._initial_state(input.data, hx, input.batch_sizes)
+            data, state = self._run_layers(input.data, state, input.batch_sizes.tolist())
+            return input._replace(data=data), self.permute_hidden(self._as_hidden(state), input.unsorted_indices)
+        if input.ndim not in (2, 3):
             raise ValueError(f"{self._get_name()}: Expected input to be 2D or 3D, got {input.ndim}D instead")
-        return output, tuple(state) if self.mode == "LSTM" else state[0]
+        for part in () if hx is None else self._as_state(hx):
+            if part.ndim != input.ndim:
+                kind = f"{'batched' if input.ndim == 3 else 'unbatched'} {input.ndim}-D"
+                raise RuntimeError(f"For {kind} input, hx should also be {input.ndim}-D but got {part.ndim}-D tensor")
+        if input.ndim == 3:
+            output, state = self._run_batch(input, hx)
+            return output, self._as_hidden(state)
+        batch_dim = 0 if self.batch_first else 1
+        hx = hx if hx is None else self._as_hidden([part.unsqueeze(1) for part in self._as_state(hx)])
+        output, state = self._run_batch(input.unsqueeze(batch_dim), hx)
+        return output.squeeze(batch_dim), self._as_hidden([part.squeeze(1) for part in state])
 
-    def _run_batch(self, input: Tensor, state: State | None) -> tuple[Tensor, State]:
-        input = input.transpose(0, 1) if self.batch_first else input
-        if not len(input):
-            raise RuntimeError("Expected sequence length to be larger than 0 in RNN")
-        output, state = self._run_layers(input, self._initial_state(input, input.shape[1], state))
-        if self.batch_first:
-            kind = TransposeBackward0 if self.mode == "LSTM" else TransposeBackward1
-            output = record_view(kind, output._data.swapaxes(0, 1), output, 0, 1)
-        return output, state
+    # Callers give and get h, or (h, c). Inside, a state is always a sequence.
 
-    def _initial_state(self, input: Tensor, batch: int, state: State | None) -> State:
+    def _as_state(self, hx: Any) -> State:
+        return hx if self.mode == "LSTM" else (hx,)
+
+    def _as_hidden(self, state: State) -> Any:
+        return tuple(state) if self.mode == "LSTM" else state[0]
+
+    def permute_hidden(self, hx: Any, permutation: Tensor | None) -> Any:
+        """h, or (h, c), with its batch in the order `permutation`."""
+        if permutation is None:
+            return hx
+        return self._as_hidden([part.index_select(1, permutation) for part in self._as_state(hx)])
+
+    def get_expected_hidden_size(self, input: Tensor, batch_sizes: Tensor | None) -> tuple[int, int, int]:
+        """The shape of h for this input: (layers · directions, batch, proj_size or hidden_size)."""
+        batch = input.shape[0 if self.batch_first else 1] if batch_sizes is None else int(batch_sizes[0])
+        return len(self._all_weights), batch, self.proj_size or self.hidden_size
+
+    def _state_sizes(self, input: Tensor, batch_sizes: Tensor | None) -> list[tuple[int, int, int]]:
+        size = self.get_expected_hidden_size(input, batch_sizes)
+        return [size, (*size[:2], self.hidden_size)] if self.mode == "LSTM" else [size]
+
+    def check_input(self, input: Tensor, batch_sizes: Tensor | None) -> None:
+        """Raise unless the input has the weights' type, `input_size` features, and 3 dims, or 2 if it is packed."""
         if input.dtype is not (dtype := getattr(self, self._flat_weights_names[0]).dtype):
             raise ValueError(
                 f"RNN input dtype ({input.dtype}) does not match weight dtype ({dtype}). Convert it by to()."
             )
+        if input.ndim != (dims := 3 if batch_sizes is None else 2):
+            raise RuntimeError(f"input must have {dims} dimensions, got {input.ndim}")
         if input.shape[-1] != self.input_size:
             raise RuntimeError(
                 f"input.size(-1) must be equal to input_size. Expected {self.input_size}, got {input.shape[-1]}"
             )
-        widths = (self.proj_size or self.hidden_size, self.hidden_size) if self.mode == "LSTM" else (self.hidden_size,)
-        shapes = [(len(self._all_weights), batch, width) for width in widths]
-        if state is None:
-            return [input.new_zeros(shape) for shape in shapes]
-        for index, shape in enumerate(shapes):
-            part, name = state[index], f"hidden[{index}]" if self.mode == "LSTM" else "hidden"
-            if part.ndim != 3:
-                raise RuntimeError(f"For batched 3-D input, hx should also be 3-D but got {part.ndim}-D tensor")
-            if part.shape != shape:
-                raise RuntimeError(f"Expected {name} size {shape}, got {list(part.shape)}")
-            if part.dtype is not dtype:
-                raise RuntimeError(f"Input and hidden tensors must have the same dtype, got {dtype} and {part.dtype}")
+
+    def check_hidden_size(
+        self, hx: Tensor, expected_hidden_size: tuple[int, int, int], msg: str = "Expected hidden size {}, got {}"
+    ) -> None:
+        """Raise unless one part of the state has the expected shape."""
+        if hx.shape != expected_hidden_size:
+            raise RuntimeError(msg.format(expected_hidden_size, list(hx.shape)))
+
+    def check_forward_args(self, input: Tensor, hidden: Any, batch_sizes: Tensor | None) -> None:
+        """Raise unless a batched input and a first state, h or (h, c), fit this layer and each other."""
+        self.check_input(input, batch_sizes)
+        for index, size in enumerate(self._state_sizes(input, batch_sizes)):
+            name = f"hidden[{index}]" if self.mode == "LSTM" else "hidden"
+            self.check_hidden_size(self._as_state(hidden)[index], size, f"Expected {name} size {{}}, got {{}}")
+
+    def _initial_state(self, input: Tensor, hx: Any, batch_sizes: Tensor | None) -> State:
+        if hx is None:
+            hx = self._as_hidden([input.new_zeros(size) for size in self._state_sizes(input, batch_sizes)])
+        self.check_forward_args(input, hx, batch_sizes)
+        for part in (state := self._as_state(hx)):
+            if part.dtype is not input.dtype:
+                raise RuntimeError(
+                    f"Input and hidden tensors must have the same dtype, got {input.dtype} and {part.dtype}"
+                )
         return state
+
+    def _run_batch(self, input: Tensor, hx: Any) -> tuple[Tensor, State]:
+        state = self._initial_state(input, hx, None)
+        input = input.transpose(0, 1) if self.batch_first else input
+        if not len(input):
+            raise RuntimeError("Expected sequence length to be larger than 0 in RNN")
+        output, state = self._run_layers(input, state)
+        if self.batch_first:
+            output = output.transpose(0, 1) if self.mode == "LSTM" else _batch_first(output)
+        return output, state
 
     def _run_layers(self, input: Tensor, state: State, batch_sizes: list[int] | None = None) -> tuple[Tensor, State]:
         """`input` is (time, batch, features) or, with `batch_sizes`, the rows of a packed sequence."""
@@ -315,8 +350,9 @@ class RNNBase(_Recurrent):
         return self._settings(proj_size=0, num_layers=1, bias=True, batch_first=False, dropout=0, bidirectional=False)
 
 
-def _reordered(state: State, order: Any) -> State:
-    return [part.index_select(1, order) for part in state] if isinstance(order, Tensor) else state
+@method
+def _batch_first(output: Tensor) -> Tensor:
+    return record_view(TransposeBackward1, output._data.swapaxes(0, 1), output, 0, 1)
 
 
 class TransposeBackward1(TransposeBackward0):
@@ -351,3 +387,7 @@ class LSTM(RNNBase):
 
     def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
         super().__init__("LSTM", input_size, hidden_size, *args, **kwargs)
+
+    def get_expected_cell_size(self, input: Tensor, batch_sizes: Tensor | None) -> tuple[int, int, int]:
+        """The shape of c for this input: (layers · directions, batch, hidden_size)."""
+        return self._state_sizes(input, batch_sizes)[1]

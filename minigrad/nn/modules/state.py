@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -160,3 +161,14 @@ class ModuleState(ModuleTree):
     def register_load_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
         """Run ``hook(module, incompatible_keys)`` after loading. It may edit the two lists of keys."""
         return RemovableHandle(self._load_state_dict_post_hooks, hook)
+
+    # The older spellings, which libraries still use.
+
+    _register_state_dict_hook = register_state_dict_post_hook
+
+    def _register_load_state_dict_pre_hook(self, hook: Hook, with_module: bool = False) -> RemovableHandle:
+        return self.register_load_state_dict_pre_hook(hook if with_module else functools.partial(_skip_module, hook))
+
+
+def _skip_module(hook: Hook, module: ModuleState, *args: Any) -> Any:
+    return hook(*args)

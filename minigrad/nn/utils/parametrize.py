@@ -152,6 +152,23 @@ def type_before_parametrizations(module: Module) -> type:
     return type(module).__bases__[0] if is_parametrized(module) else type(module)
 
 
+def transfer_parametrizations_and_params(
+    from_module: Module, to_module: AnyModule, tensor_name: str | None = None
+) -> AnyModule:
+    """Give another module the parametrizations of one tensor, or of all. The two then share the originals."""
+    for name in (
+        () if not is_parametrized(from_module) else [tensor_name] if tensor_name else from_module.parametrizations
+    ):
+        steps = from_module.parametrizations[name]
+        if not hasattr(to_module, name):
+            to_module.register_parameter(name, Parameter(getattr(from_module, name)))
+        for step in steps:
+            register_parametrization(to_module, name, step)
+        for key, original in (steps._parameters | steps._buffers).items():
+            setattr(to_module.parametrizations[name], key, original)
+    return to_module
+
+
 def _give_properties(module: Module, plain: type) -> None:
     """A property lives on a class, so the module gets one of its own, anew after each change: copies share the old."""
     members: dict[str, Any] = {

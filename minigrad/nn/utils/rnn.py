@@ -35,6 +35,11 @@ def unpad_sequence(padded_sequences: Tensor, lengths: Tensor, batch_first: bool 
     return [row[minigrad.arange(len(row)) < length] for row, length in zip(rows, lengths)]
 
 
+def invert_permutation(permutation: Tensor | None) -> Tensor | None:
+    """The order that undoes an order: result[permutation[i]] = i. None stays None."""
+    return None if permutation is None else permutation.argsort()
+
+
 class _PackedFields(NamedTuple):
     data: Tensor
     batch_sizes: Tensor
@@ -52,8 +57,8 @@ class PackedSequence(_PackedFields):
         sorted_indices: Tensor | None = None,
         unsorted_indices: Tensor | None = None,
     ) -> Self:
-        if unsorted_indices is None and sorted_indices is not None:
-            unsorted_indices = sorted_indices.argsort()
+        if unsorted_indices is None:
+            unsorted_indices = invert_permutation(sorted_indices)
         return super().__new__(cls, data, batch_sizes, sorted_indices, unsorted_indices)
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
@@ -83,22 +88,26 @@ def pack_padded_sequence(
     if not enforce_sorted:
         lengths, order = lengths.sort(descending=True)
         input = input.index_select(0 if batch_first else 1, order)
-    data, counts = input._data.swapaxes(0, 1) if batch_first else input._data, lengths._data
-    if not data.size:
+    (time, batch), counts = input.shape[1::-1] if batch_first else input.shape[:2], lengths._data
+    if not input.numel():
         raise RuntimeError("Cannot pack empty tensors.")
-    if len(counts) != data.shape[1]:
+    if len(counts) != batch:
         raise RuntimeError(
-            f"Expected `len(lengths)` to be equal to batch_size, but got {len(counts)} (batch_size={data.shape[1]})"
+            f"Expected `len(lengths)` to be equal to batch_size, but got {len(counts)} (batch_size={batch})"
         )
-    if counts.min() <= 0 or counts.max() > len(data):
-        raise RuntimeError(
-            f"Length of all samples has to be greater than 0 and at most {len(data)}, got {counts.tolist()}"
-        )
+    if counts.min() <= 0 or counts.max() > time:
+        raise RuntimeError(f"Length of all samples has to be greater than 0 and at most {time}, got {counts.tolist()}")
     if (counts[1:] > counts[:-1]).any():
         raise RuntimeError("`lengths` array must be sorted in decreasing order when `enforce_sorted` is True.")
-    present = np.arange(len(data))[:, None] < counts
-    rows = record(PackPaddedSequenceBackward0, data[present], (input,), data.shape, wrap(present), batch_first)
+    present = np.arange(time)[:, None] < counts
+    rows = _present_rows(input, wrap(present), batch_first)
     return PackedSequence(rows, wrap(present[: counts[0]].sum(1, np.int64)), order)
+
+
+@method
+def _present_rows(input: Tensor, present: Tensor, batch_first: bool) -> Tensor:
+    data = input._data.swapaxes(0, 1) if batch_first else input._data
+    return record(PackPaddedSequenceBackward0, data[present._data], (input,), data.shape, present, batch_first)
 
 
 class PackPaddedSequenceBackward0(Node):
