@@ -84,6 +84,7 @@ _moved.keep_old_paths()
 # The rest loads on first use, which keeps the import short. `lazy_names` reads this block to find them.
 if TYPE_CHECKING:
     from minigrad import (
+        compiler,
         distributions,
         func,
         linalg,
@@ -98,8 +99,8 @@ if TYPE_CHECKING:
         viz,
     )
     from minigrad.compat.amp import GradScaler, autocast
-    from minigrad.compat.compiled import compile
     from minigrad.compat.dropin import install
+    from minigrad.compiler.entry import compile
     from minigrad.func import vmap
     from minigrad.nn.functional import (
         adaptive_avg_pool1d,

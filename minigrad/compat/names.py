@@ -92,7 +92,7 @@ TABLE = [
     Row("amp", "autocast GradScaler", From("compat.amp")),
     Row("cuda.amp", "autocast", functools.partial(amp.autocast, "cuda")),
     Row("cuda.amp", "GradScaler", functools.partial(amp.GradScaler, "cuda")),
-    Row("_dynamo _dynamo.eval_frame", "OptimizedModule", From("compat.compiled")),
+    Row("_dynamo _dynamo.eval_frame", "OptimizedModule", From("compiler.entry")),
     Row("functional", " ".join(vars(minigrad.ops)["__all__"]), From("ops")),
     Row("nn.utils.stateless", "functional_call", From("func")),
     Row("nn.functional", "grad", From("nn")),

@@ -107,6 +107,13 @@ class Generator:
     def __setstate__(self, state: tuple[int, None, Tensor]) -> None:
         self.set_state(state[-1])
 
+    def _mark(self) -> Any:
+        """The place in the stream, for `_rewind`. It is far quicker than `get_state`."""
+        return self._bits().state, self._spare
+
+    def _rewind(self, mark: Any) -> None:
+        self._bits().state, self._spare = mark
+
     # The draws, each a flat array of `count` numbers.
 
     def _words(self, count: int) -> Array:

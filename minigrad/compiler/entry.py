@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from minigrad.compat.public_paths import public
+from minigrad.compiler.compiled import Compiled
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.tree import TABLES
 
@@ -27,19 +28,35 @@ def compile(
     isolate_recompiles: bool = False,
     shapes_spec: Any = None,
 ) -> Any:
-    """There is no compiler to tune: a function is returned as it is, a module is wrapped, and both run eagerly."""
+    """The same function or module, made faster by tracing its NumPy calls and replaying them.
+
+    A call that cannot be replayed safely runs eagerly or, with `fullgraph`, raises. The other options tune PyTorch's
+    compilers, and change nothing here.
+    """
     if callable(backend):
-        raise NotImplementedError("minigrad does not support a backend of your own in compile(): it traces no graph")
+        raise NotImplementedError("minigrad does not support a backend of your own in compile(): it makes no FX graph")
     if mode is not None and options is not None:
         raise RuntimeError("Either mode or options can be specified, but both can't be specified at the same time.")
     if mode not in _MODES and backend in (None, "inductor"):
         raise RuntimeError(f"Unrecognized mode={mode}, should be one of: {', '.join(map(str, _MODES[1:]))}")
     if model is None:
-        return functools.partial(compile, disable=disable)
+        return functools.partial(compile, disable=disable, fullgraph=fullgraph)
     if not callable(model):
         raise AssertionError(f"A callable function is expected, but {type(model)} is provided.")
-    wrapped = isinstance(model, Module) and not isinstance(model, OptimizedModule)
-    return OptimizedModule(model) if wrapped and not disable else model  # type: ignore[arg-type]
+    if disable or isinstance(model, OptimizedModule):
+        return model
+    if isinstance(model, Module):
+        return OptimizedModule(model, fullgraph)
+    return functools.update_wrapper(_replaying(model, fullgraph), model, updated=())
+
+
+def _replaying(function: Callable[..., Any], fullgraph: bool) -> Callable[..., Any]:
+    run = Compiled(function, fullgraph).run
+
+    def compiled(*args: Any, **kwargs: Any) -> Any:
+        return run(args, kwargs)
+
+    return compiled
 
 
 class OptimizedModule(Module):
@@ -51,13 +68,16 @@ class OptimizedModule(Module):
     __module__ = "torch._dynamo.eval_frame"
     _orig_mod: Any
 
-    def __init__(self, mod: Module) -> None:
+    def __init__(self, mod: Module, fullgraph: bool = False) -> None:
         super().__init__()
         self._modules["_orig_mod"] = mod
+        vars(self)["_replay"] = _replaying(Module.__call__, fullgraph)
 
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
         """The original module's result, hooks included."""
-        return self._orig_mod(*args, **kwargs)
+        module = self._orig_mod
+        plain = type(module).__call__ is Module.__call__
+        return self._replay(module, *args, **kwargs) if plain else module(*args, **kwargs)
 
     @property
     def training(self) -> bool:

@@ -1,0 +1,102 @@
+"""A compiled function: it replays the first of its traces whose guards hold, and otherwise runs eagerly."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from minigrad._tensor import Tensor
+from minigrad.autograd.grad_mode import enable_grad
+from minigrad.compiler.following import Follower
+from minigrad.compiler.replay import DIVERGED, MISSED, build
+from minigrad.compiler.tape import Untraceable
+from minigrad.compiler.tracing import trace_call
+from minigrad.core.door import watchers
+from minigrad.core.mode import anomaly, mode, silence
+from minigrad.overrides.watcher import Rank
+from minigrad.utils._pytree import tree_leaves
+
+MOST_TRACES = 8
+_PATIENCE, _REST = 64, 4096  # after this many more misses than it has earned, it stops checking for this many calls
+
+
+class Unsupported(RuntimeError):
+    """With ``fullgraph=True``: the function cannot be replayed."""
+
+
+def describe(error: Untraceable) -> str:
+    return f"{error.where}: {error}" if error.where else str(error)
+
+
+def is_watched() -> bool:
+    """Whether something must see each op. A tensor subclass is no reason, since an input's class is guarded."""
+    if anomaly.enabled or mode.transformed or isinstance(getattr(sys.gettrace(), "__self__", None), Follower):
+        return True
+    return any(getattr(watcher, "rank", None) != Rank.SUBCLASS for watcher in watchers)
+
+
+class Compiled:
+    everyone: weakref.WeakSet[Compiled] = weakref.WeakSet()
+
+    def __init__(self, function: Callable[..., Any], fullgraph: bool) -> None:
+        self.function, self.fullgraph = function, fullgraph
+        self.everyone.add(self)
+        self.forget()
+
+    def forget(self) -> None:
+        self.replays: list[Any] = []
+        self.attempts = self.misses = self.credit = self.resting = 0
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.resting or ((watchers or anomaly.enabled or mode.transformed or sys.gettrace()) and is_watched()):
+            self.resting -= self.resting > 0
+            return self.function(*args, **kwargs)
+        for replay in self.replays:
+            result = silence().run(replay, args, kwargs)
+            if result is not MISSED and result is not DIVERGED:
+                self.credit += 3 * (self.credit < _PATIENCE)
+                return result
+        return self._on_miss(args, kwargs)
+
+    def _on_miss(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """A trace costs as much as dozens of calls, so each waits for twice as many misses as the one before."""
+        self.misses, self.credit = self.misses + 1, self.credit - 1
+        if self.attempts < MOST_TRACES and (self.fullgraph or self.misses > 2**self.attempts):
+            self.attempts += 1
+            try:
+                replay = build(trace_call(self.function, args, kwargs), self)
+            except Untraceable as error:
+                if self.fullgraph and error.is_refusal:
+                    self.attempts -= 1
+                    raise Unsupported(f"compile(fullgraph=True) cannot replay this call. {describe(error)}") from None
+                self.attempts += error.is_refusal
+            else:
+                self.replays.insert(0, replay)
+                result = silence().run(replay, args, kwargs)
+                if result is not MISSED and result is not DIVERGED:
+                    return result
+        elif self.credit < -_PATIENCE and self.attempts >= MOST_TRACES - 2:
+            self.credit, self.resting = 0, _REST
+        return self.function(*args, **kwargs)
+
+    def run_again(
+        self, places: list[int], generators: list[Any], replay: Any, args: Any, kwargs: Any, rewind: Any, written: Any
+    ) -> Sequence[Tensor]:
+        """The results of an earlier replay, with their real graph. The call's writes and draws are not made twice."""
+        self.replays, self.attempts = [], MOST_TRACES  # such a caller is better served eagerly
+        with enable_grad():
+            if replay(args, kwargs, only_check=True) is MISSED:
+                raise RuntimeError(
+                    "this backward pass must run a compiled function again, and the state that it read has changed. "
+                    "Leave out compile() for functions that are differentiated twice, or by only some of their results."
+                )
+            now = [(each._data.copy(), each._writes[0]) for each in written], [each._mark() for each in generators]
+            rewind()
+            leaves = tree_leaves(self.function(*args, **kwargs))
+        for each, (values, count) in zip(written, now[0]):
+            each._data[...], each._writes[0] = values, count
+        for generator, mark in zip(generators, now[1]):
+            generator._rewind(mark)
+        return [leaves[place] for place in places]

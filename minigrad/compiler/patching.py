@@ -1,0 +1,134 @@
+"""For the length of a trace, the engine's modules get an `np` whose every call is noted, as are random draws."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from minigrad.compiler.tape import NotWorthwhile, Tape, Traced, Untraceable
+from minigrad.ops.creation.generator import Generator
+from minigrad.optim.elementwise import ElementwiseOptimizer
+
+_one_at_a_time = threading.Lock()
+_CACHE = type(functools.cache(id))
+_DRAWS = "_words", "_long_words", "_uniform", "_below", "_normal_in_pairs", "_normal_in_blocks"
+
+
+class _StandsForType(type):
+    """A class that is another in `isinstance`, and something else when called."""
+
+    real: type
+    make: Callable[..., Any]
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, cls.real)
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        return cls.make(*args, **kwargs)
+
+
+class _Numpy:
+    """Other threads, and whoever keeps it after the trace, get plain NumPy through it."""
+
+    def __init__(self, module: ModuleType, tape: Tape) -> None:
+        self._module, self._tape = module, tape
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._module, name)
+
+        def noted(*args: Any, **kwargs: Any) -> Any:
+            return self._tape.run("call", real, real, args, kwargs)
+
+        real = found
+        if found is np.ndarray:
+            found = _StandsForType(name, (), {"real": real, "make": staticmethod(noted)})
+        elif isinstance(found, ModuleType):
+            found = found if found is np.random else _Numpy(found, self._tape)
+        elif callable(found) and not isinstance(found, type | np.ufunc):
+            found = noted
+        setattr(self, name, found)
+        return found
+
+
+def engine_modules() -> list[dict[str, Any]]:
+    names = [name for name in list(sys.modules) if name.startswith("minigrad.") and ".compiler" not in name]
+    return [vars(sys.modules[name]) for name in names]
+
+
+@functools.lru_cache(1)
+def _survey(module_count: int) -> tuple[list[tuple[dict[str, Any], str]], dict[int, Any]]:
+    """The globals that hold NumPy or a cache, and the arrays that the modules keep as constants."""
+    places, constants = [], {}
+    for scope in engine_modules():
+        for name, value in list(scope.items()):
+            if value is np or type(value) is _CACHE:
+                places.append((scope, name))
+            elif not name.startswith("__") and type(value) in (np.ndarray, tuple, dict):
+                parts = value.values() if type(value) is dict else value if type(value) is tuple else [value]
+                constants.update({id(part): part for part in parts if type(part) is np.ndarray})
+    return places, constants
+
+
+def new_tape() -> Tape:
+    return Tape(_survey(len(sys.modules))[1])
+
+
+@contextlib.contextmanager
+def patched(tape: Tape, settings: Callable[[Any], Any], generators: dict[Generator, Any]) -> Iterator[None]:
+    """`settings` gives an optimizer's group with traced numbers. `generators` collects the states to go back to."""
+    if not _one_at_a_time.acquire(blocking=False):
+        raise NotWorthwhile("another call is being traced")
+    numpy, undo = _Numpy(np, tape), contextlib.ExitStack()
+
+    def put(scope: dict[str, Any], name: str, value: Any) -> None:
+        undo.callback(*(scope.__setitem__, name, scope[name]) if name in scope else (scope.pop, name))
+        scope[name] = value
+
+    def wrap_method(owner: type, name: str, traced: Callable[..., Any]) -> None:
+        real = getattr(owner, name)
+        undo.callback(setattr, owner, name, real)
+        setattr(owner, name, lambda *a, **k: traced(real, *a, **k) if tape.is_running() else real(*a, **k))
+
+    def draw(real: Any, generator: Generator, *args: Any, **kwargs: Any) -> Any:
+        def function(*args: Any, **kwargs: Any) -> Any:
+            generators.setdefault(generator, generator.get_state())
+            return real(*args, **kwargs)
+
+        result = tape.run("call", real, function, (generator, *args), kwargs)
+        tape.steps[-1].is_pure = False
+        return result
+
+    def refuse(*args: Any, **kwargs: Any) -> None:
+        raise Untraceable("it seeds a random generator, or draws from one in a way that cannot be followed")
+
+    def step_group(real: Any, optimizer: Any, group: Any) -> None:
+        tape.hashes_loosely = True  # steps are grouped by their clocks, which `==` then tells apart
+        real(optimizer, settings(group))
+        tape.hashes_loosely = False
+
+    with undo:
+        undo.callback(_one_at_a_time.release)
+        for scope, name in _survey(len(sys.modules))[0]:  # a cache must neither hide a call nor keep a Traced
+            put(scope, name, numpy if scope[name] is np else scope[name].__wrapped__)
+        as_float = _StandsForType("float", (), {"real": float, "make": staticmethod(_float)})
+        for scope in engine_modules():
+            if "ElementwiseOptimizer" in scope:
+                put(scope, "float", as_float)
+        for name in _DRAWS:
+            wrap_method(Generator, name, draw)
+        for name in "_bits", "manual_seed", "initial_seed":
+            wrap_method(Generator, name, refuse)
+        wrap_method(ElementwiseOptimizer, "_step_group", step_group)
+        yield
+
+
+def _float(value: Any) -> Any:
+    """A rate stays traced, so that a scheduler can change it."""
+    return value if type(value) is Traced and type(value.value) is float else float(value)

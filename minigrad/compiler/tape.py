@@ -1,0 +1,309 @@
+"""Noting NumPy calls. A `Traced` stands in for an array or a number, and writes what is done with it on a `Tape`.
+
+It is no ndarray, so whatever would take its values behind the tape's back must ask for them, and ends the trace.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import operator
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+LARGEST_ARRAY, MOST_ELEMENTS, MOST_CALLS = 2**16, 2**23, 30_000  # beyond these, Python's share of the time is small
+
+
+class Untraceable(BaseException):
+    """Ends a trace, and says why. It is no Exception, so that nothing on the way catches it."""
+
+    where: str | None = None
+    is_refusal = True  # if not, the call is left to run eagerly by choice, and ``fullgraph=True`` has no complaint
+
+
+class NotWorthwhile(Untraceable):
+    is_refusal = False
+
+
+@dataclasses.dataclass(eq=False)
+class Step:
+    """One call. `form` says how it is written: "call", "method", "attribute", "guard", or an operator's pattern."""
+
+    form: str
+    target: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    result: Any = None
+    written: list[Traced] = dataclasses.field(default_factory=list)
+    is_pure: bool = True
+    may_fail: bool = False
+
+    def reads(self) -> list[Traced]:
+        return traced_in((self.args, self.kwargs))
+
+    def results(self) -> list[Traced]:
+        return traced_in(self.result)
+
+
+def traced_in(value: Any) -> list[Traced]:
+    kind = type(value)
+    if kind is Traced:
+        return [value]
+    if kind is dict or kind is slice:
+        value, kind = list(value.values()) if kind is dict else (value.start, value.stop, value.step), list
+    return [each for item in value for each in traced_in(item)] if issubclass(kind, list | tuple) else []
+
+
+# These give a result whose shape depends on values, or raise for some values.
+_SHAPED_BY_VALUES = {
+    "nonzero",
+    "flatnonzero",
+    "argwhere",
+    "unique",
+    "bincount",
+    "repeat",
+    "where",
+    "compress",
+    "arange",
+}
+_MAY_RAISE = {"take", "at", "put", "take_along_axis", "put_along_axis", "unravel_index", "power", *_SHAPED_BY_VALUES}
+
+
+class Tape:
+    def __init__(self, constants: dict[int, Any]) -> None:
+        self.steps: list[Step] = []
+        self.constants = constants  # the engine's own arrays, by id
+        self.thread: int | None = threading.get_ident()  # None once the trace is over
+        self.views: dict[Any, Traced] = {}
+        self.elements = 0
+        self.hashes_loosely = False
+
+    def is_running(self) -> bool:
+        return self.thread == threading.get_ident()
+
+    def values(self, value: Any) -> Any:
+        """Arguments as NumPy gets them."""
+        kind = type(value)
+        if kind is Traced:
+            value.touched = True
+            return value.value
+        if kind is tuple or kind is list:
+            return kind([self.values(item) for item in value])
+        if kind is dict:
+            return {name: self.values(item) for name, item in value.items()}
+        if kind is slice:  # its bounds decide a shape
+            return slice(
+                *[each if each is None else operator.index(each) for each in (value.start, value.stop, value.step)]
+            )
+        if kind is np.ndarray and id(value) not in self.constants and self.is_running():
+            raise Untraceable("it uses an array whose origin is not known")
+        return value
+
+    def run(self, form: str, target: Any, function: Any, args: Any, kwargs: Any, writes: Any = None) -> Any:
+        given = self.values(args), self.values(kwargs)
+        if not self.is_running():
+            return function(*given[0], **given[1])
+        self.thread = None  # what happens inside is one step
+        try:
+            result = function(*given[0], **given[1])
+        finally:
+            self.thread = threading.get_ident()
+        step = Step(form, target, args, kwargs)
+        operands, name = step.reads(), getattr(target, "__name__", target)
+        if result is None or writes is not None or "out" in kwargs:
+            step.written = traced_in(kwargs.get("out", args[:1] if writes is None else writes))
+        same = next((each for each in operands if each.value is result and each.is_array), None)
+        if same is not None and same is not args[0]:
+            step.written = [same]
+        if same is not None and not step.written:
+            return same
+        if any(not each.is_array for each in step.written) or (result is None and not step.written):
+            raise Untraceable(f"it calls {name}() on an array whose origin is not known")
+        if not operands and not isinstance(result, np.ndarray | tuple | list):
+            return result
+        step.result = None if same is not None else self._adopt(result, operands)
+        if type(step.result) is Traced and step.result.root is not step.result:
+            # Two ways to one view, such as a transpose and its transpose, are one value.
+            if (known := self.views.setdefault(step.result.place(), step.result)) is not step.result:
+                return known
+        self._add(step, name, operands)
+        return step.result if same is None else same
+
+    def _add(self, step: Step, name: str, operands: list[Traced]) -> None:
+        keyed = step.form in ("{}[{}]", "{}[{}] = {}") and traced_in(step.args[1])
+        by_number = step.form in ("call", "method") and any(type(each.value) is int for each in operands)
+        step.may_fail = bool(
+            keyed or by_number or name in _MAY_RAISE or "linalg" in getattr(step.target, "__module__", "")
+        )
+        if name == "where" and len(step.args) == 3:
+            step.may_fail = False
+        elif (
+            by_number
+            or name in _SHAPED_BY_VALUES
+            or any(each.value.dtype == bool for each in keyed or () if each.is_array)
+        ):
+            self.steps.append(step)
+            for each in step.results():
+                if each.is_array:
+                    self.steps.append(Step("guard", "{}.shape == {}", (each, each.value.shape), {}, may_fail=True))
+            return
+        self.steps.append(step)
+        if len(self.steps) > MOST_CALLS or self.elements > MOST_ELEMENTS:
+            raise NotWorthwhile("it is too large to gain from a replay")
+
+    def _adopt(self, result: Any, operands: list[Traced]) -> Any:
+        if isinstance(result, tuple | list):
+            if not all(isinstance(each, np.ndarray) for each in result):
+                raise Untraceable("it turns a tensor into Python numbers")
+            parts = [self._adopt(each, operands) for each in result]
+            return getattr(result, "_make", type(result))(parts)
+        if result is None or isinstance(result, np.dtype):
+            return result
+        if not isinstance(result, np.ndarray):
+            return Traced(self, result)
+        arrays = [each for each in operands if each.is_array] if result.base is not None else []
+        root = next((each.root for each in arrays if np.may_share_memory(each.value, result)), None)
+        return self.array(result, root)
+
+    def array(self, value: np.ndarray, root: Traced | None = None) -> Traced:
+        if root is None:
+            self.elements += value.size
+            if value.size > LARGEST_ARRAY:
+                raise NotWorthwhile("its arrays are too large to gain from a replay")
+        traced = Traced(self, value, root)
+        if root is None:
+            self.views[traced.place()] = traced
+        return traced
+
+    def guard(self, pattern: str, traced: Traced, *constants: Any) -> None:
+        if self.is_running():
+            self.steps.append(Step("guard", pattern, (traced, *constants), {}, may_fail=True))
+
+
+class Traced:
+    __slots__ = ("tape", "value", "root", "is_array", "touched", "name")
+
+    def __init__(self, tape: Tape, value: Any, root: Traced | None = None) -> None:
+        self.tape, self.value, self.is_array, self.touched = tape, value, isinstance(value, np.ndarray), False
+        self.root = self if root is None else root  # the owner of its memory
+        self.name: str | None = None
+
+    def place(self) -> tuple[Any, ...]:
+        value = self.value
+        return id(self.root), value.__array_interface__["data"][0], value.shape, value.strides, value.dtype
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.value)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        self.touched = True
+        found = getattr(self.value, name)
+        if name in ("T", "mT", "real"):
+            return self.tape.run("attribute", name, operator.attrgetter(name), (self,), {})
+        if name == "flat":
+            raise Untraceable("it uses ndarray.flat")
+        if not callable(found):
+            return found  # the shape, type and layout, which are the same in every replay
+        method = getattr(type(self.value), name)
+        return lambda *args, **kwargs: self.tape.run("method", name, method, (self, *args), kwargs)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        if "out" in kwargs:
+            (kwargs["out"],) = kwargs["out"]
+        function = ufunc if method == "__call__" else getattr(ufunc, method)
+        return self.tape.run("call", function, function, args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return self.tape.run("call", function, function, args, kwargs)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self._escape("a kernel that cannot be followed reads its values"), dtype, copy=copy)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.tape.run("{}[{}]", None, operator.getitem, (self, key), {})
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.tape.run("{}[{}] = {}", None, operator.setitem, (self, key, value), {})
+
+    def __len__(self) -> int:
+        self.touched = True
+        return len(self.value)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+    # A branch on a value becomes a guard. So does an integer that Python itself needs.
+
+    def __bool__(self) -> bool:
+        self.touched = True
+        self.tape.guard("{}" if self.value else "not {}", self)
+        return bool(self.value)
+
+    def __index__(self) -> int:
+        self.touched = True
+        self.tape.guard("{} == {}", self, operator.index(self.value))
+        return operator.index(self.value)
+
+    def __int__(self) -> int:
+        return self.__index__() if np.result_type(self.value).kind in "iu" else int(self.__float__())
+
+    def __float__(self) -> float:
+        return float(self._escape("it turns a tensor into a Python number"))
+
+    def __hash__(self) -> int:
+        return 0 if self.tape.hashes_loosely else hash(self._escape("it uses a tensor's value as a key"))
+
+    def __format__(self, spec: str) -> str:
+        return format(self._escape("it turns a tensor into text"), spec)
+
+    def __repr__(self) -> str:
+        return repr(self._escape("it turns a tensor into text"))
+
+    def _escape(self, reason: str) -> Any:
+        if self.tape.is_running():
+            raise Untraceable(reason)
+        return self.value
+
+
+def _operator(pattern: str, function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
+    def call(self: Traced, *others: Any) -> Any:
+        if others and not isinstance(others[0], np.ndarray | np.generic | int | float | bytes):
+            return NotImplemented
+        return self.tape.run(pattern, function, function, (*others, self) if reflected else (self, *others), {})
+
+    return call
+
+
+def _in_place(symbol: str, name: str) -> Callable[..., Any]:
+    def call(self: Traced, other: Any) -> Any:
+        if not self.is_array:
+            return NotImplemented
+        function = getattr(operator, f"i{name}")
+        return self.tape.run(f"{{}} {symbol}= {{}}", function, function, (self, other), {}, writes=self)
+
+    return call
+
+
+_ARITHMETIC = dict(
+    zip(
+        "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split(),
+        "+ - * / // % ** @ & | ^ << >>".split(),
+    )
+)
+for _name, _symbol in _ARITHMETIC.items():
+    for _prefix in "", "r":
+        setattr(
+            Traced,
+            f"__{_prefix}{_name}__",
+            _operator(f"{{}} {_symbol} {{}}", getattr(operator, f"__{_name}__"), bool(_prefix)),
+        )
+    setattr(Traced, f"__i{_name}__", _in_place(_symbol, _name))
+for _name, _symbol in zip("eq ne lt le gt ge".split(), "== != < <= > >=".split()):
+    setattr(Traced, f"__{_name}__", _operator(f"{{}} {_symbol} {{}}", getattr(operator, _name)))
+for _name, _pattern in {"neg": "-{}", "pos": "+{}", "invert": "~{}", "abs": "abs({})"}.items():
+    setattr(Traced, f"__{_name}__", _operator(_pattern, getattr(operator, _name)))

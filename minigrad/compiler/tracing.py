@@ -1,0 +1,210 @@
+"""A trace is a rehearsal: the function runs once on copies of its tensors, and then all that it changed is put back."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from minigrad._tensor import Tensor
+from minigrad.compiler.following import Follower
+from minigrad.compiler.patching import new_tape, patched
+from minigrad.compiler.state import Input, State
+from minigrad.compiler.tape import NotWorthwhile, Step, Traced, Untraceable
+from minigrad.core import dtypes
+from minigrad.core.backward import run_backward
+from minigrad.core.graph import AccumulateGrad, Node, edge_to
+from minigrad.core.mode import mode
+from minigrad.core.saved import SavedTensor
+from minigrad.nn import Module
+from minigrad.ops.namespaces import ARRAYS
+from minigrad.utils._pytree import tree_flatten
+
+
+@dataclasses.dataclass(eq=False)
+class Made:
+    """A tensor that the call made, and that outlives it."""
+
+    array: Traced
+    requires_grad: bool
+    spent: str | None  # the name of its node, if a backward pass inside the call has freed its graph
+
+
+@dataclasses.dataclass
+class Backward:
+    """For results that still have their graph: the pass that leads from them to the inputs."""
+
+    outputs: list[Made]
+    seeds: list[Traced]
+    steps: list[Step]
+    grads: dict[Input, Traced]
+    saved: list[Input | Made]  # what must not be written to until then
+
+
+@dataclasses.dataclass
+class Trace:
+    state: State
+    steps: list[Step] = dataclasses.field(default_factory=list)
+    leaves: list[Any] = dataclasses.field(
+        default_factory=list
+    )  # of the result: an Input, a Made, a Traced or a constant
+    structure: Any = None
+    grads: dict[Input, Any] = dataclasses.field(default_factory=dict)  # each `.grad` that was replaced
+    writes: dict[Input, int] = dataclasses.field(default_factory=dict)
+    made: dict[int, Made] = dataclasses.field(default_factory=dict)
+    backward: Backward | None = None
+    ran_backward: bool = False
+    generators: dict[Any, Any] = dataclasses.field(default_factory=dict)
+
+
+def trace_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Trace:
+    """Raises Untraceable if a replay could not be trusted. Either way, the call has had no effect."""
+    tape = new_tape()
+    state = State(tape)
+    trace, follower = Trace(state), Follower(state)
+    switches = mode.recording, mode.inference, dtypes.default_float
+    try:
+        with patched(tape, state.settings, trace.generators), warnings.catch_warnings(action="error"):
+            _enter(state, function, args, kwargs)
+            with follower.following():
+                result = function(*args, **kwargs)
+            if switches != (mode.recording, mode.inference, dtypes.default_float):
+                raise Untraceable("it changes the grad mode or the default dtype for good")
+            trace.ran_backward = follower.ran_backward
+            _note_effects(trace, result)
+            if "param_groups" in follower.user_names:
+                state.pin_settings()
+    except Untraceable as error:
+        error.where = error.where or follower.where
+        raise
+    except Exception as error:  # the eager call will show whether that is the function's own
+        failure = NotWorthwhile(f"its trace raised {type(error).__name__}: {error}")
+        failure.where = follower.where
+        raise failure from error
+    finally:
+        tape.thread = None
+        mode.recording, mode.inference, dtypes.default_float = switches
+        changed = state.restore()
+        for generator, before in trace.generators.items():
+            generator.set_state(before)
+    if changed:
+        _refuse_changes(changed, follower, state)
+    return trace
+
+
+def _enter(state: State, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    state.visit_constant(function, getattr(function, "__name__", "model"))
+    is_module = function is Module.__call__  # which is how a compiled module calls its original
+    code = getattr(
+        inspect.unwrap(args[0].forward if is_module else getattr(function, "forward", function)), "__code__", None
+    )
+    names = (
+        ["model"] * is_module + [name for name in code.co_varnames[: code.co_argcount] if name != "self"]
+        if code
+        else []
+    )
+    state.require(f"len(args) == {len(args)}")
+    for index, arg in enumerate(args):
+        state.visit(arg, f"args[{index}]", names[index] if len(args) <= len(names) else f"arg{index}")
+    state.visit(kwargs, "kwargs", "kwargs")
+
+
+def _refuse_changes(changed: list[tuple[Any, str]], follower: Follower, state: State) -> None:
+    for thing, label in changed:
+        if id(thing) not in state.optimizer_tables:
+            error = Untraceable(f"it changes `{label}`")
+            words = [word for word in reversed(re.split(r"\W", label)) if word in follower.places]
+            error.where = follower.places[words[0]] if words else follower.where
+            raise error
+    raise NotWorthwhile("its optimizer has yet to make its state")
+
+
+def _note_effects(trace: Trace, result: Any) -> None:
+    state = trace.state
+    leaves, trace.structure = tree_flatten(result)
+    tensors: dict[int, Tensor] = {}
+
+    def describe(value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            if type(value) is not Traced and not isinstance(value, int | float | str | np.number | dtypes.dtype | None):
+                raise Untraceable(f"it returns a {type(value).__name__}")
+            return value
+        if id(value) in state.inputs:
+            return state.inputs[id(value)]
+        if type(value) is not Tensor or type(value._data) is not Traced or vars(value) or value._grad is not None:
+            raise Untraceable("it returns a tensor that holds more than its values")
+        tensors[id(value)] = value
+        return trace.made.setdefault(id(value), Made(value._data, value.requires_grad, None))
+
+    trace.leaves = [describe(leaf) for leaf in leaves]
+    for each in state.inputs.values():
+        tensor, label = each.tensor, each.traced.name
+        if (
+            tensor._data is not each.traced
+            or tensor._requires_grad != each.requires_grad
+            or tensor._node
+            or tensor._hooks
+        ):
+            raise Untraceable(f"it changes more of `{label}` than its values")
+        if (
+            trace.ran_backward
+            and each.requires_grad
+            and (each.fields["_node"] or each.fields["_view"] or each.fields["_hooks"])
+        ):
+            raise Untraceable(f"its backward pass would go on through the history or the hooks of `{label}`")
+        if tensor._grad is not each.fields["_grad"]:
+            trace.grads[each] = describe(tensor._grad)
+        if tensor._writes[0] > 0:
+            trace.writes[each] = tensor._writes[0]
+    roots = [id(made.array.root) for made in trace.made.values()] + [id(each.traced) for each in state.inputs.values()]
+    if len(set(roots)) < len(roots):
+        raise Untraceable("it returns a view of an input, or two of one tensor")
+    trace.steps, state.tape.steps = state.tape.steps, []
+    _note_graphs(trace, tensors)
+
+
+def _note_graphs(trace: Trace, tensors: dict[int, Tensor]) -> None:
+    live = []
+    for key, tensor in tensors.items():
+        if tensor.grad_fn is not None and any(node.saved is None for node in _behind([tensor])):
+            trace.made[key].spent = type(tensor.grad_fn).__name__
+        elif tensor.grad_fn is not None:
+            live.append(tensor)
+    if live and trace.ran_backward:
+        raise Untraceable("it runs a backward pass, and also returns a tensor whose graph is still there")
+    if live:
+        trace.backward = _trace_backward(trace, live, tensors)
+
+
+def _behind(tensors: list[Tensor]) -> Iterator[Node]:
+    waiting, seen = [edge_to(tensor) for tensor in tensors], set()
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in seen:
+            seen.add(node)
+            waiting += node.edges
+            yield node
+
+
+def _trace_backward(trace: Trace, live: list[Tensor], tensors: dict[int, Tensor]) -> Backward:
+    state, nodes = trace.state, list(_behind(live))
+    if any(node.hooks is not None or hasattr(type(node), "function") for node in nodes):
+        raise Untraceable("its backward pass has hooks or a custom Function")
+    leaves = {node: state.inputs.get(id(node.variable)) for node in nodes if isinstance(node, AccumulateGrad)}
+    if None in leaves.values():
+        raise Untraceable("it makes a tensor that requires grad")
+    owners: dict[int, Any] = {id(each.tensor._writes): each for each in state.inputs.values()}
+    owners |= {id(tensor._writes): trace.made[key] for key, tensor in tensors.items()}
+    counters = [id(each.tensor._writes) for node in nodes for each in node.saved if isinstance(each, SavedTensor)]
+    seeds = [state.tape.array(np.ones(tensor.shape, tensor._data.dtype)) for tensor in live]
+    starts: Any = [(edge_to(tensor), seed) for tensor, seed in zip(live, seeds)]
+    found = run_backward(ARRAYS, starts, False, False, set(leaves), accumulate=False)
+    grads: Any = {each: found[node] for node, each in leaves.items() if found.get(node) is not None}
+    if not all(type(grad) is Traced for grad in grads.values()):
+        raise Untraceable("it has a gradient whose origin is not known")
+    saved = [owners[counter] for counter in dict.fromkeys(counters) if counter in owners]
+    return Backward([trace.made[id(tensor)] for tensor in live], seeds, state.tape.steps, grads, saved)
