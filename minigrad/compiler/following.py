@@ -9,6 +9,7 @@ import builtins
 import contextlib
 import dis
 import functools
+import gc
 import os
 import sys
 from collections import defaultdict
@@ -25,7 +26,7 @@ _PURE = "core", "kernels", "ops", "nn/functional", "nn/recurrence", "linalg", "s
 _PURE += "return_types", "compat/legacy", "compat/missing", "overrides", "autograd/grad_mode", "autograd/gradients"
 _PURE += "autograd/function.", "autograd/variable"
 _STATEFUL = "nn", "optim", "distributions", "compiler/entry"
-# A tensor's place in memory and in the graph is not the same in a trace. Nor can a whole table of attributes be followed.
+# A tensor's place in memory and in the graph is not the same in a trace, and a whole `__dict__` has no names to follow.
 _UNFOLLOWED = set(
     """data_ptr storage untyped_storage storage_offset numpy tolist grad_fn is_leaf retain_grad retains_grad _version
     _base is_inference __dict__ __globals__ __closure__ __getattribute__""".split()
@@ -87,12 +88,17 @@ class Follower:
 
     @contextlib.contextmanager
     def following(self) -> Iterator[None]:
-        before = sys.gettrace()
+        before, collects = sys.gettrace(), gc.isenabled()
+        gc.disable()  # or it would run other people's finalizers in the middle
         sys.settrace(self._on_call)
         try:
             yield
+            if sys.gettrace() is None:  # Python swallows what is raised in a finalizer, and stops following
+                raise Untraceable("it runs a finalizer")
         finally:
             sys.settrace(before)
+            if collects:
+                gc.enable()
 
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
         code = frame.f_code
@@ -100,7 +106,9 @@ class Follower:
         if code.co_name == "<module>":
             raise NotWorthwhile("it loads a module for the first time")
         if trust == "pure" or not self.state.tape.is_running():
-            self.ran_backward |= code is run_backward.__code__
+            if code is run_backward.__code__:
+                self.ran_backward = True
+                self.state.use({"grad"})
             return None
         if trust == "unknown":
             raise Untraceable(f"it calls {code.co_name}(), which cannot be replayed")
@@ -122,7 +130,11 @@ class Follower:
         code = frame.f_code
         if code not in self.state.codes:
             home = frame.f_globals.get("__name__", "").partition(".")[0]
-            if home in sys.stdlib_module_names or home in ("numpy", "ml_dtypes") or home.startswith("namedtuple_"):
+            if (
+                home in sys.stdlib_module_names
+                or home in ("numpy", "ml_dtypes", "minigrad")
+                or home.startswith("namedtuple_")
+            ):
                 return None  # the user's code cannot have reached it, so the engine's has
             raise Untraceable(f"it reaches {code.co_name}() in a way that cannot be followed")
         problem = "it has a context manager of its own" if code.co_name == "__enter__" else _lines(code)[1]

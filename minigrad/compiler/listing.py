@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 import sys
 from collections import Counter
@@ -61,6 +62,39 @@ class _PlainSpeller(Speller):
         )
         return f"np{home.removeprefix('numpy')}.{function.__name__}"
 
+    def expression(self, step: Step) -> str:
+        """As one would write it by hand, where the kernels' way is only quicker."""
+        first, second, *_ = *step.args, None, None
+        if (
+            step.target is np.asarray
+            and len(step.args) == 1
+            and np.result_type(first.value) == step.result.value.dtype
+            and not step.result.value.ndim
+        ):
+            return self.value(first)
+        if step.form == "{}[{}]" and type(second) is tuple and not second:
+            return self.value(first)
+        if step.target == "dot" and len(step.args) == 2:
+            if self._filling(second) == 1 and second.value.ndim == 1:
+                return f"{self.value(first)}.sum({'-1' * (first.value.ndim > 1)})"
+            if self._filling(first) == 1 and first.value.ndim == 1:
+                return f"{self.value(second)}.sum(0)"
+            return f"({self.value(first)} @ {self.value(second)})"
+        if (
+            step.form == "{} * {}"
+            and self._filling(first) is not None
+            and np.shape(getattr(second, "value", 0)) == first.value.shape
+        ):
+            return f"{float(str(self._filling(first)))} * {self.value(second)}"
+        return super().expression(step)
+
+    def _filling(self, operand: Any) -> Any:
+        """The one number in a constant array of floats."""
+        if id(operand) in self.program.fixed and operand.is_array and operand.value.dtype.kind == "f":
+            values = np.unique(operand.value)
+            return values[0] if len(values) == 1 else None
+        return None
+
     def lines(self, steps: list[Step], outputs: list[Traced]) -> list[str]:
         uses = Counter(id(each) for each in [*[each for step in steps for each in step.reads()], *outputs, *outputs])
         uses.update(id(source) for source in self.program.aliases.values() for _ in range(2))
@@ -107,7 +141,7 @@ def _literal(value: Any) -> str:
 
 
 def listing(trace: Trace) -> str:
-    """A function `step`, which writes to its arguments as the call would and returns what that makes; and a call of it."""
+    """A function `step`, which writes to its arguments and returns what the call makes; and a call of it."""
     speller, state, backward = _PlainSpeller(trace), trace.state, trace.backward
     read = {id(each) for step in speller.program.steps for each in step.reads()}
     given = [(each.traced, each.fields["_data"]) for each in state.inputs.values()]
@@ -115,11 +149,7 @@ def listing(trace: Trace) -> str:
         (each, each.value) for each in [number for number, _ in state.numbers] + (backward.seeds if backward else [])
     ]
     arguments = {speller.christen(each, each.name or "grad_output"): value for each, value in given if id(each) in read}
-    made = (
-        {"result": leaf for leaf in trace.leaves}
-        if len(trace.leaves) == 1
-        else {f"result_{i}": leaf for i, leaf in enumerate(trace.leaves)}
-    )
+    made = {"result" if len(trace.leaves) == 1 else f"result_{index}": leaf for index, leaf in enumerate(trace.leaves)}
     made |= {
         f"{each.traced.name}.grad": grad for each, grad in (trace.grads | (backward.grads if backward else {})).items()
     }
@@ -141,5 +171,13 @@ def listing(trace: Trace) -> str:
         for name, value in arguments.items()
     ]
     call = f"step({', '.join(arguments)})"
-    parts = ["import numpy as np", "", "", f"def {call}:", *[f"    {line}" for line in body], "", ""]
+    parts = [
+        "import numpy as np",
+        "",
+        "",
+        f"def {call}:",
+        *[f"    {ast.unparse(ast.parse(line))}" for line in body],
+        "",
+        "",
+    ]
     return "\n".join([*parts, *speller.setup, *values, f"print({call})", ""])

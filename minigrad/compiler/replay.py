@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,20 +47,20 @@ def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]
     if trace.backward is None:  # which would need its temporaries until after the next call
         reuse_memory(program, outputs_of(trace))
     scope = state.scope
-    scope.update(MISSED=MISSED, DIVERGED=DIVERGED, Diverged=Diverged, wrap=wrap, spent=spent, follows_base=follows_base)
+    scope.update(MISSED=MISSED, DIVERGED=DIVERGED, Diverged=Diverged, wrap=wrap, spent=spent)
     scope.update(mode=mode, dtypes=dtypes, current=current, rebuild=tree_unflatten, lock=threading.Lock())
     speller = Speller(program, scope)
-    late = {id(step) for step in trace.backward.steps} if trace.backward else set()
-    forward = [step for step in program.steps if id(step) not in late]
+    forward = [step for step in program.steps if not step.is_late]
     written = [each for each in state.inputs.values() if _is_written(each, forward)]
     guards = _indented(_guards(trace, speller, written))
-    body = _protected(trace, speller, forward, written) + _effects(trace, speller, written, late, owner)
+    body = _protected(trace, speller, forward, written) + _effects(trace, speller, written, owner)
     lines = ["try:", *guards, "except Exception: return MISSED"]
     if trace.backward is None:
         lines += ["if not lock.acquire(False): return MISSED", "try:", *_indented(body), "finally: lock.release()"]
     else:
         lines += ["if only_check: return None", *body]
-    exec("\n".join(["def replay(args, kwargs, only_check=False):", *_indented(lines)]), scope)
+    scope["source"] = "\n".join(["def replay(args, kwargs, only_check=False):", *_indented(lines)])
+    exec(scope["source"], scope)
     return scope["replay"]
 
 
@@ -78,29 +78,52 @@ def _guards(trace: Trace, speller: Speller, written: list[Input]) -> list[str]:
     lines += [f"?dtypes.default_float is {known(dtypes.default_float)}", *state.lines]
     if trace.generators:
         lines.append(f"?current.generator is {known(current.generator)}")
-    used = [each for each in state.inputs.values() if each.traced.touched or each in trace.grads]
-    for each in used:
-        tensor, data, array = each.variable, each.fields["_data"], speller.variable(each.traced)
-        layout = f"{array}.shape == {data.shape} and {array}.strides == {data.strides} and {array}.dtype is {known(data.dtype)}"
-        if each in written:  # memory of its own, or else the trace's, which is known not to overlap another's
-            layout += f" and {array}.base is None"
-        lines += [f"{array} = {tensor}._data", f"?{array} is {known(data)} or ({layout})"]
-        plain = f"{tensor}._requires_grad" if each.requires_grad else f"not {tensor}._requires_grad"
-        lines.append(
-            f"?{plain}" + ("" if each.requires_grad else f" and ({tensor}._view is None or not follows_base({tensor}))")
-        )
-        if each.requires_grad and (trace.ran_backward or each in written):
+    _refuse_overlap(written)
+    lines.append("taken = None")
+    for each in state.inputs.values():
+        tensor, flag = each.variable, each.requires_grad
+        if each.traced.touched:
+            array, alike = speller.variable(each.traced), _Alike(each, state.inputs.values(), each in written)
+            lines.append(f"{array} = {tensor}._data")
+            check = f"(taken := {known(alike)}({tensor}, taken))"
+            if each.fields["_node"] is each.fields["_view"] is None:  # a tensor that has not been replaced is quick
+                kept = f"{tensor} is {known(each.tensor)} and {array} is {known(each.fields['_data'])}"
+                check = f"({kept} and {tensor}._requires_grad is {flag}) or {check}"
+            lines.append(f"?{check}")
+        elif id(each.tensor) not in state.bare or each in trace.grads:
+            lines.append(f"?{tensor}.requires_grad is {flag}")
+        if flag and (trace.ran_backward or each in written):
             lines.append(f"?{tensor}._node is {tensor}._view is {tensor}._hooks is None")
             lines.append(f"?(v := {tensor}._accumulator) is None or (v := v()) is None or v.hooks is None")
-        if each in written or trace.ran_backward or trace.backward:
-            lines.append(f"?{tensor}._writes[0] {'==' if each.fields['_writes'][0] == INFERENCE else '!='} {INFERENCE}")
-    _refuse_overlap(written)
-    distinct = [each.variable for each in used] + [speller.variable(each.traced) for each in written]
-    if len(distinct) > 1:
-        lines.append(f"?len({{{', '.join(f'id({each})' for each in distinct)}}}) == {len(distinct)}")
     for number, path in state.numbers:
         lines += [f"{speller.variable(number)} = {path}", f"?type({speller.variable(number)}) is float"]
     return [f"if not ({line[1:]}): return MISSED" if line[0] == "?" else line for line in lines]
+
+
+class _Alike:
+    """Tests a tensor that stands in an input's place. It must not be one of the other inputs."""
+
+    def __init__(self, input: Input, inputs: Iterable[Input], is_written: bool) -> None:
+        data = input.fields["_data"]
+        self.layout = data.shape, data.strides, data.dtype, input.requires_grad, input.fields["_writes"][0] == INFERENCE
+        self.is_written = is_written
+        others = [
+            each
+            for each in inputs
+            if each is not input and each.traced.touched and each.fields["_node"] is each.fields["_view"] is None
+        ]
+        self.others = {id(each.tensor) for each in others} | {id(each.fields["_data"]) for each in others if is_written}
+
+    def __call__(self, tensor: Any, taken: set[int] | None) -> set[int] | None:
+        """Returns the ids of the stand-ins so far, or None if this one does not fit."""
+        data, flag = tensor._data, tensor._requires_grad or follows_base(tensor)
+        if (data.shape, data.strides, data.dtype, flag, tensor._writes[0] == INFERENCE) != self.layout:
+            return None
+        own = {id(tensor), id(data)} if self.is_written else {id(tensor)}
+        # What is written to needs memory of its own, unless it is the trace's, which overlaps no other.
+        if (self.is_written and data.base is not None) or not self.others.isdisjoint(own) or (taken and taken & own):
+            return None
+        return own if taken is None else taken | own
 
 
 def _refuse_overlap(written: list[Input]) -> None:
@@ -110,15 +133,16 @@ def _refuse_overlap(written: list[Input]) -> None:
 
 
 def _protected(trace: Trace, speller: Speller, steps: list[Step], written: list[Input]) -> list[str]:
-    """Up to the last step that can fail, all that is written is first set aside, so that the eager call finds it whole."""
+    """What is written before the last step that can fail is first set aside, for the eager call to find whole."""
     end = max([index + 1 for index, step in enumerate(steps) if step.may_fail], default=0)
     exposed = written if trace.backward else [each for each in written if _is_written(each, steps[:end])]
     arrays = [speller.variable(each.traced) for each in exposed]
     drawn = trace.backward or any(not step.is_pure for step in steps[:end])
     generators = [speller.constant(each) for each in trace.generators] if drawn else []
-    lines = [f"{name}_before = {name}.copy()" for name in arrays] + [
-        f"{name}_before = {name}._mark()" for name in generators
+    lines = [
+        f"{name}_before = {name}{'.copy()' if each.traced.ndim else '[()]'}" for name, each in zip(arrays, exposed)
     ]
+    lines += [f"{name}_before = {name}._mark()" for name in generators]
     undo = [f"{name}[...] = {name}_before" for name in arrays] + [
         f"{name}._rewind({name}_before)" for name in generators
     ]
@@ -130,7 +154,7 @@ def _protected(trace: Trace, speller: Speller, steps: list[Step], written: list[
     return lines + [*map(speller.line, steps[end:])]
 
 
-def _effects(trace: Trace, speller: Speller, written: list[Input], late: set[int], owner: Any) -> list[str]:
+def _effects(trace: Trace, speller: Speller, written: list[Input], owner: Any) -> list[str]:
     names = {made: f"m{index}" for index, made in enumerate(trace.made.values())}
 
     def name(value: Any) -> str:
@@ -145,7 +169,7 @@ def _effects(trace: Trace, speller: Speller, written: list[Input], late: set[int
         elif made.requires_grad and not (backward and made in backward.outputs):
             lines.append(f"{variable}._requires_grad = True")
     if backward:
-        steps = [speller.line(step) for step in speller.program.steps if id(step) in late]
+        steps = [speller.line(step) for step in speller.program.steps if step.is_late]
         lines += [f"def backward({', '.join(map(speller.variable, backward.seeds))}):", *_indented(steps)]
         lines.append(f"    return {speller.value([*backward.grads.values()])}")
         places = [[id(leaf) for leaf in trace.leaves].index(id(made)) for made in backward.outputs]

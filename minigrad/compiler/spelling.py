@@ -12,7 +12,7 @@ from minigrad.compiler.tidying import UFUNCS, Tidy, can_write_into
 
 
 class Speller:
-    """Spells for speed: functions and constants are looked up in `scope`, and results go into memory that is at hand."""
+    """Spells for speed: functions and constants are in `scope`, and results go into memory that is at hand."""
 
     def __init__(self, program: Tidy, scope: dict[str, Any]) -> None:
         self.program, self.scope = program, scope

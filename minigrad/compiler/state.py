@@ -76,8 +76,9 @@ class State:
         self.codes: set[types.CodeType] = set()  # of the functions whose cells and defaults are followed
         self.groups: dict[int, tuple[Any, str]] = {}
         self.optimizer_tables: set[int] = set()
+        self.bare: set[int] = set()  # gradients and optimizers' buffers, whose own `.grad` nothing reads
         self.numbers: list[tuple[Traced, str]] = []
-        self.uses_getattr = False
+        self.uses_getattr = self.uses_grads = False
 
     def constant(self, value: Any) -> str:
         self.scope[name := f"c{len(self.scope)}"] = value
@@ -106,6 +107,9 @@ class State:
             self.require(f"{path} is {self.seen[id(value)][0]}")
         elif isinstance(value, Tensor):
             self._tensor(value, self._bind(value, path), label)
+        elif kind is tuple and all(isinstance(item, _VALUES) for item in value):
+            known = self.constant(value)
+            self.require(f"(v := {path}) is {known} or (same(v, {known}) and all(map(same, v, {known})))")
         elif kind in _DICTS or kind in (list, set, frozenset, slice) or isinstance(value, tuple):
             self._container(value, path, label)
         elif kind is types.MethodType or kind is functools.partial:
@@ -149,17 +153,25 @@ class State:
         tensor._requires_grad, tensor._data = tensor.requires_grad, traced
         tensor._writes = [INFERENCE if tensor._writes[0] == INFERENCE else 0]
         tensor._node = tensor._view = tensor._accumulator = tensor._hooks = None
-        self.visit(tensor._grad, f"{variable}._grad", f"{label}_grad")
+        if self.uses_grads:
+            self._gradient(self.inputs[id(tensor)])
         self.copies.append((vars(tensor), dict(vars(tensor)), label))
         if vars(tensor):
             self._own(vars(tensor), f"{variable}.__dict__", label)
+
+    def _gradient(self, input: Input) -> None:
+        grad = input.fields["_grad"]
+        if grad is not None:
+            self.bare.add(id(grad))
+        if id(input.tensor) not in self.bare or grad is not None or input.requires_grad:
+            self.visit(grad, f"{input.variable}._grad", f"{input.traced.name}_grad")
 
     def _container(self, value: Any, path: str, label: str) -> None:
         kind = type(value)
         if kind in (*_DICTS, list, set):
             self.copies.append((value, list(value) if kind in (list, set) else dict(value), label))
         if not value and kind in _DICTS:  # such as a table of hooks
-            self.require(f"{path} == {{}}")
+            self.require(f"not {path}" if kind in (OrderedDict, Members) else f"{path} == {{}}")
             return
         variable = self._bind(value, path)
         if kind in (set, frozenset, slice):
@@ -184,8 +196,8 @@ class State:
             if id(table) in self.groups and type(item) is float:
                 continue  # see `settings`
             if not by_text:
-                self.visit(key, self.constant(key), label)
-            path = f"{variable}[{key!r}]" if by_text else f"get({variable}, {self.constant(key)}, ABSENT)"
+                self.visit(key, known := self.constant(key), label)
+            path = f"{variable}[{key!r}]" if by_text else f"get({variable}, {known}, ABSENT)"
             own = self.inputs[id(key)].traced.name if id(key) in self.inputs else f"{label}_{key}"
             self.visit(item, path, key if label == "kwargs" else own or label)
         if id(table) in self.groups:
@@ -250,6 +262,7 @@ class State:
         self._class(type(value), label)
         if isinstance(value, ElementwiseOptimizer):
             self.groups.update({id(group): (group, "") for group in value.param_groups})
+            self.bare |= {id(each) for table in value.state.values() for each in table.values()}
             self.optimizer_tables |= {id(table) for table in (vars(value), value.state, *value.state.values())}
         self.lines.append(f"{(table := f'o{len(self.lines)}')} = {variable}.__dict__")
         self._own(vars(value), table, label)
@@ -281,6 +294,10 @@ class State:
         fresh, opened = names - self.names, "getattr" in names and not self.uses_getattr
         self.names |= fresh
         self.uses_getattr |= opened
+        if not self.uses_grads and not fresh.isdisjoint({"grad", "_grad", "getattr"}):
+            self.uses_grads = True
+            for input in list(self.inputs.values()):
+                self._gradient(input)
         for owner in list(self.owners) if fresh else ():
             table = owner[0]
             self._follow(

@@ -39,6 +39,7 @@ class Step:
     written: list[Traced] = dataclasses.field(default_factory=list)
     is_pure: bool = True
     may_fail: bool = False
+    is_late: bool = False  # whether it belongs to a backward pass that runs after the call
 
     def reads(self) -> list[Traced]:
         return traced_in((self.args, self.kwargs))
@@ -57,18 +58,8 @@ def traced_in(value: Any) -> list[Traced]:
 
 
 # These give a result whose shape depends on values, or raise for some values.
-_SHAPED_BY_VALUES = {
-    "nonzero",
-    "flatnonzero",
-    "argwhere",
-    "unique",
-    "bincount",
-    "repeat",
-    "where",
-    "compress",
-    "arange",
-}
-_MAY_RAISE = {"take", "at", "put", "take_along_axis", "put_along_axis", "unravel_index", "power", *_SHAPED_BY_VALUES}
+_SHAPED_BY_VALUES = {"nonzero", "flatnonzero", "argwhere", "unique", "bincount", "repeat", "compress", "arange"}
+_MAY_RAISE = {"take", "at", "put", "take_along_axis", "put_along_axis", "unravel_index", "power"}
 
 
 class Tape:
@@ -124,32 +115,29 @@ class Tape:
         if not operands and not isinstance(result, np.ndarray | tuple | list):
             return result
         step.result = None if same is not None else self._adopt(result, operands)
-        if type(step.result) is Traced and step.result.root is not step.result:
-            # Two ways to one view, such as a transpose and its transpose, are one value.
-            if (known := self.views.setdefault(step.result.place(), step.result)) is not step.result:
-                return known
+        # Two ways to one view, such as a matrix and its transpose's transpose, are one value.
+        view = step.result if type(step.result) is Traced and step.result.root is not step.result else None
+        if (
+            view is not None
+            and not traced_in(args[1:])
+            and (known := self.views.setdefault(view.place(), view)) is not view
+        ):
+            return known
         self._add(step, name, operands)
         return step.result if same is None else same
 
     def _add(self, step: Step, name: str, operands: list[Traced]) -> None:
-        keyed = step.form in ("{}[{}]", "{}[{}] = {}") and traced_in(step.args[1])
+        keys = traced_in(step.args[1]) if step.form.startswith("{}[{}]") else []
         by_number = step.form in ("call", "method") and any(type(each.value) is int for each in operands)
+        by_mask = any(each.is_array and each.value.dtype == bool for each in keys)
+        reshaped = by_number or by_mask or name in _SHAPED_BY_VALUES or (name == "where" and len(step.args) == 1)
         step.may_fail = bool(
-            keyed or by_number or name in _MAY_RAISE or "linalg" in getattr(step.target, "__module__", "")
+            keys or reshaped or name in _MAY_RAISE or "linalg" in str(getattr(step.target, "__module__", ""))
         )
-        if name == "where" and len(step.args) == 3:
-            step.may_fail = False
-        elif (
-            by_number
-            or name in _SHAPED_BY_VALUES
-            or any(each.value.dtype == bool for each in keyed or () if each.is_array)
-        ):
-            self.steps.append(step)
-            for each in step.results():
-                if each.is_array:
-                    self.steps.append(Step("guard", "{}.shape == {}", (each, each.value.shape), {}, may_fail=True))
-            return
         self.steps.append(step)
+        for each in step.results() if reshaped else ():
+            if each.is_array:
+                self.steps.append(Step("guard", "{}.shape == {}", (each, each.value.shape), {}, may_fail=True))
         if len(self.steps) > MOST_CALLS or self.elements > MOST_ELEMENTS:
             raise NotWorthwhile("it is too large to gain from a replay")
 

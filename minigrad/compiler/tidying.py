@@ -6,6 +6,7 @@ import dataclasses
 import operator
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -22,12 +23,46 @@ class Tidy:
 def tidy(steps: list[Step], inputs: Iterable[Traced], outputs: Iterable[Traced]) -> Tidy:
     """`outputs` outlive the replay, so each replay makes them afresh."""
     given, escaping = {id(each) for each in inputs}, {id(each.root) for each in outputs}
-    steps = _without_dead_steps(steps, given | escaping, {id(each) for each in outputs})
+    steps = _without_dead_steps(_without_boxing(steps), given | escaping, {id(each) for each in outputs})
     fixed = _constants(steps, given | escaping)
     steps = [step for step in steps if not _is_settled(step, fixed)]
     aliases: dict[int, Traced] = {}
     steps = _without_copies(steps, given | fixed, escaping, aliases)
     return Tidy(_without_repeated_guards(steps), aliases, fixed)
+
+
+def _without_boxing(steps: list[Step]) -> list[Step]:
+    """A 0-d tensor keeps its number in an array, and arithmetic takes it out again. Use the number throughout.
+
+    A number that is computed twice, as when two kernels check the same labels, is also used from the first time.
+    """
+    written = {id(each.root) for step in steps for each in step.written}
+    numbers: dict[int, Traced] = {}  # by the id of an array that holds one, or of the same number under another name
+    known: dict[Any, Traced] = {}
+    result = []
+    for step in steps:
+        first = numbers.get(id(step.args[0]), step.args[0]) if step.args else None
+        is_number = type(first) is Traced and isinstance(first.value, np.generic)
+        unboxes = step.form == "{}[{}]" and type(step.args[1]) is tuple and not step.args[1]
+        if is_number and (step.target in (np.array, np.asarray) or unboxes) and id(step.result) not in written:
+            if step.result.value.dtype == first.value.dtype and not step.result.value.ndim:
+                numbers[id(step.result)] = first
+            args = (first, *step.args[1:])
+        elif step.form in ("call", "method", "attribute", "guard", "{}[{}]"):
+            args = tuple(numbers.get(id(arg), arg) if not getattr(arg, "is_array", True) else arg for arg in step.args)
+        else:
+            args = tuple(numbers.get(id(arg), arg) for arg in step.args)
+        step = dataclasses.replace(step, args=args)
+        if _gives_a_number(step) and not any(id(each.root) in written for each in step.reads()):
+            key = step.form, step.target, *[id(arg) if type(arg) is Traced else repr(arg) for arg in args]
+            numbers[id(step.result)] = known.setdefault(key, numbers.get(id(step.result), step.result))
+        result.append(step)
+    return result
+
+
+def _gives_a_number(step: Step) -> bool:
+    plain = step.is_pure and not step.kwargs and all(type(arg) in (Traced, int, float) for arg in step.args)
+    return plain and type(step.result) is Traced and not step.result.is_array
 
 
 def _without_dead_steps(steps: list[Step], lasting: set[int], needed: set[int]) -> list[Step]:

@@ -206,5 +206,7 @@ def _trace_backward(trace: Trace, live: list[Tensor], tensors: dict[int, Tensor]
     grads: Any = {each: found[node] for node, each in leaves.items() if found.get(node) is not None}
     if not all(type(grad) is Traced for grad in grads.values()):
         raise Untraceable("it has a gradient whose origin is not known")
+    for step in state.tape.steps:
+        step.is_late = True
     saved = [owners[counter] for counter in dict.fromkeys(counters) if counter in owners]
     return Backward([trace.made[id(tensor)] for tensor in live], seeds, state.tape.steps, grads, saved)

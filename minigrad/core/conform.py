@@ -24,7 +24,7 @@ def conform(xp: Ops, grad: Value, node: Node) -> Value:
             grad = xp.sum(grad, tuple(dims), True)
             if added:
                 grad = grad.reshape(shape)
-    return xp.cast(grad, node.dtype)
+    return grad if grad.dtype is node.dtype else xp.cast(grad, node.dtype)
 
 
 def _misfit(given: tuple[int, ...], node: Node) -> RuntimeError:

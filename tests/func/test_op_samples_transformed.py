@@ -28,7 +28,24 @@ COUNT = None if os.environ.get("ALL_SAMPLES") else 3
 OPS = [op for op in op_db if torch.float64 in op.supported_dtypes("cpu") and not op.has_nondeterministic_output]
 
 
-def samples(op):
+def written_out(call, arguments, in_place):
+    names, scope = [], {"call": call}
+
+    def spell(value):
+        if isinstance(value, minigrad.Tensor):
+            names.append(f"x{len(names)}")
+            return names[-1]
+        if isinstance(value, list | tuple) and tensors_in(value):
+            return f"{type(value).__name__}([{', '.join(map(spell, value))}])"
+        scope[name := f"c{len(scope)}"] = value
+        return name
+
+    first, args, kwargs = arguments
+    given = [spell(first) + ".clone()" * in_place, *map(spell, args), *[f"{k}={spell(v)}" for k, v in kwargs.items()]]
+    return eval(f"lambda {', '.join(names)}: call({', '.join(given)})", scope)
+
+
+def samples(op, plain=False):
     """For each sample that minigrad runs: a function of its tensors, and those."""
     set_rng_seed(0)
     drawn = list(op.sample_inputs_func(op, "cpu", torch.float64, False))
@@ -45,7 +62,9 @@ def samples(op):
                 return tensors_in(sample.output_process_fn_grad(result))
 
             tensors = tensors_in(arguments)
-            if tensors and function(*[tensor.clone() for tensor in tensors]):
+            if plain:  # as a user would write it, with nothing but the op and its other arguments in reach
+                function = written_out(call, arguments, form.in_place)
+            if tensors and tensors_in(function(*[tensor.clone() for tensor in tensors])):
                 yield function, tensors
         except (Missing, NotImplementedError, RuntimeError, TypeError, AttributeError):
             continue  # the parity run judges these
