@@ -4,7 +4,7 @@ NEWEST_PYTHON ?= python3.14
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint bench test-versions test-oldest test-newest test-pyodide
+.PHONY: demo test test-samples lint bench test-versions test-oldest test-newest test-pyodide
 
 demo: $(INSTALLED)
 	$(BIN)/python -m reference
@@ -16,6 +16,10 @@ demo: $(INSTALLED)
 # One thread for each worker: the tests are small, and the workers already fill the cores.
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal
+
+# All of PyTorch's op samples under vmap, forward mode and compile, and every script compiled. `test` runs a few.
+test-samples: $(INSTALLED)
+	ALL_SAMPLES=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal tests/func tests/compiler
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -22,9 +22,10 @@ from minigrad.compiler.tape import NotWorthwhile, Untraceable
 from minigrad.core.backward import run_backward
 
 # The engine's code that depends on its arguments alone, and its code that also reads the attributes of its objects.
-_PURE = "core", "kernels", "ops", "nn/functional", "nn/recurrence", "linalg", "special", "compiler", "_tensor"
-_PURE += "return_types", "compat/legacy", "compat/missing", "overrides", "autograd/grad_mode", "autograd/gradients"
-_PURE += "autograd/function.", "autograd/variable"
+_PURE = tuple(
+    """core kernels ops nn/functional nn/recurrence linalg special compiler _tensor return_types overrides compat/legacy
+    compat/missing autograd/grad_mode autograd/gradients autograd/function. autograd/variable""".split()
+)
 _STATEFUL = "nn", "optim", "distributions", "compiler/entry"
 # A tensor's place in memory and in the graph is not the same in a trace, and a whole `__dict__` has no names to follow.
 _UNFOLLOWED = set(

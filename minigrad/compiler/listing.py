@@ -64,6 +64,7 @@ class _PlainSpeller(Speller):
 
     def expression(self, step: Step) -> str:
         """As one would write it by hand, where the kernels' way is only quicker."""
+        first: Any
         first, second, *_ = *step.args, None, None
         if (
             step.target is np.asarray
@@ -105,9 +106,13 @@ class _PlainSpeller(Speller):
                 lines += self._flush()
             if step.form == "guard":
                 lines.append(f"assert {text}")
-            elif type(step.result) is Traced and uses[id(step.result)] == 1 and len(text) < _WIDTH:
+            elif (
+                type(step.result) is Traced and uses[id(step.result)] == 1 and len(text) < _WIDTH and not step.is_locked
+            ):
                 simple = step.form in ("call", "method", "attribute", "{}[{}]")
                 self.pending[id(step.result)] = text if simple else f"({text})"
+            elif step.is_locked and step.result is not None:
+                lines += f"{self.variable(step.result)} = {text}{self.unlocking(step)}".split("; ")
             elif step.result is None:
                 lines.append(text)
             else:
@@ -135,7 +140,7 @@ def _literal(value: Any) -> str:
         if flat.size and (flat == flat[0]).all():
             return f"np.full({value.shape}, {_literal(flat[0].item())}, {kind})"
         with np.printoptions(threshold=sys.maxsize, floatmode="unique", linewidth=100):
-            text = re.sub(r"\b(nan|inf)\b", r"np.\1", np.array2string(value, separator=", "))
+            text = re.sub(r"\b(nan|inf)\b", r"np.\1", np.array2string(np.asarray(value), separator=", "))
         return f"np.array({text}, {kind})" if flat.size else f"np.empty({value.shape}, {kind})"
     return re.sub(r"\b(nan|inf)\b", r"np.\1", repr(value))
 

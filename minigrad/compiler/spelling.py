@@ -47,7 +47,7 @@ class Speller:
             if type(item) is not slice:
                 return "..." if item is ... else self.value(item)
             bounds = [item.start, item.stop] + ([] if item.step is None else [item.step])
-            return ":".join("" if each is None else str(int(getattr(each, "value", each))) for each in bounds)
+            return ":".join("" if each is None else str(int(_plain(each))) for each in bounds)
 
         return ", ".join(map(part, key)) + "," * (len(key) == 1) if type(key) is tuple and key else part(key)
 
@@ -90,7 +90,11 @@ class Speller:
         if step.result is None or out is not None:
             return call
         many = type(step.result) is not Traced
-        return f"{', '.join(map(self.variable, step.results()))}{',' * many} = {call}"
+        return f"{', '.join(map(self.variable, step.results()))}{',' * many} = {call}{self.unlocking(step)}"
+
+    def unlocking(self, step: Step) -> str:
+        unlocked = step.is_locked and step.result is not None and step.result.value.flags.writeable
+        return f"; {self.variable(step.result)}.flags.writeable = True" if unlocked else ""
 
     def _operands(self, args: tuple[Any, ...]) -> list[str]:
         """NumPy takes longer to convert a Python number than to add two small arrays, so convert it once, here."""

@@ -272,7 +272,8 @@ class State:
         if "__spec__" not in table:  # a module gains names as they load
             self.require(f"len({variable}) == {len(table)}")
             self.copies.append((kind or table, dict(table), label))
-        self.owners.append(owner := (table, variable, label, set()))
+        owner: tuple[Any, str, str, set[str]] = table, variable, label, set()
+        self.owners.append(owner)
         self._follow(owner, [*implicit, *[name for name in table if name in self.names or self._is_open(table, name)]])
 
     def _is_open(self, table: Any, name: str) -> bool:

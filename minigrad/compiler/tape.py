@@ -39,6 +39,7 @@ class Step:
     written: list[Traced] = dataclasses.field(default_factory=list)
     is_pure: bool = True
     may_fail: bool = False
+    is_locked: bool = False  # whether NumPy made its result read-only, which a kernel may then undo
     is_late: bool = False  # whether it belongs to a backward pass that runs after the call
 
     def reads(self) -> list[Traced]:
@@ -123,6 +124,7 @@ class Tape:
             and (known := self.views.setdefault(view.place(), view)) is not view
         ):
             return known
+        step.is_locked = isinstance(result, np.ndarray) and not result.flags.writeable
         self._add(step, name, operands)
         return step.result if same is None else same
 
@@ -143,7 +145,10 @@ class Tape:
 
     def _adopt(self, result: Any, operands: list[Traced]) -> Any:
         if isinstance(result, tuple | list):
-            if not all(isinstance(each, np.ndarray) for each in result):
+            if not all(
+                type(result) is not list and isinstance(each, np.generic) or isinstance(each, np.ndarray)
+                for each in result
+            ):
                 raise Untraceable("it turns a tensor into Python numbers")
             parts = [self._adopt(each, operands) for each in result]
             return getattr(result, "_make", type(result))(parts)

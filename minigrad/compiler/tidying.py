@@ -41,7 +41,7 @@ def _without_boxing(steps: list[Step]) -> list[Step]:
     known: dict[Any, Traced] = {}
     result = []
     for step in steps:
-        first = numbers.get(id(step.args[0]), step.args[0]) if step.args else None
+        first: Any = numbers.get(id(step.args[0]), step.args[0]) if step.args else None
         is_number = type(first) is Traced and isinstance(first.value, np.generic)
         unboxes = step.form == "{}[{}]" and type(step.args[1]) is tuple and not step.args[1]
         if is_number and (step.target in (np.array, np.asarray) or unboxes) and id(step.result) not in written:
@@ -130,12 +130,15 @@ def _without_repeated_guards(steps: list[Step]) -> list[Step]:
     return result
 
 
-UFUNCS = {
+UFUNCS: dict[Any, Any] = {
     **dict.fromkeys([operator.add, operator.iadd], np.add),
     **dict.fromkeys([operator.sub, operator.isub], np.subtract),
     **dict.fromkeys([operator.mul, operator.imul], np.multiply),
     **dict.fromkeys([operator.truediv, operator.itruediv], np.divide),
-    **{operator.neg: np.negative, operator.invert: np.invert, operator.le: np.less_equal, operator.gt: np.greater},
+    operator.neg: np.negative,
+    operator.invert: np.invert,
+    operator.le: np.less_equal,
+    operator.gt: np.greater,
 }
 
 

@@ -204,8 +204,8 @@ def _trace_backward(trace: Trace, live: list[Tensor], tensors: dict[int, Tensor]
     starts: Any = [(edge_to(tensor), seed) for tensor, seed in zip(live, seeds)]
     found = run_backward(ARRAYS, starts, False, False, set(leaves), accumulate=False)
     grads: Any = {each: found[node] for node, each in leaves.items() if found.get(node) is not None}
-    if not all(type(grad) is Traced for grad in grads.values()):
-        raise Untraceable("it has a gradient whose origin is not known")
+    if not grads or not all(type(grad) is Traced for grad in grads.values()):
+        raise Untraceable("it has no gradient, or one whose origin is not known")
     for step in state.tape.steps:
         step.is_late = True
     saved = [owners[counter] for counter in dict.fromkeys(counters) if counter in owners]

@@ -1,7 +1,7 @@
 """PyTorch's op samples under `vmap` and forward mode: each is right, or refused by name.
 
 Right means equal to a loop over the samples, or to the Jacobian of reverse mode, which the parity tests prove. Each op
-runs a few of its samples here; set ALL_SAMPLES=1 to run them all.
+runs one of its samples here; `make test-samples` runs them all.
 """
 
 import itertools
@@ -24,7 +24,7 @@ REFUSALS = (
     "minigrad does not support|Batch norm got|one_hot"
     "|vmap: (We do not support|It looks like|called random|Batching rule|inplace)"
 )
-COUNT = None if os.environ.get("ALL_SAMPLES") else 3
+ALL = bool(os.environ.get("ALL_SAMPLES"))
 OPS = [op for op in op_db if torch.float64 in op.supported_dtypes("cpu") and not op.has_nondeterministic_output]
 
 
@@ -49,7 +49,7 @@ def samples(op, plain=False):
     """For each sample that minigrad runs: a function of its tensors, and those."""
     set_rng_seed(0)
     drawn = list(op.sample_inputs_func(op, "cpu", torch.float64, False))
-    for sample, form in itertools.product(drawn[:: 1 + len(drawn) // (COUNT or 10**9)], _forms(op)):
+    for sample, form in itertools.product(drawn if ALL else drawn[len(drawn) // 2 :][:1], _forms(op)):
         try:
             carry = Carrier(minigrad)
             call, arguments = form.on(carry), carry([sample.input, sample.args, sample.kwargs])
