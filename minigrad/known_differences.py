@@ -214,6 +214,11 @@ NOT_YET: Entries = [
         "why": "Every op would have to look at the class of every argument.",
     },
     {
+        "pytorch": "`Muon` orthogonalizes its step in bfloat16, where the order of a sum can change a rounding.",
+        "engine": "It rounds at the same points, but sums in another order. A large matrix's step may differ by 1%.",
+        "why": "PyTorch's own step changes about as much when the columns are reordered.",
+    },
+    {
         "pytorch": "The gradient of an `rsample` of `Gamma`, `Beta` or `Dirichlet` for its concentration comes from "
         "fitted formulas, which are off by 0.1% or less as a rule, and 1% at worst.",
         "engine": "The samples are the same, and the gradient is that of the quantile, to 8 digits or more in float64.",

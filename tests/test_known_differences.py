@@ -120,11 +120,25 @@ def gamma_gradient_is_exact(torch):
     return (above - below).abs().max().item() < 1e-12
 
 
+def muon_step(torch):
+    torch.manual_seed(0)
+    weight = torch.zeros(128, 300, requires_grad=True)
+    weight.grad = torch.rand(128, 300) - 0.5
+    torch.optim.Muon([weight]).step()
+    return weight.flatten().tolist()
+
+
+def test_muon_differs_only_by_roundings_in_bfloat16():
+    theirs, ours = (pytorch.tensor(muon_step(torch)) for torch in (pytorch, minigrad))
+    assert (theirs - ours).abs().max() < 0.02 * theirs.abs().max()
+
+
 VARIES = object()  # with the processor and the libraries; the two answers must only differ
 
 # How the entry begins: (program, PyTorch's answer, minigrad's)
 CASES = {
     "Under `create_graph": (gradient_graph, "DivBackward1", "ExpandBackward0"),
+    "`Muon`": (muon_step, VARIES, VARIES),
     "The gradient of an `rsample`": (gamma_gradient_is_exact, False, True),
     "Where a `scale_factor`": (interpolation_gradient_is_true, False, True),
     "The sign of each": (eigenvector_signs, VARIES, VARIES),
