@@ -1,5 +1,6 @@
 """Importing PyTorch takes most of a short check. Here one process imports it, and each check forks from that one."""
 
+import contextlib
 import json
 import os
 import select
@@ -18,7 +19,9 @@ class Forked:
 
     def __init__(self, server, job, environment, log):
         self.status, writer = os.pipe()
-        socket.send_fds(server, [json.dumps([job, environment, os.getcwd()]).encode()], [writer, log, *job[-2:]])
+        socket.send_fds(
+            server, [json.dumps([job, environment, os.getcwd(), sys.path]).encode()], [writer, log, *job[-2:]]
+        )
         os.close(writer)
         self.pid, self.returncode = int(os.read(self.status, 16)), None
 
@@ -32,7 +35,12 @@ class Forked:
         return self.wait(0)
 
     def send_signal(self, number):
-        os.kill(self.pid, number)
+        if self.poll() is None:
+            os.kill(self.pid, number)
+
+    def kill(self):
+        with contextlib.suppress(ProcessLookupError):
+            self.send_signal(signal.SIGKILL)
 
 
 @pytest.fixture(scope="session")
@@ -48,18 +56,19 @@ def pytorch_server():
 @pytest.fixture
 def warm_pytorch(pytorch_server, monkeypatch):
     """Holds for `check` in the test's own process; on the command line, it starts PyTorch as it does for a user."""
-    from reference.check import supervisor
+    from reference.check.supervisor import _Worker
 
-    cold = supervisor.start_worker
-    monkeypatch.setattr(
-        supervisor,
-        "start_worker",
-        lambda job, *rest: cold(job, *rest) if job[0] else Forked(pytorch_server, job, *rest),
-    )
+    def start(worker, *job, **options):
+        if job[0]:  # the engine's run
+            return cold(worker, *job, **options)
+        worker.process = Forked(pytorch_server, job, options["env"], options["stdout"].fileno())
+
+    cold = _Worker.start
+    monkeypatch.setattr(_Worker, "start", start)
 
 
 def serve():
-    """Returns in each worker."""
+    """Returns in each worker, with its job."""
     requests, parent = socket.socket(fileno=os.dup(0)), os.getppid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -81,14 +90,14 @@ def serve():
         os._exit(0)
     os.setsid()
     os.write(status, b"%16d" % os.getpid())
-    job, environment, directory = json.loads(message)
+    job, environment, directory, sys.path[:] = json.loads(message)
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(directory)
     tempfile.tempdir = None
     for stream in (1, 2):
         os.dup2(log, stream)
-    sys.argv[1:] = [json.dumps(job[:-2] + inherited)]
+    return job[:-2] + inherited
 
 
 if __name__ == "__main__":
@@ -100,5 +109,4 @@ if __name__ == "__main__":
 
     torch.optim.SGD([torch.ones(1)]).step()
     gc.freeze()
-    serve()
-    main()
+    main(*serve())

@@ -7,7 +7,10 @@ step of a training run as well as the first.
 
 instrument  rewrites the script so that each expression reports to an `observer`
 observer    decides what is worth comparing, in the same way in both processes
-leader      sends it; `follower` compares it, by way of `rounding`, `ties`, `graphs`, `backward` and `text`
+leader      sends it, as `seen`; `follower` compares it, by way of `judge`, `rounding`, `ties`, `graphs` and `text`
+backward    finds the node at fault in a backward pass; `alone` finds the op, for an engine without graphs
+transforms  knows when tensors are batched or dual
+twin        runs PyTorch once more, undisturbed, to see whether drift changes the printed words
 worker      is either process: `imports` and `children` give the script its surroundings
 files       keeps the engine's writes private, with `native` and `confine` for those that Python does not see
 journal     can undo PyTorch's writes; `programs` run once for both

@@ -13,11 +13,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple, NoReturn
 
-from reference import engines
 from reference.check import files, imports, native, programs
 from reference.check.instrument import OBSERVER
 from reference.check.journal import Journal
-from reference.check.observer import Unobserved
+from reference.check.observer import Unobserved, packages_of
+from reference.core import engines
 
 _SITECUSTOMIZE = """\
 import sys
@@ -37,15 +37,9 @@ class Run(NamedTuple):
     confined: bool = False
 
 
-def packages_of(engine: ModuleType) -> set[str]:
-    """The engine's own code: its module, and the packages that define its tensor."""
-    kinds = getattr(getattr(engine, "Tensor", None), "__mro__", ())
-    return {engine.__name__, *(kind.__module__.partition(".")[0] for kind in kinds)} - sys.stdlib_module_names
-
-
 def pass_on(run: Run) -> None:
     home = Path(run.directory, "site")
-    home.mkdir()
+    home.mkdir(parents=True)
     facts = {"home": str(home), "prefix": sys.prefix, "path": sys.path, "run": tuple(run)}
     (home / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(**facts), encoding="utf-8")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(home), os.environ.get("PYTHONPATH")]))
@@ -90,7 +84,7 @@ def join(fields: tuple[str, str | None, str, int, bool], path: list[str]) -> Non
         record_changes(run)
     else:
         engine = engines.load(run.engine)
-        imports.stand_in_for_torch(run.engine, engine, None)
+        imports.stand_in_for_torch(engine, None)
         prevent_changes(run, engine)
     sys.path[:] = path
     ours = sys.modules.pop("sitecustomize")

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import signal
 import sys
 import time
 from pathlib import Path
+from typing import TextIO
 
 from reference.check.report import Report
 from reference.check.supervisor import TIMEOUT, check
-from reference.engines import CannotCompare
+from reference.core import verdict
+from reference.core.engines import CannotCompare
 
 LOG_EVERY = 5.0  # seconds between lines of progress, where there is no terminal to redraw
 
@@ -32,6 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=TIMEOUT,
         help="how long a run may compute no tensor before it counts as hung (default: %(default)g)",
     )
+    parser.add_argument(
+        "--budget", metavar="SECONDS", type=_seconds, help="stop after this long, and say how far it matches"
+    )
+    parser.add_argument("--accept", metavar="FILE", type=Path, help="names of findings to look past, one on each line")
+    verdict.add_options(parser)
     parser.add_argument("script", metavar="SCRIPT", help="a PyTorch script, unmodified")
     parser.add_argument("args", metavar="ARG", nargs=argparse.REMAINDER, help="passed on to the script")
     parser.epilog = "Exit status: 0 for a match, 1 for a divergence, 2 if the check could not be made."
@@ -52,9 +60,18 @@ def _check_with_progress(args: argparse.Namespace) -> Report:
             display.update(task, description=text)
             if not console.is_terminal and time.monotonic() - logged > LOG_EVERY:
                 logged = time.monotonic()
-                console.print(text)
+                _say(text, sys.stderr)
 
-        return check(args.script, args.args, args.engine, args.timeout, progress)
+        terms = {"budget": args.budget, "options": verdict.Options.of(args), "accept": args.accept}
+        return check(args.script, args.args, args.engine, args.timeout, progress, **terms)
+
+
+def _say(text: object, stream: TextIO) -> None:
+    """A reader that has left, as `head` does, changes neither the reports nor the exit status."""
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Python flushes once more at exit
 
 
 def _write(path: Path, text: str) -> None:
@@ -74,7 +91,7 @@ def run(args: argparse.Namespace) -> int:
         report = _check_with_progress(args)
     finally:
         signal.signal(signal.SIGTERM, previous)
-    print(report, file=sys.stderr if report.obstacle else sys.stdout)
+    _say(report, sys.stderr if report.obstacle else sys.stdout)
     if args.json:
         _write(args.json, json.dumps(report.as_json(), indent=2, ensure_ascii=False) + "\n")
     if args.html:

@@ -134,6 +134,10 @@ class View:
                     _real.unlink(draft)
         return copy
 
+    def route(self, path: str, writes: bool) -> str:
+        """The path to give a library that opens the file itself."""
+        return (self.own if writes else self.place)(self.resolve(path))
+
     def own_tree(self, path: str) -> str:
         copy = self.own(path)
         for name in self.names(path) if stat.S_ISDIR(_mode(copy)) else ():
@@ -354,6 +358,7 @@ def keep_private(directory: str) -> View:
     # Modules also hold these under names of their own, as bz2 does with `open`, or in tables, as NumPy does.
     spared = [vars(_real), vars(sys.modules["posix"]), vars(sys.modules["_io"])]  # Python imports through those two
     spared += map(vars, stand_ins.values())
+    gc.unfreeze()  # or the search would pass over what is frozen
     for table in gc.get_referrers(*(stand_in.real for stand_in in stand_ins.values())):
         if isinstance(table, dict) and not any(table is other for other in spared):
             table.update({key: stand_ins[id(value)] for key, value in table.items() if id(value) in stand_ins})

@@ -2,34 +2,60 @@
 
 from __future__ import annotations
 
+from array import array
+from bisect import bisect
 from collections.abc import Sequence
-from types import SimpleNamespace
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
-from reference.graph import Graph, read_graph
+from reference.core.graph import Graph, GraphNode
 
 
 class Outputs:
     """A made-up node above the tensors from which a backward pass starts, so that the graph has one root."""
 
     def __init__(self, tensors: Sequence[Any]) -> None:
-        self.next_functions = [(getattr(tensor, "grad_fn", None), 0) for tensor in tensors]
+        self.next_functions = [(node_of(tensor), 0) for tensor in tensors]
 
 
-def nodes_behind(tensors: Sequence[Any]) -> tuple[Graph, list[Any]]:
-    """The whole graph, and the engine's own node for each position in it."""
-    root = Outputs(tensors)
-    graph = read_graph(SimpleNamespace(grad_fn=root))
-    return graph, nodes_of(graph, root)
-
-
-def nodes_of(graph: Graph, root: Any) -> list[Any]:
-    nodes = [root]
-    for node, (_, edges) in zip(nodes, graph):
-        for (child, _), edge in zip(getattr(node, "next_functions", ()), edges):
-            if edge is not None and edge[0] == len(nodes):
+def walk(root: Any, limit: int | None = None) -> tuple[Graph, list[Any]]:
+    """What `read_graph` gives, and the engine's own node for each position. Plain tuples are quicker to send."""
+    nodes, positions = [] if root is None else [root], {id(root): 0}
+    graph: list[Any] = []
+    for node in islice(nodes, limit):
+        edges: list[Any] = []
+        for child, output in getattr(node, "next_functions", ()):
+            if child is None:
+                edges.append(None)
+                continue
+            position = positions.setdefault(id(child), len(nodes))
+            if position == len(nodes):
                 nodes.append(child)
-    return nodes[: len(graph)]
+            edges.append((position, output))
+        graph.append((type(node).__name__, tuple(edges)))
+    return tuple(graph), nodes[:limit]
+
+
+@lru_cache(64)
+def as_graph(walked: Graph) -> Graph:
+    return tuple(map(GraphNode._make, walked))
+
+
+def node_of(tensor: Any) -> Any:
+    try:
+        return getattr(tensor, "grad_fn", None)
+    except RuntimeError:  # as under vmap
+        return None
+
+
+def positions_in(nodes: Sequence[Any], tensors: dict[str, Any]) -> dict[str, int]:
+    """For those of PyTorch's tensors that are in its graph: the node at which their gradient arrives."""
+    places = {
+        id(node.variable if type(node).__name__ == "AccumulateGrad" else node): at for at, node in enumerate(nodes)
+    }
+    keys = {name: id(tensor.grad_fn or tensor) for name, tensor in tensors.items()}
+    return {name: places[key] for name, key in keys.items() if key in places}
 
 
 def children(graph: Graph, position: int) -> list[int]:
@@ -60,6 +86,30 @@ def pair_from(ours: Graph, theirs: Graph, start: tuple[int, int], pairs: dict[in
                     pairs[i] = j
                     taken.add(j)
                     queue.append((i, j))
+
+
+class Makers:
+    """The site at which each of PyTorch's nodes was made. PyTorch numbers its nodes in order, which is all it takes."""
+
+    KEPT = 1_000_000
+
+    def __init__(self, torch: Any) -> None:
+        self.next_number = torch._C._autograd._get_sequence_nr
+        self.ends, self.sites = array("q", [self.next_number()]), array("q", [-1])
+
+    def claim(self, site: int) -> bool:
+        """Whether any nodes are new. Those are the site's."""
+        if (end := self.next_number()) == self.ends[-1]:
+            return False
+        self.ends.append(end)
+        self.sites.append(site)
+        if len(self.ends) > self.KEPT:
+            del self.ends[: self.KEPT // 2], self.sites[: self.KEPT // 2]
+        return True
+
+    def of(self, node: Any) -> int | None:
+        index = bisect(self.ends, node._sequence_nr()) if hasattr(node, "_sequence_nr") else 0
+        return self.sites[index] if 0 < index < len(self.sites) else None
 
 
 def mismatches(ours: Graph, theirs: Graph) -> dict[int, int]:

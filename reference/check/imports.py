@@ -12,8 +12,10 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
 
+from reference.core.engines import stand_in
 
-def stand_in_for_torch(name: str, engine: ModuleType, files: Collection[str] | None) -> None:
+
+def stand_in_for_torch(engine: ModuleType, files: Collection[str] | None) -> None:
     """The script's imports go by attribute, so an engine may be a single file, or be built on the real PyTorch.
 
     `files` are the script's; None in a child process, which does not know them.
@@ -21,9 +23,7 @@ def stand_in_for_torch(name: str, engine: ModuleType, files: Collection[str] | N
     if files is None and "torch" in sys.modules:
         return
     if "torch" not in sys.modules:
-        import minigrad  # here, so that PyTorch's process never loads minigrad
-
-        minigrad.install(name)  # for the libraries that the script uses
+        stand_in(engine)  # for the libraries that the script uses
     ordinary = builtins.__import__
 
     def part(module: Any, attribute: str) -> Any:

@@ -1,6 +1,6 @@
 """Rewrites a script so that it reports what it computes, without changing what it computes or its line numbers.
 
-y = f(a @ b)      y = W.value(0, W.function(0, f)(W.value(1, W.matmul(1)(a, b))))
+y = f(a @ b)      y = W.value(0, W.function(0, f)(W.value(1, W.operator(1, "matmul")(a, b))))
 x.add_(1)         W.value(2, W.method(2, x, "add_")(1))
 w -= step         W.before(3, w); w -= step; W.after(3, w)
 m[i] = v          W.target(4, m)[i] = v
@@ -18,9 +18,11 @@ from types import CodeType
 from typing import Any
 
 OBSERVER = "__observer__"  # its name among the builtins
+OPERATORS: dict[type, str] = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"}
+OPERATORS |= {ast.MatMult: "matmul", ast.USub: "neg", ast.Subscript: "getitem"}
 
 
-@dataclass
+@dataclass(slots=True)
 class Site:
     """A place in the script."""
 
@@ -29,8 +31,11 @@ class Site:
     span: tuple[int, int, int, int] | None = None  # of the expression: first line and byte, last line and byte
     variable: str = ""  # what the statement assigns to
     called: str = ""  # the name of the function or method
+    operator: str = ""  # or that of the operator, as in Python's module
     writes: bool = False  # whether the call is spelled like one that works in place
     visits: int = 0
+    function: Any = None  # the last that was called here...
+    handler: Any = None  # ...and what the observer called in its place
 
     def expression(self) -> str:
         if self.span is None:
@@ -41,12 +46,13 @@ class Site:
         return " ".join(b"".join(lines)[start:].decode(errors="replace").split())
 
 
-def compile_watched(source: bytes, file: str, sites: list[Site]) -> CodeType:
-    """Compile a file's bytes, appending its sites to `sites`."""
+def compile_watched(source: bytes, file: str, sites: list[Site], operators: bool) -> CodeType:
+    """Compile a file's bytes, appending its sites to `sites`. With `operators`, those become calls, as @ does."""
     tree = ast.parse(source, file)
     # Reports quote the text that ran, whatever becomes of the file.
     linecache.cache[file] = (len(source), None, [f"{line}\n" for line in decode_source(source).split("\n")], file)
-    return compile(ast.fix_missing_locations(_Rewriter(file, sites).visit(tree)), file, "exec", dont_inherit=True)
+    tree = _Rewriter(file, sites, operators).visit(tree)
+    return compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
 
 
 def _hook(name: str, site: int, *args: ast.expr, at: ast.AST) -> ast.expr:
@@ -60,8 +66,8 @@ def _statement(name: str, site: int, *variables: str, at: ast.AST) -> ast.stmt:
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, file: str, sites: list[Site]) -> None:
-        self.file, self.sites = file, sites
+    def __init__(self, file: str, sites: list[Site], operators: bool) -> None:
+        self.file, self.sites, self.operators = file, sites, operators
         self.variable = ""
 
     def site(self, node: Any, **facts: Any) -> int:
@@ -75,23 +81,24 @@ class _Rewriter(ast.NodeTransformer):
         self.variable = ""
         return node
 
-    def watched(self, node: ast.expr) -> ast.expr:
-        site = self.site(node)
+    def watched(self, node: ast.expr, kind: ast.AST | None = None, *operands: ast.expr) -> ast.expr:
+        """`kind` is the operator, if the node is one, and `operands` are its."""
+        name = OPERATORS.get(type(kind), "")
+        site = self.site(node, operator=name)
+        if name == "matmul" or (name and self.operators):
+            call = ast.Call(_hook("operator", site, ast.Constant(name), at=node), list(map(self.visit, operands)), [])
+            return _hook("value", site, ast.copy_location(call, node), at=node)
         self.generic_visit(node)
         return _hook("value", site, node, at=node)
 
     # Expressions that can make a tensor.
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        if not isinstance(node.op, ast.MatMult):
-            return self.watched(node)
-        site = self.site(node)
-        call = ast.Call(_hook("matmul", site, at=node), [self.visit(node.left), self.visit(node.right)], [])
-        return _hook("value", site, ast.copy_location(call, node), at=node)
+        return self.watched(node, node.op, node.left, node.right)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         plain = isinstance(node.op, ast.Not) or isinstance(node.operand, ast.Constant)
-        return self.generic_visit(node) if plain else self.watched(node)
+        return self.generic_visit(node) if plain else self.watched(node, node.op, node.operand)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         plain = isinstance(node.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn)
@@ -115,7 +122,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         if isinstance(node.ctx, ast.Load):
-            return self.watched(node)
+            return self.watched(node, node, node.value, node.slice)
         return self.stored(node) if isinstance(node.ctx, ast.Store) else self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
@@ -178,6 +185,8 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_FunctionDef(self, node: Any) -> ast.stmt:
+        if node.name in ("__torch_function__", "__torch_dispatch__"):  # when these run is the engine's own affair
+            return node
         returns, node.returns = node.returns, None
         self.generic_visit(node)
         node.returns = returns

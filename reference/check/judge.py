@@ -2,74 +2,72 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from reference.check import rounding
 from reference.check.report import Mismatch, Report
-from reference.check.variables import Seen, see
-from reference.compare import show
+from reference.check.seen import Seen, as_snapshot, overwrite, see, values_in
+from reference.core.compare import differences, show
 
-
-def _describe(seen: Seen | None) -> str:
-    return "None" if seen is None else "a tensor" if seen.values is None else show(seen.values)
+Noise = Callable[[np.ndarray], float]
 
 
 class Judge:
-    def __init__(self, torch: Any, report: Report) -> None:
-        self.torch, self.report = torch, report
+    def __init__(self, torch: Any, report: Report, allows: Callable[[str], bool]) -> None:
+        """`allows` is told of each convention that is met, and says whether the engine may have it."""
+        self.torch, self.report, self.allows = torch, report, allows
+        self.adopt = partial(overwrite, torch)
 
-    def tensor(
-        self, tensor: Any, theirs: Seen | None, noise: Callable[[np.ndarray], float], before: Any = None
-    ) -> Mismatch | None:
+    def tensor(self, tensor: Any, theirs: Seen | None, noise: Noise, before: Any = None) -> Mismatch | None:
         ours = see(tensor)
-        if ours is None or theirs is None:
-            # A small engine starts each .grad as a plain zero.
-            untouched = theirs is not None and not theirs.dtype and not np.any(theirs.values)
-            return None if ours is theirs or untouched else Mismatch("values", _describe(ours), _describe(theirs))
-        if ours.values is not None and theirs.values is not None and ours.values.shape != theirs.values.shape:
-            return Mismatch("shape", str(ours.values.shape), str(theirs.values.shape))
-        if theirs.dtype and ours.dtype != theirs.dtype:
-            return Mismatch("dtype", ours.dtype, theirs.dtype)
-        if not theirs.dtype:  # it counts in Python floats, which a float32 tensor cannot take over
-            noise, before = rounding.plain_noise, None
-        if ours.values is None or theirs.values is None:
-            self.report.note("Some tensors could not be read into NumPy; their values were not compared.")
-        elif mismatch := self.values(tensor, ours.values, theirs.values, noise, before):
-            return mismatch
-        if theirs.requires_grad not in (None, ours.requires_grad):
-            return Mismatch("requires_grad", str(ours.requires_grad), str(theirs.requires_grad))
-        return None
-
-    def values(
-        self,
-        tensor: Any,
-        expected: np.ndarray,
-        actual: np.ndarray,
-        noise: Callable[[np.ndarray], float],
-        before: Any = None,
-    ) -> Mismatch | None:
-        """`noise` is asked only if the plain allowance is getting tight, since it may run the operation again."""
-        if expected.dtype == actual.dtype and expected.tobytes() == actual.tobytes():
+        if ours == theirs:
             self.report.drift.add(0.0)
             return None
-        shares = rounding.errors(expected, actual, 0.0, before)
-        if shares.max(initial=0) > 0.25:
+        expected, actual = values_in(ours), values_in(theirs)
+        late = None  # a wrong number says more
+        if ours is None or theirs is None or ours[2:] != theirs[2:]:
+            for found in differences(as_snapshot(ours), as_snapshot(theirs)):
+                if found.aspect != "values" and not self.allows(found.convention):
+                    aspect = "values" if found.aspect == "structure" else found.aspect
+                    late = Mismatch(aspect, found.expected, found.actual, convention=found.convention)
+                    if aspect != "requires_grad":
+                        return late
+        if ours is None or theirs is None:
+            return None
+        if expected is None:
+            if not tensor.is_meta:
+                self.report.note("Some tensors could not be read into NumPy; their values were not compared.")
+            return late
+        if actual is None:
+            return Mismatch("unreadable", show(expected), theirs[1])
+        if ours[3] == "bfloat16":  # which comes widened to float32
+            noise = rounding.bfloat16_noise
+        elif expected.dtype != actual.dtype:  # one side cannot take over the other's numbers
+            noise, before = partial(_with_floor, noise), None
+            if expected.dtype.kind == actual.dtype.kind == "f" and actual.itemsize < expected.itemsize:
+                expected = expected.astype(actual.dtype)
+        return self.values(tensor, expected, actual.reshape(expected.shape), noise, before) or late
+
+    def values(
+        self, tensor: Any, expected: np.ndarray, actual: np.ndarray, noise: Noise, before: Any = None
+    ) -> Mismatch | None:
+        """`noise` is asked only if the plain allowance is getting tight, since it may run the operation again."""
+        worst = rounding.worst_error(expected, actual, before)
+        if not worst <= 0.25:
             shares = rounding.errors(expected, actual, noise(expected), before)
-        worst = float(shares.max(initial=0))
-        if worst > 1:
-            return _mismatch(expected, actual, shares, before)
+            if (worst := float(shares.max(initial=0))) > 1:
+                return _mismatch(expected, actual, shares, before)
         self.report.drift.add(worst)
         self.adopt(tensor, actual)
         return None
 
-    def adopt(self, tensor: Any, values: np.ndarray) -> None:
-        """Autograd does not see a write through ``.data``. An expanded tensor refuses it, and stays as it is."""
-        with contextlib.suppress(RuntimeError):
-            tensor.data.copy_(self.torch.from_numpy(np.array(values, order="C")))
+
+def _with_floor(noise: Noise, expected: np.ndarray) -> float:
+    return noise(expected) + rounding.plain_noise(expected)
 
 
 def _mismatch(expected: np.ndarray, actual: np.ndarray, shares: np.ndarray, before: Any) -> Mismatch:

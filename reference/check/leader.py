@@ -9,49 +9,56 @@ from math import inf
 from types import ModuleType
 from typing import Any
 
+from reference.check import alone
 from reference.check.files import View
-from reference.check.graphs import nodes_behind
+from reference.check.graphs import Outputs, node_of, walk
 from reference.check.link import NO_SITE, Failure, Pulse, Sender
 from reference.check.observer import GRAPH_NODES, Call, Observer
-from reference.check.variables import Named, see, values_of
-from reference.graph import read_graph
-
-
-def _seen(named: Named) -> dict[str, Any]:
-    return {name: see(tensor) for name, tensor in named.items()}
+from reference.check.seen import see
+from reference.check.variables import Named
 
 
 class Leader(Observer):
-    def __init__(self, torch: ModuleType, pulse: Pulse, link: Sender, view: View) -> None:
-        super().__init__(torch, pulse)
+    def __init__(self, torch: ModuleType, pulse: Pulse, has_graphs: bool, link: Sender, view: View) -> None:
+        super().__init__(torch, pulse, has_graphs)
         self.link, self.view = link, view
 
     def tensors(self, kind: str, site: int, named: Named, call: Call | None = None, nodes: int = 0) -> None:
-        graphs = {name: read_graph(each, nodes) for name, each in named.items() if nodes and hasattr(each, "grad_fn")}
-        self.link.send(kind, site, (_seen(named), graphs))
+        graphs = None
+        if nodes and self.tape is None:
+            graphs = {name: walk(node_of(each), nodes)[0] for name, each in named.items() if each is not None}
+        seen = dict(zip(named, map(see, named.values())))
+        self.link.send(kind, site, (seen, graphs), kind == "variables" or (nodes > 0 and kind == "result"))
 
     def hint(self, key: Hashable, named: Named, call: Call | None = None, binding: bool = False) -> None:
-        self.link.hints[key] = _seen(named)
-
-    def remember(self, named: Named) -> None:
-        return None
+        self.link.hints[key] = dict(zip(named, map(see, named.values())))
 
     @contextlib.contextmanager
     def backward_pass(self, site: int, outputs: list[Any]) -> Iterator[Callable[[Named, Named], None]]:
-        graph, nodes = nodes_behind(outputs)
-        number = self.counters[Pulse.PASSES]
+        graph, nodes = walk(Outputs(outputs)) if self.tape is None else (None, [])
+        number, link = self.counters[Pulse.PASSES], self.link
 
         def record(position: int, passed_on: Any, received: Any) -> None:
-            self.link.hints[number, position] = [
-                [None if grad is None else values_of(grad) for grad in grads] for grads in (received, passed_on)
-            ]
+            link.hints[number, position] = list(map(see, received)), list(map(see, passed_on))
 
-        self.link.send("backward", site, graph if all(hasattr(output, "grad_fn") for output in outputs) else None)
-        with contextlib.ExitStack() as hooks:
-            for position, node in enumerate(nodes):
-                if hasattr(node, "register_hook"):
-                    hooks.callback(node.register_hook(partial(record, position)).remove)
-            yield lambda gradients, owners: self.tensors("gradients", site, gradients, None, GRAPH_NODES)
+        link.send("backward", site, graph, number <= 4)
+        hookable = [pair for pair in enumerate(nodes) if hasattr(pair[1], "register_hook")]
+        handles = [node.register_hook(partial(record, position)) for position, node in hookable]
+        try:
+            yield partial(self.conclude, site)
+        finally:
+            for handle in handles:
+                handle.remove()
+
+    def conclude(self, site: int, gradients: Named, owners: Named) -> None:
+        self.tensors("gradients", site, gradients, None, GRAPH_NODES)
+        answer = None
+        while self.tape is not None:  # PyTorch may have questions about single ops
+            self.link.send("probed", NO_SITE, answer)
+            if (probe := self.link.answer()) is None:
+                break
+            self.counters[Pulse.BEATS] += 1
+            answer = self.unobserved(alone.attempt, self.tape, probe, self.torch)
 
     def search(self, site: int, optimizer: Any, closure: Callable[[], Any], parameters: Named) -> Any:
         def evaluate() -> Any:
@@ -85,7 +92,7 @@ class Leader(Observer):
         return result
 
     def route(self, path: str, writes: bool) -> str:
-        return (self.view.own if writes else self.view.place)(self.view.resolve(path))
+        return self.view.route(path, writes)
 
     def printed(self, text: str) -> None:
         self.counters[Pulse.BEATS] += 1

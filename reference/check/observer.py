@@ -1,28 +1,31 @@
 """What the rewritten script calls. It decides what to compare and when, in the same way in both processes.
 
-The abstract methods at the end are where the processes differ: the `Leader` sends, and the `Follower` compares.
+The methods at the end are where the processes differ: the `Leader` sends, and the `Follower` compares.
 """
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import os
 import subprocess
 import sys
-import threading
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from functools import partial
-from types import ModuleType
-from typing import Any, NamedTuple
+from threading import get_ident
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any
 
 import numpy as np
 
 from reference.check import native, programs, repeatable
+from reference.check.alone import OPS, Tape
 from reference.check.instrument import Site
 from reference.check.link import NO_SITE, Failure, Pulse
 from reference.check.variables import (
+    KINDS,
     Named,
     gradients_of,
     kind_of,
@@ -46,7 +49,8 @@ MAKING_DIRECTORIES = {"mkdir", "makedirs"}
 LISTING_DIRECTORIES = {"listdir", "scandir", "walk", "glob", "iglob", "rglob", "iterdir"}
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     """The operation behind a result, from which the follower works out how much rounding to expect."""
 
     site: int
@@ -57,12 +61,23 @@ class Call(NamedTuple):
     owners: Named | None = None  # where the results are gradients: whose
 
 
-class Observer(ABC):
-    def __init__(self, torch: ModuleType, pulse: Pulse) -> None:
+def packages_of(engine: ModuleType) -> set[str]:
+    """The engine's own code: its module, and the packages that define its tensor."""
+    kinds = [kind for name in ("Tensor", "Value") for kind in getattr(getattr(engine, name, None), "__mro__", ())]
+    return {engine.__name__, *(kind.__module__.partition(".")[0] for kind in kinds)} - sys.stdlib_module_names
+
+
+class Observer:
+    def __init__(self, torch: ModuleType, pulse: Pulse, has_graphs: bool = True) -> None:
         self.torch, self.counters = torch, pulse.counters
+        self.packages = packages_of(torch)
+        self.tape: Tape | None = None if has_graphs else {}
+        self.own_function = None  # the last that the script took from the engine's module
+        self.strict = has_graphs
+        self.unseen: Callable[[], Any] = contextlib.nullcontext  # within it, the script cannot tell that we look
         self.sites: list[Site] = []
         self.files: set[str] = set()
-        self.thread: int | None = threading.get_ident()  # the one that is observed; None while none is
+        self.thread: int | None = get_ident()  # the one that is observed; None while none is
         self.call: Call | None = None
         self.calling = NO_SITE  # where the script called the layer that is running
         self.old_values: dict[int, Any] = {}
@@ -72,38 +87,60 @@ class Observer(ABC):
         os.register_at_fork(after_in_child=lambda: vars(self).update(thread=None, forked=True))
 
     def active(self) -> bool:
-        return self.thread == threading.get_ident()
+        return self.thread == get_ident()
 
-    def due(self, site: int) -> bool:
-        """Whether this visit gets the costly checks: the first four do, then ever fewer, but one in 256 at least."""
-        visits = self.sites[site].visits
-        return visits <= 4 or visits & (visits - 1) == 0 or visits % 256 == 0
+    def hide_from_overrides(self) -> None:
+        """The script has a ``__torch_function__``, which would otherwise be called for each look at a tensor."""
+        switch = getattr(getattr(self.torch, "_C", None), "DisableTorchFunction", None)
+        if switch is not None and self.unseen is not switch:
+            self.unseen = switch
+            for name in "value before after tensors hint remember variables is_small".split():
+                setattr(self, name, partial(self._unseen, getattr(self, name)))
+
+    def _unseen(self, function: Callable[..., Any], /, *args: Any) -> Any:
+        with self.unseen():
+            return function(*args)
+
+    def is_small(self, value: Any) -> bool:
+        return kind_of(value) == "tensor" and size_of(value) <= SMALL
 
     # Expressions.
 
     def value(self, site: int, value: Any) -> Any:
-        kind = kind_of(value)
+        kind = KINDS.get(type(value))
+        if kind == "" or not (kind := kind or kind_of(value)):
+            return value
         if kind == "tensor":
             self.counters[Pulse.BEATS] += 1
-        if not kind or not self.active():
+        if self.thread != get_ident():
             return value
         call, self.call = self.call, None
+        if call is not None and call.site != site:
+            call = None
         place = self.sites[site]
-        if kind == "module" and place.called not in ("", "train", "eval"):
+        if kind == "tensor":
+            if place.called != "backward":  # some engines return the tensor itself
+                self.result(site, {"": value}, call, place.writes)
+        elif kind == "module" and place.called not in ("", "train", "eval"):
             self.tensors("state", site, state_of(value))
-        elif (kind == "tensor" or place.called or place.variable) and (named := tensors_in(value)):
-            self.result(site, named, call if call and call.site == site else None, place.writes)
+        elif (place.called or place.variable) and (named := tensors_in(value)):
+            self.result(site, named, call, place.writes)
         return value
 
     def result(self, site: int, named: Named, call: Call | None, wrote: bool) -> None:
-        self.sites[site].visits += 1
-        due = self.due(site)
+        place = self.sites[site]
+        visits = place.visits = place.visits + 1
+        # The first four visits get the costly checks, then ever fewer, but one in 256 at least.
+        due = visits <= 4 or not visits & (visits - 1) or not visits % 256
         self.tensors("result", site, named, call, GRAPH_NODES if due else 0)
         self.layers[0][1].clear()
-        if wrote and due:  # a write shows in every view of the tensor, and in no copy
-            self.variables(site, LARGE)
-        if self.sites[site].called.startswith("clip_grad"):
-            self.tensors("state", site, gradients_of(live_tensors(self.files)))
+        if self.tape is not None and call and call.function and len(self.tape) < OPS:
+            self.tape[site, visits] = call
+        if wrote:
+            if due:  # a write shows in every view of the tensor, and in no copy
+                self.variables(site, LARGE)
+            if place.called.startswith("clip_grad"):
+                self.tensors("state", site, gradients_of(live_tensors(self.files)))
 
     def variables(self, site: int, largest: float) -> None:
         named = {name: tensor for name, tensor in live_tensors(self.files).items() if size_of(tensor) <= largest}
@@ -125,12 +162,14 @@ class Observer(ABC):
 
     # Calls. Most are handed back untouched, since a function such as super() looks at the frame that calls it.
 
-    def matmul(self, site: int) -> Callable[..., Any]:
-        return partial(self._operation, site, None, operator.matmul)
+    def operator(self, site: int, name: str) -> Callable[..., Any]:
+        return partial(self._operation, site, None, getattr(operator, name))
 
     def method(self, site: int, owner: Any, name: str) -> Any:
         function, kind = getattr(owner, name), kind_of(owner)
-        if not self.active():
+        if self.tape is not None and isinstance(owner, ModuleType) and owner.__name__ in self.packages:
+            self.own_function = function
+        if not kind or self.thread != get_ident():
             return self.function(site, function)
         if kind == "tensor" and name == "backward":
             return partial(self._backward, site, lambda _, *args, **kwargs: function(*args, **kwargs), owner)
@@ -144,9 +183,18 @@ class Observer(ABC):
 
     def function(self, site: int, function: Any) -> Any:
         place = self.sites[site]
-        if not self.active():
+        if self.thread != get_ident():
             adapter = repeatable.ADAPTERS.get(place.called) if self.forked else None  # as in a loader's worker
             return partial(adapter, function) if adapter else function
+        if function is place.function:
+            return place.handler
+        handler = self.handler(site, function)
+        if _lasts(function) and place.called not in LISTING_DIRECTORIES:
+            place.function, place.handler = function, handler
+        return handler
+
+    def handler(self, site: int, function: Any) -> Any:
+        place = self.sites[site]
         if function is subprocess.Popen:
             return partial(programs.run_once, self.once, function)
         if place.called in native.OPENERS:
@@ -169,9 +217,14 @@ class Observer(ABC):
             return partial(self._backward, site, function)
         if place.called in OPAQUE:
             return partial(self.unobserved, function)
-        if place.writes or str(getattr(function, "__module__", "")).startswith("torch"):
+        if place.writes or function is self.own_function or self._is_op(function):
             return partial(self._operation, site, None, function)
         return function
+
+    def _is_op(self, function: Any) -> bool:
+        """Only PyTorch's side needs the operands, unless there is a tape."""
+        package = str(getattr(function, "__module__", "")).partition(".")[0]
+        return package == "torch" or (self.tape is not None and package in self.packages)
 
     def _signal(self, process: int, number: int) -> None:
         """The script's ``os.getpid()`` is the engine's in both runs."""
@@ -199,10 +252,11 @@ class Observer(ABC):
     def _operation(self, site: int, owner: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         operands = args if owner is None else (owner, *args)
         place = self.sites[site]
-        written = kwargs.get("out", operands[0] if operands else None) if place.writes else None
-        before = self.remember({"": written}) if kind_of(written) == "tensor" else None
+        before = None
+        if place.writes and kind_of(written := kwargs.get("out", operands[0] if operands else None)) == "tensor":
+            before = self.remember({"": written})
         result = function(*args, **kwargs)
-        if self.active():
+        if self.thread == get_ident():
             unbound = function if owner is None else getattr(type(owner), place.called, None)
             self.call = Call(site, None if place.writes else unbound, operands, kwargs, before)
         return result
@@ -217,20 +271,26 @@ class Observer(ABC):
     def _backward(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         outputs = args[0] if args else kwargs.get("outputs", kwargs.get("tensors"))
         self.counters[Pulse.PASSES] += 1
-        with self.backward_pass(site, list(tensors_in(outputs).values())) as conclude:
+        with contextlib.ExitStack() as hooks:
+            with self.unseen():
+                conclude = hooks.enter_context(self.backward_pass(site, list(tensors_in(outputs).values())))
             result = function(*args, **kwargs)
-        if result is None:
-            tensors = live_tensors(self.files)
-            conclude(gradients_of(tensors), {f"{name}.grad": tensor for name, tensor in tensors.items()})
-        else:
-            inputs = tensors_in(args[1] if len(args) > 1 else kwargs.get("inputs"))
-            conclude(tensors_in(result), {"[0]": inputs[""]} if "" in inputs else inputs)
+        with self.unseen():
+            if self.sites[site].called == "backward":
+                tensors = live_tensors(self.files)
+                conclude(gradients_of(tensors), {f"{name}.grad": tensor for name, tensor in tensors.items()})
+            else:
+                inputs = tensors_in(args[1] if len(args) > 1 else kwargs.get("inputs"))
+                conclude(tensors_in(result), {"[0]": inputs[""]} if "" in inputs else inputs)
+        if self.tape:
+            self.tape.clear()
         return result
 
     def _change_state(self, site: int, owner: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
         named = state_of(owner) if kind_of(owner) == "module" else parameters_of(owner)
-        changed = gradients_of(named) if self.sites[site].called == "zero_grad" else named
+        with self.unseen():
+            changed = gradients_of(named) if self.sites[site].called == "zero_grad" else named
         self.tensors("state", site, changed, Call(site, None, (), {}, owners=named))
         return result
 
@@ -282,53 +342,44 @@ class Observer(ABC):
 
     def caught(self, site: int) -> None:
         if self.active() and (error := sys.exception()) is not None:
-            self.handling(site, Failure.of(error, self.files))
+            self.handling(site, Failure.of(error, self.files, self.strict))
 
     # The two roles.
 
-    @abstractmethod
     def tensors(self, kind: str, site: int, named: Named, call: Call | None = None, nodes: int = 0) -> None:
         """Tensors that must agree, and the first `nodes` nodes of their graphs."""
 
-    @abstractmethod
     def hint(self, key: Hashable, named: Named, call: Call | None = None, binding: bool = False) -> None:
         """Tensors from inside the library, which the other side may not have. If it has, `binding` ones must agree."""
 
-    @abstractmethod
     def remember(self, named: Named) -> dict[str, np.ndarray] | None:
         """The values of tensors that are about to be written to."""
+        return None
 
-    @abstractmethod
     def backward_pass(self, site: int, outputs: list[Any]) -> Any:
         """A context for one pass. It gives a function to call afterwards with the gradients, and whose they are."""
 
-    @abstractmethod
     def search(self, site: int, optimizer: Any, closure: Callable[[], Any], parameters: Named) -> Any:
         """One step of L-BFGS, which calls `closure` as often as its line search needs."""
 
-    @abstractmethod
     def shared(self, read: Callable[[], Any]) -> Any:
         """Something from outside, such as the time, which the engine reads for both."""
+        raise NotImplementedError
 
-    @abstractmethod
     def wait(self) -> None:
         """Hold the engine until PyTorch has come this far."""
 
-    @abstractmethod
     def once(self, act: Callable[[], Any]) -> Any:
         """Something done to the outside, such as running a program, which PyTorch's run does for both."""
 
-    @abstractmethod
     def route(self, path: str, writes: bool) -> str:
         """The path to give a library that opens the file itself."""
+        raise NotImplementedError
 
-    @abstractmethod
     def printed(self, text: str) -> None: ...
 
-    @abstractmethod
     def handling(self, site: int, failure: Failure) -> None: ...
 
-    @abstractmethod
     def finish(self, failure: Failure | None) -> None: ...
 
 
@@ -343,8 +394,8 @@ class Unobserved:
     def method(self, site: int, owner: Any, name: str) -> Any:
         return getattr(owner, name)
 
-    def matmul(self, site: int) -> Callable[..., Any]:
-        return operator.matmul
+    def operator(self, site: int, name: str) -> Callable[..., Any]:
+        return getattr(operator, name)
 
 
 class _Target:
@@ -367,17 +418,20 @@ class _Target:
     def __getitem__(self, key: Any) -> Any:
         observer, site, owner = object.__getattribute__(self, "parts")
         value = owner[key]
-        observer.before(site, owner if _is_small_tensor(owner) else value)
+        observer.before(site, owner if observer.is_small(owner) else value)
         return value
 
     def __setitem__(self, key: Any, value: Any) -> None:
         observer, site, owner = object.__getattribute__(self, "parts")
         owner[key] = value
         if kind_of(owner) == "tensor":
-            observer.after(site, owner if _is_small_tensor(owner) else owner[key])
+            observer.after(site, owner if observer.is_small(owner) else owner[key])
         elif site in observer.old_values:
             observer.after(site, value)
 
 
-def _is_small_tensor(value: Any) -> bool:
-    return kind_of(value) == "tensor" and size_of(value) <= SMALL
+def _lasts(function: Any) -> bool:
+    """Whether holding on to it keeps nothing of the script's alive."""
+    if type(function) is BuiltinFunctionType:
+        return isinstance(function.__self__, ModuleType | type | None)
+    return isinstance(function, type) or (type(function) is FunctionType and "<" not in function.__qualname__)

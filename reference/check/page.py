@@ -12,13 +12,13 @@ from matplotlib.figure import Figure
 from reference import drawing
 from reference.check.graphs import Outputs, children, parents
 from reference.check.report import Graphs, Report
-from reference.graph import Graph
+from reference.core.graph import Graph
 
 NODES = 40  # drawn of one graph, around the first marked node
 FLOOR = 1e-5  # where the plot puts a tensor that was equal to the bit
 
 
-def _graph_picture(graph: Graph, marked: tuple[int, ...]) -> tuple[str, int]:
+def _graph_picture(graph: Graph, marked: tuple[int, ...], leaves: dict[int, str]) -> tuple[str, int]:
     """The SVG, and how many nodes it leaves out."""
     real = [position for position, node in enumerate(graph) if node.name != Outputs.__name__]
     above, shown = parents(graph), [at for at in (*marked, *real[:1]) if graph[at].name != Outputs.__name__][:1]
@@ -29,8 +29,9 @@ def _graph_picture(graph: Graph, marked: tuple[int, ...]) -> tuple[str, int]:
     picture = pygraphviz.AGraph(directed=True, strict=False, ranksep=0.3, bgcolor="transparent")
     picture.node_attr.update(shape="box", style="filled,rounded", fontname="Helvetica", fontsize=11, height=0.3)
     for position in sorted(shown):
-        label = graph[position].name.replace("\\", "\\\\").replace("&", "&amp;")
-        colour = "#ff9d8f" if position in marked else "#eef1f5"
+        lines = filter(None, [leaves.get(position), graph[position].name])
+        label = " \\n ".join(line.replace("\\", "\\\\").replace("&", "&amp;") for line in lines)
+        colour = "#ff9d8f" if position in marked else "#cfe5fa" if position in leaves else "#eef1f5"
         picture.add_node(position, label=f" {label} ", fillcolor=colour)  # the spaces keep <this> from being markup
     picture.add_edges_from((child, at) for at in sorted(shown) for child in children(graph, at) if child in shown)
     return drawing.inline_svg(picture.string()) if shown else "", len(real) - len(shown)
@@ -62,8 +63,9 @@ def render(report: Report) -> str:
     graphs = next((each.graphs for each in divergences if each.graphs), None)
     last_pass = graphs is None
     if graphs is None and report.graphs is not None:
-        graphs = Graphs.of(report.graphs.ours, report.graphs.theirs)
+        graphs = Graphs.of(*report.graphs[:3])
     marks = {each.made_at[:2]: "maker" for each in divergences if each.made_at}
+    marks |= {report.until[:2]: "maker"} if report.until else {}
     marks |= {each.place[:2]: "divergent" for each in divergences}
     environment = jinja2.Environment(loader=jinja2.PackageLoader("reference.check", "."), autoescape=True)
     return environment.get_template("page.html").render(
@@ -74,7 +76,7 @@ def render(report: Report) -> str:
         last_pass=last_pass,
         graphs=graphs
         and [
-            ("PyTorch", *_graph_picture(graphs.ours, graphs.marked)),
-            (report.engine, *_graph_picture(graphs.theirs, graphs.their_marked)),
+            ("PyTorch", *_graph_picture(graphs.ours, graphs.marked, graphs.leaves)),
+            (report.engine, *_graph_picture(graphs.theirs, graphs.their_marked, graphs.their_leaves)),
         ],
     )

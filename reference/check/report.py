@@ -8,10 +8,14 @@ import os
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from reference.check.graphs import mismatches
+from reference.check.graphs import mismatches, pair_up
 from reference.check.instrument import Site
-from reference.engines import KnownDifference
-from reference.graph import Graph
+from reference.core.graph import Graph
+from reference.core.known import KnownDifference
+from reference.core.verdict import CONVENTIONS
+
+_TITLES = {"crash": "the engine crashes", "hang": "the engine hangs", "error": "only one engine raises this"}
+_TITLES |= {"gap": "the engine lacks something", "unreadable": "the engine's tensor cannot be read"}
 
 
 class Mismatch(NamedTuple):
@@ -22,6 +26,7 @@ class Mismatch(NamedTuple):
     error: float | None = None  # of the worst element
     relative_error: float | None = None
     share: float | None = None  # the error as a multiple of what rounding explains
+    convention: str = ""  # if it is another right answer, which this engine may not give
 
 
 class Graphs(NamedTuple):
@@ -29,14 +34,22 @@ class Graphs(NamedTuple):
 
     ours: Graph
     theirs: Graph
+    leaves: dict[int, str]  # the script's names for those in PyTorch's graph
     marked: tuple[int, ...] = ()
     their_marked: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, ours: Graph, theirs: Graph, fault: tuple[int, int | None] | None = None) -> Graphs:
+    def of(
+        cls, ours: Graph, theirs: Graph, leaves: dict[int, str], fault: tuple[int, int | None] | None = None
+    ) -> Graphs:
         marks: dict[int, int | None] = dict([fault] if fault else [])
         marks |= mismatches(ours, theirs)
-        return cls(ours, theirs, tuple(marks), tuple(other for other in marks.values() if other is not None))
+        return cls(ours, theirs, leaves, tuple(marks), tuple(other for other in marks.values() if other is not None))
+
+    @property
+    def their_leaves(self) -> dict[int, str]:
+        pairs = pair_up(self.ours, self.theirs)
+        return {pairs[at]: name for at, name in self.leaves.items() if at in pairs and not self.theirs[pairs[at]].edges}
 
 
 class Place(NamedTuple):
@@ -63,6 +76,8 @@ class Divergence:
     explanation: str = ""  # what that node did
     made_at: Place | None = None  # where that node was made
     graphs: Graphs | None = None
+    during: Place | None = None  # the call of `backward` from which this line was reached
+    accept_as: str = ""  # the name under which it can be accepted
 
     @classmethod
     def at(cls, site: Site, mismatch: Mismatch, name: str = "", maker: Site | None = None, **facts: Any) -> Divergence:
@@ -77,9 +92,7 @@ class Divergence:
     @property
     def title(self) -> str:
         aspect = self.mismatch.aspect
-        return {"crash": "the engine crashes", "hang": "the engine hangs", "error": "only one engine raises this"}.get(
-            aspect, f"difference in {aspect}"
-        )
+        return _TITLES.get(aspect, f"difference in {aspect}")
 
     def facts(self, engine: str) -> list[tuple[str, str]]:
         rows = [
@@ -90,6 +103,9 @@ class Divergence:
             ("error", self.mismatch.detail),
             ("node at fault", self.node and f"{self.node} {self.explanation}"),
             ("made at", f"{self.made_at}: {self.made_at.source}" if self.made_at else ""),
+            ("arose during", f"the backward pass of {self.during}: {self.during.source}" if self.during else ""),
+            ("convention", self.mismatch.convention and f"--allow {self.mismatch.convention} lets this pass"),
+            ("to go past it", self.accept_as and f"put this line in a file for --accept: {self.accept_as}"),
         ]
         return [(label, text) for label, text in rows if text]
 
@@ -108,7 +124,8 @@ class Divergence:
             "detail": found.detail,
             "node": self.node or None,
             "node_explanation": self.explanation or None,
-            "node_made_at": self.made_at and {"location": str(self.made_at), **self.made_at._asdict()},
+            "node_made_at": _json_place(self.made_at),
+            "during_backward": _json_place(self.during),
         }
 
 
@@ -141,6 +158,10 @@ class Report:
     # The first, and if that is in a graph, the first wrong number after it.
     divergences: list[Divergence] = field(default_factory=list)
     known: dict[str, Place] = field(default_factory=dict)
+    conventions: dict[str, Place] = field(default_factory=dict)  # where each was first met
+    accepted: dict[str, Place] = field(default_factory=dict)
+    until: Place | None = None  # where the budget ran out
+    other_words: tuple[Place | None, str, str] | None = None  # what plain runs on PyTorch and on the engine print
     notes: list[str] = field(default_factory=list)
     drift: Drift = field(default_factory=Drift)
     lines: int = 0
@@ -186,6 +207,10 @@ class Report:
             return f"Could not check {name}: {self.obstacle}"
         if self.divergences:
             return f"Divergence: {self.engine} parts from PyTorch at {self.divergences[0].place}"
+        if self.until:
+            return f"Match so far: the budget is spent, and {name} matches up to here: {self.until}"
+        if self.other_words:
+            return f"Match: each step of {name} is PyTorch's, but on {self.engine} drift changes the printed words"
         return f"Match: {name} does the same on {self.engine} as on PyTorch"
 
     @property
@@ -195,6 +220,19 @@ class Report:
         if drift.rounded:
             text += f" Rounding drift in {drift.rounded:,}, at most {max(drift.peaks) * 100:.2g}% of the tolerance."
         return text
+
+    @property
+    def remarks(self) -> list[str]:
+        lines = [f"Known difference at {place}. {text}" for text, place in self.known.items()]
+        lines += [f"Convention ({name}), first at {at}: {CONVENTIONS[name]}." for name, at in self.conventions.items()]
+        lines += [f"Accepted: {name}, first at {place}." for name, place in self.accepted.items()]
+        if self.other_words:
+            place, ours, theirs = self.other_words
+            lines += [
+                f"Drift: rounding builds up until, at {place or 'the end'}, a plain run on PyTorch prints {ours!r} "
+                f"and one on {self.engine} prints {theirs!r}."
+            ]
+        return lines + [f"Note: {note}" for note in self.notes]
 
     def __str__(self) -> str:
         lines = [self.headline]
@@ -206,8 +244,7 @@ class Report:
             lines += ["", f"{place}: {divergence.title}", f"    {place.source}"]
             lines += [f"  {label + ':':{width}} {text}" for label, text in rows]
         lines += [""] * bool(self.divergences)
-        lines += [f"Known difference at {place}. {text}" for text, place in self.known.items()]
-        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes), self.summary])
+        return "\n".join([*lines, *self.remarks, self.summary])
 
     def as_json(self) -> dict[str, Any]:
         found = [] if self.obstacle else [divergence.as_json() for divergence in self.divergences]
@@ -220,10 +257,19 @@ class Report:
             "divergence": found[0] if found else None,
             "related": found[1:],
             "known": [{"location": str(place), "difference": text} for text, place in self.known.items()],
+            "conventions": {name: str(place) for name, place in self.conventions.items()},
+            "accepted": {name: str(place) for name, place in self.accepted.items()},
+            "matches_up_to": _json_place(self.until),
+            "other_words": self.other_words
+            and dict(zip(("at", "pytorch", "engine"), (_json_place(self.other_words[0]), *self.other_words[1:]))),
             "notes": self.notes,
             "compared": {"tensors": self.drift.count, "backward_passes": self.passes, "printed_lines": self.lines},
             "drift": {"tensors_per_point": self.drift.stretch, "share_of_tolerance": self.drift.peaks},
         }
+
+
+def _json_place(place: Place | None) -> dict[str, Any] | None:
+    return place and {"location": str(place), **place._asdict()}
 
 
 def _json_number(value: float | None) -> float | None:

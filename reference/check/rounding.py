@@ -10,15 +10,23 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Callable, Sequence
-from math import sqrt
+from math import inf, isfinite, sqrt
+from operator import sub
 from typing import Any
 
 import numpy as np
 
 from reference.check.observer import Call
-from reference.check.variables import kind_of, tensors_in, values_of
-from reference.compare import EXACT, ROUNDING, TOLERANCES, Tolerance, excess
+from reference.check.seen import values_of
+from reference.check.variables import kind_of, tensors_in
+from reference.core import compare
+from reference.core.compare import EXACT, ROUNDING, TOLERANCES, Tolerance, excess
 
+FEW = 64  # elements
+_ALLOWANCES = {
+    kind.char: (TOLERANCES[kind.name].relative, ROUNDING.result * float(np.finfo(kind).eps))
+    for kind in map(np.dtype, "efd")
+}
 _NUDGE = 1e-3  # large enough that a jump, as in round(), is scaled down to nothing with it
 # Operations and nodes that only multiply and add up. However small the result, no larger value was rounded on the way.
 _PROPORTIONAL = re.compile(
@@ -26,13 +34,8 @@ _PROPORTIONAL = re.compile(
 )
 
 
-def _finite(values: np.ndarray) -> np.ndarray:
-    sizes = np.abs(values)
-    return sizes if np.isfinite(sizes.max(initial=0)) else np.where(np.isfinite(sizes), sizes, 0)
-
-
 def largest(values: np.ndarray | None) -> float:
-    return 0.0 if values is None or values.dtype.kind != "f" else float(_finite(values).max(initial=0))
+    return 0.0 if values is None or values.dtype.kind != "f" else compare.largest(values)
 
 
 def last_place(values: np.ndarray) -> float:
@@ -43,11 +46,13 @@ def errors(expected: np.ndarray, actual: np.ndarray, noise: float = 0.0, before:
     """Each element's error as a share of what rounding explains. `before` holds what a write has replaced."""
     if expected.dtype.kind != "f" or not expected.size:
         return excess(expected, actual, EXACT)
-    relative = TOLERANCES[expected.dtype.name].relative
-    slack = ROUNDING.result * last_place(expected)
+    relative, slack = _ALLOWANCES[expected.dtype.char]
     with np.errstate(all="ignore"):
-        sizes = _finite(expected)
-        top, typical = float(sizes.max()), float(sizes.sum(dtype=np.float64)) / sizes.size
+        sizes = np.abs(expected)
+        if not isfinite(top := float(sizes.max())):
+            sizes = np.where(np.isfinite(sizes), sizes, 0)
+            top = float(sizes.max())
+        typical = float(sizes.sum(dtype=np.float64)) / sizes.size
         noise += float(np.finfo(expected.dtype).tiny)
         if before is not None and before.shape == expected.shape and (change := largest(expected - before)) < top:
             # A small update to a large value is judged by the size of the update.
@@ -55,9 +60,29 @@ def errors(expected: np.ndarray, actual: np.ndarray, noise: float = 0.0, before:
         else:
             allowed = noise + relative * (sizes + typical) + slack * top
         shares = np.abs(actual - expected) / allowed
-        if np.isfinite(shares.max()):
+        if isfinite(shares.max()):
             return shares
     return np.where(np.isfinite(expected) & np.isfinite(actual), shares, excess(expected, actual, Tolerance(0.0, 1.0)))
+
+
+def worst_error(expected: np.ndarray, actual: np.ndarray, before: Any = None) -> float:
+    """The largest of the `errors`, or a little more. A few numbers are judged sooner in Python than in NumPy."""
+    if expected.size > FEW or expected.dtype.char not in "fd" or not expected.size:
+        return float(errors(expected, actual, 0.0, before).max(initial=0))
+    wanted, got = expected.ravel().tolist(), actual.ravel().tolist()
+    relative, slack = _ALLOWANCES[expected.dtype.char]
+    typical, floor = sum(map(abs, wanted)) / len(wanted), 1e-300
+    if before is not None and before.shape == expected.shape:
+        change = max(map(abs, map(sub, wanted, before.ravel().tolist())))
+        if change < max(map(abs, wanted)):
+            floor, relative = floor + ROUNDING.update * relative * change, slack
+    if not isfinite(typical + floor + sum(got)):
+        return inf
+    return max([abs(other - one) / (floor + relative * (abs(one) + typical)) for one, other in zip(wanted, got)])
+
+
+def bfloat16_noise(expected: np.ndarray) -> float:
+    return TOLERANCES["bfloat16"].relative * largest(expected)
 
 
 def plain_noise(expected: np.ndarray) -> float:

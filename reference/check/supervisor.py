@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import pickle
 import platform
@@ -12,18 +11,18 @@ import select
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from reference.check.instrument import Site
 from reference.check.journal import Journal
 from reference.check.link import Pulse
 from reference.check.report import Place, Report
-from reference.engines import CannotCompare
+from reference.core.engines import CannotCompare
+from reference.core.verdict import Options
+from reference.core.worker import Process
 
 TIMEOUT = 30.0
 STARTUP = 60.0  # seconds for importing an engine, at least
@@ -32,13 +31,7 @@ GRACE = 5.0  # seconds for a run to close its files after Ctrl-C
 Progress = Callable[[int, int], object]
 
 
-def start_worker(job: Sequence[Any], environment: dict[str, str], log: int) -> subprocess.Popen[bytes]:
-    """`job` has the fields of `worker.Job`, whose last two are descriptors."""
-    command = [sys.executable, "-c", "from reference.check.worker import main; main()", json.dumps(job)]
-    return subprocess.Popen(command, stdout=log, stderr=log, env=environment, pass_fds=job[-2:], start_new_session=True)
-
-
-class _Worker:
+class _Worker(Process):
     def __init__(self, directory: Path, job: Sequence[object], pipe: int) -> None:
         (directory / "tmp").mkdir(parents=True)
         self.directory, self.counters = directory, Pulse(directory / "pulse").counters
@@ -48,8 +41,12 @@ class _Worker:
         environment |= {"TMPDIR": str(directory / "tmp"), "MPLBACKEND": "agg"}
         self.lifeline, their_end = socket.socketpair()
         with their_end, (directory / "log").open("wb") as log:
-            job = [*job, str(directory), sys.path, pipe, their_end.fileno()]
-            self.process = start_worker(job, environment, log.fileno())
+            descriptors = pipe, their_end.fileno()
+            streams = {"stdout": log, "stderr": log, "pass_fds": descriptors}
+            self.start(*job, str(directory), *descriptors, env=environment, **streams)
+
+    def start(self, *job: object, **options: object) -> None:
+        super().__init__("reference.check.worker:main", *job, **options)
 
     def running(self, timeout: float) -> bool:
         """Whether it still runs, having stopped it if it has computed nothing for too long."""
@@ -70,24 +67,18 @@ class _Worker:
         return bool(select.select([self.lifeline], [], [], timeout)[0])
 
     def interrupt(self) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGINT)
+        self.signal(signal.SIGINT)
         self.all_gone(GRACE)
 
     def kill(self) -> None:
-        """End it, and whatever it has started."""
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        super().kill()
         self.all_gone(1)
 
     def fate(self, timeout: float) -> str:
         if self.hung:
             return f"hangs: it computed nothing for {timeout:g} s and was stopped (--timeout allows longer)"
-        code = self.process.returncode
-        how = f"killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
         last_words = (self.directory / "log").read_bytes()[-500:].decode(errors="replace").strip().splitlines()[-1:]
-        return ": ".join([f"crashes ({how})", *last_words])
+        return ": ".join([f"crashes ({self.death()})", *last_words])
 
     def last_place(self, script: str) -> Place | None:
         """The innermost line of the script in the stack that the process wrote as it died."""
@@ -135,8 +126,16 @@ def check(
     engine: str = "minigrad",
     timeout: float = TIMEOUT,
     progress: Progress | None = None,
+    *,
+    budget: float | None = None,
+    options: Options = Options(),  # noqa: B008
+    accept: str | os.PathLike[str] | None = None,
 ) -> Report:
-    """Run `script` on PyTorch and on `engine`. `progress` is told how many tensors and backward passes are done."""
+    """Run `script` on PyTorch and on `engine`, to its end or for `budget` seconds.
+
+    `progress` is told how many tensors and backward passes are done. `options` say which conventions the engine may
+    have, and `accept` is a file of findings to look past.
+    """
     report = Report(os.path.abspath(script), engine)
     if platform.system() == "Windows":
         report.obstacle = "check needs Linux or macOS; on Windows, run it under WSL"
@@ -147,10 +146,11 @@ def check(
     with contextlib.ExitStack() as cleanup:
         directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="check-"))).resolve()
         journal = Journal(os.path.realpath(tempfile.mkdtemp(prefix="check-journal-")))
+        terms = (options.strict, [*options.allow], [*options.forbid]), accept and os.fspath(accept), budget
         workers: list[_Worker] = []
         for leads, end in zip((True, False), socket.socketpair()):
             with end:
-                job = (leads, engine, os.fspath(script), list(args), journal.directory)
+                job = (leads, engine, os.fspath(script), list(args), *terms, journal.directory)
                 workers.append(_Worker(directory / str(len(workers)), job, end.fileno()))
             cleanup.enter_context(workers[-1].lifeline)
             cleanup.callback(workers[-1].kill)

@@ -6,10 +6,11 @@ import io
 import math
 import os
 import re
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
-from reference.compare import TOLERANCES
+from reference.core.compare import TOLERANCES
 
 _NUMBER = r"\d+(?:\.\d*)?(?:e[-+]?\d+)?"
 _INCIDENTAL = re.compile(
@@ -34,9 +35,22 @@ def _same_number(expected: str, actual: str) -> bool:
     return same_format and math.isclose(float(expected), float(actual), rel_tol=TOLERANCES["float"].relative)
 
 
-def first_difference(expected: str, actual: str) -> tuple[str, str]:
+def same_words(expected: str, actual: str) -> bool:
+    """Equal but for numbers and how they are laid out. A word with a digit in it, such as a file's name, is none."""
+    ours, theirs = (
+        re.findall(r"\b[^\W\d_]+\b", _INCIDENTAL.sub("", without_temporary(each))) for each in (expected, actual)
+    )
+    return ours == theirs
+
+
+def without_temporary(text: str) -> str:
+    """Each run has a temporary directory of its own."""
+    return re.sub(re.escape(os.path.dirname(os.path.dirname(tempfile.gettempdir()))) + r"\S*", "…", text)
+
+
+def first_difference(expected: str, actual: str, same: Callable[[str, str], bool] = same_text) -> tuple[str, str]:
     lines = zip(expected.splitlines(), actual.splitlines())
-    return next((pair for pair in lines if not same_text(*pair)), (expected[-300:], actual[-300:]))
+    return next((pair for pair in lines if not same(*pair)), (expected[-300:].rstrip("\n"), actual[-300:].rstrip("\n")))
 
 
 class Output(io.RawIOBase):

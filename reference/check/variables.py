@@ -1,18 +1,17 @@
-"""Finds tensors, in a value or among a running script's variables, and reads their numbers."""
+"""Finds tensors, in a value or among a running script's variables."""
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections import deque
 from collections.abc import Collection, Iterator
 from itertools import islice
 from math import prod
 from types import FrameType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from reference.compare import dtype_of, is_tensor, tensor_values
+from reference.core.observe import is_tensor
 
 Named = dict[str, Any]  # tensors by name; a gradient that is absent is None
 
@@ -20,32 +19,22 @@ WIDTH = 64  # entries read from one container, so that a growing list of losses 
 OBJECTS = 2000  # objects visited in one search of the variables
 
 
-class Seen(NamedTuple):
-    """A tensor as it travels between the processes. Without `values`, NumPy could not hold it."""
-
-    values: np.ndarray | None
-    dtype: str
-    requires_grad: bool | None
+KINDS: dict[type, str] = {}  # remembered, since this is asked of every value
 
 
-class _Kinds(dict[type, str]):
-    """What each type is to us, told from the public API and remembered, since this is asked of every value."""
-
-    def of(self, value: Any) -> str:
-        kind = type(value)
-        if kind not in self:
-            if hasattr(kind, "__add__") and not issubclass(kind, list | tuple | dict) and is_tensor(value):
-                self[kind] = "tensor"
-            elif hasattr(kind, "named_parameters"):
-                self[kind] = "module"
-            elif hasattr(kind, "zero_grad") and hasattr(kind, "step"):
-                self[kind] = "optimizer"
-            else:
-                self[kind] = "container" if issubclass(kind, list | tuple | dict | deque) else ""
-        return self[kind]
-
-
-kind_of = _Kinds().of
+def kind_of(value: Any) -> str:
+    """What a value is to us, told from the public API: "tensor", "module", "optimizer", "container" or nothing."""
+    kind = type(value)
+    if kind not in KINDS:
+        if issubclass(kind, list | tuple | dict | deque):
+            KINDS[kind] = "container"
+        elif hasattr(kind, "__add__") and (hasattr(kind, "backward") and hasattr(kind, "grad") or is_tensor(value)):
+            KINDS[kind] = "tensor"
+        elif hasattr(kind, "named_parameters"):
+            KINDS[kind] = "module"
+        else:
+            KINDS[kind] = "optimizer" if hasattr(kind, "zero_grad") and hasattr(kind, "step") else ""
+    return KINDS[kind]
 
 
 def size_of(tensor: Any) -> int:
@@ -53,23 +42,6 @@ def size_of(tensor: Any) -> int:
         return prod(getattr(tensor, "shape", ()))
     except RuntimeError:  # nested and lazy tensors have no shape
         return 0
-
-
-def values_of(tensor: Any) -> np.ndarray | None:
-    try:
-        if hasattr(tensor, "_cdata"):  # PyTorch's own: numpy() would forbid resizing it from then on
-            return tensor.detach().clone().numpy()
-        return tensor_values(tensor)
-    except Exception:
-        return None
-
-
-def see(tensor: Any) -> Seen | None:
-    if tensor is None:
-        return None
-    if isinstance(tensor, int | float | np.ndarray | np.generic):  # a small engine's .grad
-        return Seen(np.array(tensor), "", False)
-    return Seen(values_of(tensor), dtype_of(tensor), getattr(tensor, "requires_grad", None))
 
 
 def _entries(container: Any) -> Iterator[tuple[str, Any]]:
@@ -111,12 +83,13 @@ def parameters_of(optimizer: Any) -> Named:
 
 def gradients_of(named: Named) -> Named:
     """The ``.grad`` of each tensor that keeps one."""
-    return {
-        f"{name}.grad": tensor.grad
-        for name, tensor in named.items()
-        if getattr(tensor, "requires_grad", True)
-        and (getattr(tensor, "grad_fn", None) is None or getattr(tensor, "retains_grad", False))
-    }
+    found = {}
+    for name, tensor in named.items():
+        with contextlib.suppress(RuntimeError):  # as under vmap
+            keeps = getattr(tensor, "grad_fn", None) is None or getattr(tensor, "retains_grad", False)
+            if keeps and getattr(tensor, "requires_grad", True):
+                found[f"{name}.grad"] = tensor.grad
+    return found
 
 
 def script_frames(files: Collection[str]) -> Iterator[FrameType]:

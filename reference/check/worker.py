@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import builtins
 import faulthandler
+import gc
 import io
-import json
 import linecache
 import os
 import pickle
@@ -13,24 +13,29 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
+from math import inf
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
-from reference import engines
-from reference.check import children, imports, programs, repeatable, text
+from reference.check import children, imports, programs, repeatable, text, twin
 from reference.check.confine import confine
-from reference.check.follower import Follower
+from reference.check.follower import Follower, Terms
 from reference.check.instrument import OBSERVER, compile_watched
 from reference.check.journal import Journal, route_checkpoints
 from reference.check.leader import Leader
 from reference.check.link import NO_SITE, Failure, Pulse, Receiver, Sender
 from reference.check.observer import Observer
 from reference.check.report import Report
-from reference.compare import Raised
+from reference.core import engines
+from reference.core.known import known_differences, read_accepted
+from reference.core.observe import Raised
+from reference.core.verdict import Options, Rules, follows_pytorch
 
 _exit = os._exit
 
@@ -40,9 +45,11 @@ class Job(NamedTuple):
     engine: str
     script: str
     args: list[str]
+    options: tuple[bool | None, list[str], list[str]]
+    accept: str | None
+    budget: float | None
     journal: str
     directory: str  # this process's own
-    path: list[str]  # where the engine is looked for
     pipe: int
     lifeline: int  # closes when the supervisor is gone, and tells it when the run's last process is
 
@@ -54,15 +61,19 @@ def _lead(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
     link = Sender(socket.socket(fileno=job.pipe).makefile("rwb"), pulse)
     try:
         engine = engines.load(job.engine)
-        known = engines.known_differences(engine)
+        has_graphs = follows_pytorch(engine)
+        known = known_differences(engine) + read_accepted(Path(job.accept) if job.accept else None)
+        terms = Terms(has_graphs, Rules.of(has_graphs, Options(*job.options)), known)
     except engines.CannotCompare as error:
         link.send("refused", NO_SITE, str(error))
         os._exit(0)
-    link.send("ready", NO_SITE, known)
-    run = children.Run(job.directory, job.engine, job.journal, os.getpid(), confine(job.directory))
+    link.send("ready", NO_SITE, terms)
+    name = os.path.abspath(job.engine) if engines.is_path(job.engine) else job.engine
+    run = children.Run(job.directory, name, job.journal, os.getpid(), confine(job.directory))
     children.pass_on(run)
-    leader = Leader(engine, pulse, link, children.prevent_changes(run, engine))
-    imports.stand_in_for_torch(job.engine, engine, leader.files)
+    leader = Leader(engine, pulse, has_graphs, link, children.prevent_changes(run, engine))
+    leader.strict = terms.rules.strict
+    imports.stand_in_for_torch(engine, leader.files)
 
     def end(failure: Failure | None) -> None:
         leader.finish(failure)
@@ -72,13 +83,16 @@ def _lead(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
 
 
 def _follow(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
-    torch = engines.load("torch")
+    torch = engines.pytorch()
+    transcript = twin.Transcript(job.directory)
+    if transcript.in_twin:
+        return _repeat(job, torch, transcript)
     report = Report(os.path.abspath(job.script), job.engine)
-
     run = children.Run(job.directory, None, job.journal, os.getpid())
     journal, written = children.record_changes(run), Path(job.directory, "report")
 
     def hand_in() -> None:
+        transcript.close()
         if written.exists():
             return
         report.passes = pulse.counters[Pulse.PASSES]
@@ -97,9 +111,18 @@ def _follow(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
             _exit(0)
         journal.make_final()
 
+    def compare_words() -> None:
+        now = time.monotonic()
+        if not journal.final and now < link.deadline:
+            pulse.counters[Pulse.WAITING] = 1
+            report.other_words = transcript.other_words(min(link.deadline - now, 10 + now - started))
+            pulse.counters[Pulse.WAITING] = 0
+
     def end(failure: Failure | None) -> None:
         follower.finish(failure)
-        follower.alone = True
+        if report.drift.rounded and report.lines and not (follower.alone or report.status or report.accepted):
+            compare_words()
+        follower.go_alone()
         hand_in()
         pulse.counters[Pulse.ENDED] = 1
 
@@ -109,11 +132,25 @@ def _follow(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
         report.obstacle = content or f"importing the engine {job.engine!r} crashed or hung"
         leave()
     link.advance()
-    follower = Follower(torch, pulse, link, report, content, journal, leave)
+    started = time.monotonic()
+    link.deadline = started + (job.budget or inf)
+    follower = Follower(torch, pulse, link, report, content, journal, leave, transcript.add)
     children.pass_on(run)
     route_checkpoints(journal.keep_file)
     _hand_down(job.lifeline)
     return follower, end
+
+
+def _repeat(job: Job, torch: ModuleType, transcript: twin.Transcript) -> tuple[Observer, Ending]:
+    directory = os.path.join(os.path.dirname(job.directory), "twin")
+    os.makedirs(f"{directory}/tmp")
+    tempfile.tempdir = os.environ["TMPDIR"] = f"{directory}/tmp"
+    run = children.Run(directory, "torch", job.journal, os.getpid(), confine(directory))
+    children.pass_on(run)
+    observer = twin.Twin(torch, Pulse(Path(directory, "pulse")), transcript, children.prevent_changes(run, torch))
+    if not twin.rewind(observer.view, Journal(job.journal)):
+        observer.finish(None)
+    return observer, observer.finish
 
 
 def _hand_down(descriptor: int) -> None:
@@ -135,16 +172,19 @@ def _watch_layers(observer: Observer, torch: ModuleType) -> None:
 
 def _compile(observer: Observer, file: str) -> CodeType:
     observer.files.add(file)
-    return compile_watched(Path(file).read_bytes(), file, observer.sites)
+    source = Path(file).read_bytes()
+    if b"__torch_function__" in source:
+        observer.hide_from_overrides()
+    return compile_watched(source, file, observer.sites, observer.tape is not None)
 
 
 def _run_script(job: Job, observer: Observer, end: Ending) -> None:
-    excluded = {"torch", "minigrad", "reference", job.engine.partition(".")[0]}
+    excluded = {"torch", "minigrad", "reference", job.engine.partition(".")[0], Path(job.engine).stem}
     directory = os.path.dirname(os.path.realpath(job.script))
     sys.meta_path.insert(0, imports.Neighbours(directory, excluded, partial(_compile, observer)))
     setattr(builtins, OBSERVER, observer)
     _watch_layers(observer, observer.torch)
-    programs.share(children.packages_of(observer.torch), observer.once, observer.active)
+    programs.share(observer.packages, observer.once, observer.active)
     output = text.Output(observer.printed, observer.active)
     # A second reference keeps the stream open when the script replaces it.
     sys.stdout = sys.__stdout__ = io.TextIOWrapper(output, "utf-8", "replace", write_through=True)  # type: ignore[misc]
@@ -168,7 +208,7 @@ def _run_script(job: Job, observer: Observer, end: Ending) -> None:
         if observer.forked:
             raise
         if not isinstance(error, SystemExit) or error.code not in (None, 0):
-            failure = Failure.of(error, observer.files)
+            failure = Failure.of(error, observer.files, observer.strict)
     if not observer.forked:
         if failure is None:
             output.hand_over()
@@ -185,10 +225,10 @@ def _die_with_supervisor(job: Job) -> None:
         os.killpg(0, signal.SIGKILL)  # each worker leads a process group of its own
 
 
-def main() -> None:
-    job = Job(*json.loads(sys.argv[1]))
+def main(*fields: Any) -> None:
+    job = Job(*fields)
     # The engine may also lie beside the script, whose directory later takes the first place.
-    sys.path[:] = [job.path[0], *job.path, os.path.dirname(os.path.realpath(job.script))]
+    sys.path[:] = [sys.path[0], *sys.path, os.path.dirname(os.path.realpath(job.script))]
     stack = os.open(os.path.join(job.directory, "stack"), os.O_WRONLY | os.O_CREAT)
     faulthandler.enable(stack, all_threads=False)
     faulthandler.register(signal.SIGUSR2, stack, all_threads=False)
@@ -197,4 +237,5 @@ def main() -> None:
     pulse = Pulse(Path(job.directory, "pulse"))
     observer, end = (_lead if job.leads else _follow)(job, pulse)
     pulse.counters[Pulse.BEATS] += 1
+    gc.freeze()  # the many objects that observing makes would have the collector go through the libraries often
     _run_script(job, observer, end)

@@ -15,7 +15,8 @@ import pytest
 
 from reference.__main__ import main
 from reference.check import check
-from reference.engines import load
+from reference.core.engines import load
+from reference.core.verdict import Options
 from reference.testing import assert_same
 
 ROOT = Path(__file__).parents[2]
@@ -362,7 +363,9 @@ def test_a_star_import_is_a_whole_engine_less_what_it_deletes():
     Path("starred_engine").mkdir()
     write("starred_engine/__init__.py", "from minigrad import *\ndel exp")
     write("starred_engine/fft.py", "OWN = True")
-    program = "from reference.engines import load; t = load('starred_engine'); t.optim.SGD, t.save, t.fft.OWN, t.exp"
+    program = (
+        "from reference.core.engines import load; t = load('starred_engine'); t.optim.SGD, t.save, t.fft.OWN, t.exp"
+    )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "AttributeError: module 'starred_engine' has no attribute 'exp'" in done.stderr
 
@@ -385,10 +388,154 @@ def test_a_scalar_engine_without_graphs_can_be_checked(monkeypatch):
     assert (found.place.line, found.mismatch.aspect, report.passes) == (4, "printed text", 1)
 
 
+SMALL_ENGINE = """
+    import math
+
+    class Value:
+        def __init__(self, data, *slopes):
+            self.data, self.grad, self.slopes = data, 0.0, slopes
+        def __add__(self, other):
+            return Value(self.data + other.data, (self, 1), (other, 1))
+        def __mul__(self, other):
+            return Value(self.data * other.data, (self, other.data), (other, self.data))
+        def relu(self):
+            return Value(max(self.data, 0), (self, self.data >= 0))
+        def tanh(self):
+            return Value(math.tanh(self.data), (self, 1 - math.tanh(self.data)))
+        def exp(self):
+            return Value(math.exp(self.data), (self, math.exp(self.data)))
+        def backward(self, grad=1.0):
+            self.grad += grad
+            for operand, slope in self.slopes:
+                operand.backward(grad * slope)
+
+    def tensor(data, requires_grad=False):
+        return Value(data)
+"""
+SMALL_SCRIPT = """
+    import torch
+    x, zero = torch.tensor(0.3, requires_grad=True), torch.tensor(0.0, requires_grad=True)
+    (zero.relu() * x + x).backward()
+    x.data -= 0.1 * x.grad
+    hidden = (x * x).tanh()
+    later = (hidden + x).exp() * x
+    later.backward()
+    x * x
+"""
+
+
+def test_without_graphs_conventions_pass_and_the_op_at_fault_is_found():
+    engine, script = write("small.py", SMALL_ENGINE), write("s.py", SMALL_SCRIPT)
+    report = check(script, engine=engine)
+    (found,) = report.divergences
+    assert (found.place.line, found.made_at.line, found.node, found.accept_as) == (7, 5, "TanhBackward0", "tanh")
+    assert {name: place.line for name, place in report.conventions.items()} == {"subgradients": 3, "plain-numbers": 4}
+
+    report = check(script, engine=engine, accept=write("accepted.txt", "tanh  # to be mended"))
+    assert report.status == 0 and report.accepted["tanh"].line == 5, str(report)
+
+    (found,) = check(script, engine=engine, options=Options(forbid=["subgradients"])).divergences
+    assert (found.made_at.line, found.node) == (3, "ReluBackward0")
+
+
+def test_an_engine_with_graphs_may_have_the_conventions_that_it_is_allowed():
+    engine = altered("def ones(*size): return base.ones(*size).double()\ndef sin(x): return x.sin() * 1.01")
+    script = write("s.py", "import torch\nx = torch.ones(3) / 3\ny = x.exp()\ntorch.sin(y)")
+    report = check(script, engine=engine, options=Options(allow=["dtypes"]))
+    assert [(found.place.line, found.mismatch.aspect) for found in report.divergences] == [(4, "values")]
+    assert str(report).count("Convention (dtypes), first at s.py:2") == 1
+
+
+def test_a_budget_ends_with_how_far_it_matches_though_nobody_reads_on():
+    write("log.txt", "old")
+    script = write("s.py", "import torch\nopen('log.txt', 'w').close()\nwhile True:\n    torch.ones(2) + 1")
+    reader, writer = os.pipe()
+    os.close(reader)
+    arguments = [sys.executable, "-m", "reference", "check", "--budget", "0.3", "--json", "r.json", script]
+    assert subprocess.run(arguments, stdout=writer, stderr=writer).returncode == 0
+    os.close(writer)
+    report = json.loads(Path("r.json").read_text())
+    assert "matches up to here: s.py:4" in report["message"] and report["matches_up_to"]["line"] == 4
+    assert Path("log.txt").read_text() == "old"
+
+
+@pytest.mark.parametrize("rate, differs", [(3.99, True), (2.5, False)])
+def test_it_says_when_drift_changes_the_printed_words(rate, differs):
+    engine = altered("def mul(x, y): return x * y * (1 + 1e-6)")
+    script = f"""
+        import time, torch
+        with open("runs.txt", "a") as runs:
+            runs.write("once ")
+        print(open("runs.txt").read(), "odd" if time.time_ns() // 1000 % 2 else "even")
+        x = torch.tensor(0.3)
+        for step in range(100):
+            x = {rate} * torch.mul(x, 1 - x)
+            print(x.item(), "high" if x > 0.5 else "low")
+    """
+    write("runs.txt", "earlier ")
+    report = check(write("s.py", script), engine=engine)
+    assert report.status == 0 and ("drift changes the printed words" in report.headline) == differs, str(report)
+    assert not differs or report.other_words[0].line == 8
+    assert Path("runs.txt").read_text() == "earlier once "
+
+
+def test_a_difference_in_a_hook_names_the_backward_pass():
+    script = """
+        import torch
+        x = torch.ones(2, requires_grad=True)
+        x.register_hook(lambda grad: torch.sin(grad))
+        x.sum().backward()
+    """
+    report = check(write("s.py", script), engine=altered("sin = base.cos"))
+    assert report.divergences[0].place.line == 3 and "the backward pass of s.py:4" in str(report)
+
+
+TRANSFORMS = """
+    import torch
+    import torch.autograd.forward_ad as forward_ad
+    from torch import func, nn
+
+    model = nn.Sequential(nn.Linear(3, 8), nn.Tanh(), nn.Linear(8, 1))
+    parameters, x, y = dict(model.named_parameters()), torch.randn(6, 3), torch.randn(6)
+
+    def loss(parameters, x, y):
+        error = func.functional_call(model, parameters, (x,))[0] - y
+        error *= 2
+        return error**2
+
+    @torch.vmap
+    def norms(row):
+        total = torch.zeros_like(row)
+        total[0] = row.sum()
+        return (row * row + total).sum().sqrt()
+
+    each = func.vmap(func.grad(loss), (None, 0, 0))(parameters, x, y)
+    print(each["0.weight"].shape, norms(x.abs()), func.jacrev(lambda x: x.sin() * x)(x[0]))
+    print(func.jacfwd(lambda x: x.exp().cumsum(0))(x[0]), func.hessian(lambda x: model(x).sum())(x[0]).shape)
+    value, pull = func.vjp(lambda x: x.tanh() * 2, x)
+    pull(x)[0] + func.jvp(lambda x: x * x, (x,), (x,))[1]
+    torch.vmap(lambda row: model(row) * 2)(x).sum().backward()
+    leaf = x[0].clone().requires_grad_()
+    torch.autograd.grad(leaf.sin() * leaf, leaf, torch.eye(3), is_grads_batched=True)
+
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, torch.ones_like(x))
+        result = model(dual * 2).sin()
+        print(forward_ad.unpack_dual(result).tangent.detach())
+    torch.sin(x)
+"""
+
+
+def test_transforms_and_dual_tensors_hide_no_fault_and_make_up_none():
+    report = check(write("s.py", TRANSFORMS), engine=altered("sin = base.cos"))
+    assert [found.place.source for found in report.divergences] == ["torch.sin(x)"], str(report)
+
+
 FAILING = {
-    "error": ("raise NotImplementedError('no sine')", "raises NotImplementedError: no sine"),
+    "gap": ("raise NotImplementedError('no sine')", "raises NotImplementedError: no sine"),
+    "error": ("x.valeu", "at altered_engine.py:8 in sin"),
     "crash": ("os.kill(os.getpid(), signal.SIGSEGV)", "crashes (killed by SIGSEGV)"),
-    "hang": ("time.sleep(600)", "hangs: it computed nothing for 3 s"),
+    "hang": ("time.sleep(600)", "hangs: it computed nothing for 2 s"),
 }
 
 
@@ -402,10 +549,10 @@ def test_an_engine_that_fails_is_located_and_leaves_no_process(kind):
             print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, file=record, flush=True)
             {failure}
     """)
-    report = check(write("s.py", "import torch\nx = torch.ones(2)\n\ntorch.sin(x)\nx + 1\n"), engine=engine, timeout=3)
+    report = check(write("s.py", "import torch\nx = torch.ones(2)\n\ntorch.sin(x)\nx + 1\n"), engine=engine, timeout=2)
     (found,) = report.divergences
     assert (report.status, found.place.line, found.mismatch.aspect) == (1, 4, kind)
-    assert message in found.mismatch.actual
+    assert message in str(report)
     assert not any(map(is_running, Path("pids").read_text().split()))
 
 
@@ -483,6 +630,7 @@ def test_the_reports_keep_odd_names_as_text(capsys):
     assert re.search(r'<li class="divergent"[^>]*>é.sum\(\).backward\(\)</li>', page)
     assert page.count("<svg") == 3 and page.count('fill="#ff9d8f"') == 2
     assert '&lt;b&gt;"Odd"&lt;/b&gt; </text>' in page
+    assert page.count("""d['&lt;img src="x"&gt;'] </text>""") == 2  # the leaf, in both graphs
 
 
 def in_a_browser(path):
