@@ -17,7 +17,7 @@ from reference.core.engines import TORCH_VERSION, CannotCompare, pytorch, requir
 MAIN_JOB = "reference.demo.job"
 COMMANDS = {
     "check": ("reference.check", "run a script on both engines and find the line where they part"),
-    "grade": ("reference.grade", "score an engine level by level"),
+    "grade": ("reference.grade.command", "score an engine level by level"),
     "fuzz": ("reference.fuzz", "look for differences with random programs"),
     "ops": ("reference.samples.ops", "run PyTorch's own samples of its operations"),
     "modules": ("reference.samples.modules", "run PyTorch's own samples of its layers and losses"),
@@ -31,7 +31,7 @@ def _add_engine(parser: argparse.ArgumentParser) -> None:
         "--engine",
         metavar="MODULE",
         default=argparse.SUPPRESS,  # so that it may stand on either side of the command
-        help="the importable module to compare with PyTorch (default: minigrad)",
+        help="the module or file to compare with PyTorch (default: minigrad)",
     )
 
 
@@ -71,7 +71,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser, commands = _parsers()
     name = parser.parse_known_args(argv)[0].command  # only the chosen command is imported
     try:
-        _check_installation()
+        if name != "grade":  # which needs NumPy alone
+            _check_installation()
         command = importlib.import_module(COMMANDS[name][0] if name else MAIN_JOB)
         if name:
             commands[name].add_argument("-h", "--help", action="help", help="show this help message and exit")

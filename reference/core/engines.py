@@ -48,13 +48,27 @@ def _complete(engine: ModuleType, wrapped: ModuleType) -> None:
             raise AttributeError(f"module {engine.__name__!r} has no attribute {name!r}")
         return getattr(wrapped, name)
 
-    vars(engine).setdefault("__getattr__", left_out)
+    if "__getattr__" not in vars(engine):
+        vars(engine).update(_own_names={*vars(engine)}, __getattr__=left_out)
 
 
 def own_names(engine: ModuleType) -> set[str] | None:
     """Of an engine that `load` has added to, the names that a plain ``import`` gives too."""
-    helper = getattr(vars(engine).get("__getattr__"), "__module__", None)
-    return {__name__: set(vars(engine)), functional.__name__: set[str]()}.get(helper or "")
+    return vars(engine).get("_own_names")
+
+
+def _with_tensor(engine: ModuleType) -> ModuleType:
+    """An engine without `tensor` may have a class that serves as one, or be functional."""
+    for kind in (getattr(engine, name, None) for name in ("Tensor", "Value")):
+        if isinstance(kind, type) and hasattr(kind, "backward"):
+            takes_flag = "requires_grad" in inspect.signature(kind.__init__).parameters  # type: ignore[misc]
+
+            def tensor(data: Any, requires_grad: bool = False, kind: Any = kind, takes_flag: bool = takes_flag) -> Any:
+                return kind(data, requires_grad=requires_grad) if takes_flag else kind(data)
+
+            vars(engine).update(_own_names={*vars(engine)}, tensor=tensor)
+            return engine
+    return functional.adapt(engine) if callable(getattr(engine, "grad", None)) else engine
 
 
 def is_path(name: str) -> bool:
@@ -104,7 +118,7 @@ def load(name: str, source: str | None = None) -> ModuleType:
         raise CannotCompare(f"importing the engine {name!r} failed: {problem}") from error
     if wrapped := wrapped_package(engine):
         _complete(engine, sys.modules[wrapped])
-    return functional.adapt(engine) if not hasattr(engine, "tensor") and hasattr(engine, "grad") else engine
+    return engine if callable(getattr(engine, "tensor", None)) else _with_tensor(engine)
 
 
 def require(*packages: str) -> None:

@@ -105,5 +105,5 @@ def adapt(engine: Any, within: Any = None) -> ModuleType:
     def tensor(data: Any, requires_grad: bool = False, **options: Any) -> Tensor:
         return Tensor(engine, getattr(engine, "array", lambda data: data)(data, **options), requires_grad)
 
-    vars(module).update(tensor=tensor, __getattr__=function)
+    vars(module).update(tensor=tensor, _own_names=set(), __getattr__=function)
     return module

@@ -116,14 +116,14 @@ class _Moved:
     """PyTorch, but for a `tensor` that moves the data of each leaf by a hair."""
 
     def __init__(self, seed: int) -> None:
-        self._random = np.random.default_rng(seed)
+        self._random, self._step = np.random.default_rng(seed // 2), 1e-9 * (-1) ** seed  # in opposite pairs
 
     def __getattr__(self, name: str) -> Any:
         return getattr(pytorch(), name)
 
     def tensor(self, data: Any, **options: Any) -> Any:
         if options.get("requires_grad"):
-            data = (data + self._random.uniform(-1e-9, 1e-9, np.shape(data))).tolist()
+            data = (data + self._step * self._random.uniform(-1, 1, np.shape(data))).tolist()
         return pytorch().tensor(data, **options)
 
 
@@ -136,15 +136,17 @@ def slopes_nearby(gradients: Callable[[Any], list[Any]]) -> list[list[float]]:
     """The distinct results of ``gradients(torch)`` right beside its inputs: none unless it sits on a kink or a tie."""
     torch = pytorch()
     plain, default = flat(gradients(torch)), torch.get_default_dtype()
+
+    def slopes(count: int) -> list[np.ndarray]:
+        rows = (flat(gradients(_Moved(seed))) for seed in range(count))
+        return [row.round(6) for row in rows if row.shape == plain.shape and (np.abs(row) < 1e4).all()]
+
     torch.set_default_dtype(torch.float64)
     try:
-        rows = [flat(gradients(_Moved(seed))) for seed in range(NEARBY)]
+        smooth = all(np.allclose(row, plain, rtol=1e-3, atol=1e-3) for row in slopes(2))
+        return [] if smooth else np.unique([plain.round(6), *slopes(NEARBY)], axis=0).tolist()
     finally:
         torch.set_default_dtype(default)
-    rows = [row.round(6) for row in rows if row.shape == plain.shape and (np.abs(row) < 1e4).all()]
-    if all(np.allclose(row, plain, rtol=1e-3, atol=1e-3) for row in rows):
-        return []
-    return np.unique([plain.round(6), *rows], axis=0).tolist()
 
 
 def is_subgradient(gradient: np.ndarray, slopes: list[list[float]]) -> bool:

@@ -17,7 +17,7 @@ from reference.core.compare import Difference
 from reference.core.engines import CannotCompare
 from reference.core.observe import engine_calls
 
-PASSED, FAULT, GAP = "passed", "wrong", "missing"
+PASSED, FAULT, GAP, ACCEPTED = "passed", "wrong", "missing", "accepted"
 CONVENTIONS = {
     "dtypes": "other dtypes than PyTorch's, such as float64 for float32",
     "plain-numbers": "a float, a list or an array where PyTorch has a tensor, as in a gradient",
@@ -29,8 +29,9 @@ CONVENTIONS = {
     "subgradients": "another valid slope at a kink or a tie",
     "numpy": "NumPy's names and defaults, such as axis= and a variance over n",
     "defaults": "other usual defaults, such as a reduction that keeps its dim",
-    "copies": "a copy where PyTorch has a view, so a write does not reach the other tensor",
-    "errors": "other exception types, or an exception in place of an infinity or NaN",
+    "copies": "other rules for which results share memory with their input",
+    "errors": "other types of exception",
+    "non-finite": "an exception or a finite number in place of an infinity or NaN",
     "graphs": "other backward nodes",
 }
 BACKWARD = re.compile(r"\bbackward\(|\.grad\(")

@@ -32,7 +32,7 @@ class Process:
     def __init__(self, function: Callable[..., object] | str, *args: Any, **options: Any) -> None:
         """`function` may be named as "module:name", so that this process need not import it. `args` travel as JSON."""
         names = function.split(":") if isinstance(function, str) else (function.__module__, function.__name__)
-        command = [sys.executable, "-c", _START, json.dumps([list(map(str, sys.path)), *names, args])]
+        command = [sys.executable, "-P", "-c", _START, json.dumps([list(map(str, sys.path)), *names, args])]
         self.process = subprocess.Popen(command, start_new_session=True, **options)
 
     def signal(self, number: int) -> None:

@@ -10,8 +10,11 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from rich.console import Console
 from rich.progress import Progress
 
+from reference.core.known import read_accepted
+from reference.core.verdict import ACCEPTED, CONVENTIONS, GAP, PASSED, Options
 from reference.fuzz.search import EMPTY, ROUNDING, Search
-from reference.probing.judge import MISSING, PASSED, Judge, add_timeout
+from reference.probing.judge import Judge, add_arguments as add_judging
+from reference.probing.runners import Sandbox
 
 
 def _positive(text: str) -> int:
@@ -26,28 +29,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--length", type=_positive, default=10, metavar="N", help="most operations in one (default: 10)"
     )
-    add_timeout(parser)
+    add_judging(parser)
 
 
-def fuzz(engine: str, programs: int = 1000, seed: int = 0, length: int = 10, timeout: float = 10.0) -> Search:
+def fuzz(judge: Judge, programs: int = 1000, seed: int = 0, length: int = 10) -> Search:
     console = Console(stderr=True)
-    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
-    with closing(Judge(engine, timeout)) as judge, progress:
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task, search = progress.add_task("Fuzzing", total=programs), Search(judge)
         search.run(programs, seed, length, lambda: progress.advance(task))
     return search
 
 
 def run(args: argparse.Namespace) -> int:
-    with TemporaryDirectory() as caches:  # which Hypothesis would otherwise leave in the user's directory
+    # Hypothesis would otherwise leave its caches in the user's directory.
+    with TemporaryDirectory() as caches, closing(Sandbox(args.engine, args.timeout)) as runner:
         set_hypothesis_home_dir(caches)
-        search = fuzz(args.engine, args.programs, args.seed, args.length, args.timeout)
-    if search.fault:
-        print(f"{args.engine} departs from PyTorch (seed {args.seed}):\n\n{search.fault.reproduction(args.engine)}")
+        judge = Judge(runner, Options.of(args), read_accepted(args.accept))
+        search = fuzz(judge, args.programs, args.seed, args.length)
+        runner.close()  # so that the reproduction meets the engine as its reader will
+        script = search.fault and judge.reproduction(search.fault)
+    for name in sorted(search.conventions):
+        print(f"Convention {name}: {CONVENTIONS[name]}")
+    if script:
+        print(f"{args.engine} departs from PyTorch (seed {args.seed}):\n\n{script}")
+        if search.name:
+            print(f"\nTo search past it, put this line in a file and give that to --accept: {search.name}")
         return 1
     counts = search.outcomes
     tried = search.programs - counts[EMPTY]
     print(f"No fault in {tried} programs over {search.forms} forms of operations (seed {args.seed}).")
-    print(f"Agreed: {counts[PASSED]}. Needed what the engine lacks: {counts[MISSING]}. ", end="")
-    print(f"Decided by rounding: {counts[ROUNDING]}.")
+    print(f"Agreed: {counts[PASSED]}. Needed what the engine lacks: {counts[GAP]}. ", end="")
+    print(f"Decided by rounding: {counts[ROUNDING]}." + f" Accepted: {counts[ACCEPTED]}." * bool(counts[ACCEPTED]))
     return 0

@@ -6,16 +6,17 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
+from reference.core.compare import differences
 from reference.core.observe import Raised
 from reference.probing.catalog import definition
+from reference.probing.conventions import REFUSED
 from reference.probing.execution import execute, statements
-from reference.probing.judge import REFUSED, Verdict, step_difference
+from reference.probing.judge import Verdict
 
 TRIALS = 12
 NUDGE = 2e-6  # some twenty float32 roundings
@@ -42,7 +43,8 @@ def is_rounding(verdict: Verdict) -> bool:
 
     nudged = _after_each_result(verdict.program, "nudge")
     *_, plain = execute(verdict.program, torch)
-    return any(step_difference(plain, list(execute(nudged, torch, nudge=nudge))[-1]) for _ in range(TRIALS))
+    again = (list(execute(nudged, torch, nudge=nudge))[-1] for _ in range(TRIALS))
+    return any(next(differences(plain.value, step.value), None) for step in again)
 
 
 def _simpler(program: str) -> Iterator[str]:
@@ -93,5 +95,5 @@ def trimmed(verdict: Verdict, failure: Callable[[str], Verdict | None]) -> Verdi
         found = (failure(program) for program in _simpler(verdict.program) if is_valid(program))
         simpler = next((other for other in found if other and other.reason == verdict.reason), None)
         if simpler is None:
-            return replace(verdict, program=_renumbered(verdict.program))
+            return failure(_renumbered(verdict.program)) or verdict
         verdict = simpler

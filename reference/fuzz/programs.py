@@ -16,7 +16,7 @@ import torch
 from hypothesis import strategies as st
 
 from reference.probing.catalog import OPERAND, OPERANDS, definition, is_float, weighted
-from reference.probing.judge import REFUSED
+from reference.probing.conventions import REFUSED
 
 SHAPES = [(), (3,), (2, 3), (2, 1), (1, 3), (1,), (2,), (3, 3), (3, 2), (2, 2, 3), (2, 1, 3), (1, 1)]
 GRID = np.array([1, 2, -1, 0, 0.5, -2, 3, -0.5, 1.5, 0.25, -1.5, 0.75])  # exact in binary, and quick to tie
@@ -45,6 +45,7 @@ class Move(NamedTuple):
 class Plan(NamedTuple):
     moves: list[Move]
     ending: str
+    unused: int = 0  # how many of the earliest loose ends are left out of the loss
 
 
 def plans(groups: Sequence[Sequence[str]], endings: Sequence[str], length: int) -> st.SearchStrategy[Plan]:
@@ -58,7 +59,8 @@ def plans(groups: Sequence[Sequence[str]], endings: Sequence[str], length: int) 
     )
     form = st.one_of([st.sampled_from(group) for group in groups if group])
     move = st.builds(Move, form, st.tuples(operand, operand, operand))
-    return st.builds(Plan, st.lists(move, min_size=1, max_size=length), st.sampled_from(endings))
+    unused = st.sampled_from([0, 0, 1, 2])
+    return st.builds(Plan, st.lists(move, min_size=1, max_size=length), st.sampled_from(endings), unused)
 
 
 def _tame(tensor: Any) -> bool:
@@ -82,7 +84,7 @@ class Writer:
                 if not self._move(move):
                     break
             else:
-                self._finish(plan.ending, plan.moves[0].operands[0].seed)
+                self._finish(plan.ending, plan.moves[0].operands[0].seed, plan.unused)
         return "\n".join(self.lines)
 
     def _run(self, line: str) -> bool:
@@ -165,15 +167,15 @@ class Writer:
             return True
         return all(slope is None or _tame(slope) for slope in slopes)
 
-    def _finish(self, ending: str, seed: int) -> None:
-        """Differentiate the results that nothing else has used."""
+    def _finish(self, ending: str, seed: int, unused: int) -> None:
+        """Differentiate the results that nothing else has used, but for a few that stay as dead branches."""
         text = "\n".join(line.partition(" = ")[2] for line in self.lines)
         used = set(re.findall(r"\bt\d+", text))
         results = [name for name, tensor in self.tensors.items() if tensor.grad_fn and name not in used]
         leaves = [name for name in self.leaves if self.tensors[name].requires_grad and self.tensors[name].is_leaf]
         if not (results and leaves):
             return
-        for position, name in enumerate(results):
+        for position, name in enumerate(results[min(unused, len(results) - 1) :]):
             self._run(f"loss = {'loss + ' * bool(position)}{weighted(name, self.tensors[name].shape)}")
         lines, leaf = self.lines[:], leaves[seed % len(leaves)]
         for line in ending.format(leaf=leaf, total=".sum()" * bool(self.tensors[leaf].ndim)).splitlines():

@@ -1,113 +1,81 @@
-"""``python -m reference grade``: a scorecard by level, what is missing, and a reproduction of each fault."""
+"""Scores an engine level by level against PyTorch's recorded answers. Both functions here need NumPy alone.
+
+`cases` and `behaviour` write the programs, and `recorded` holds them with their answers. `scoring` runs and groups
+them, `report` says what came of it, and `command`, `rubric` and `exports` serve a class.
+"""
 
 from __future__ import annotations
 
-import argparse
-import re
-import warnings
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Collection, Sequence
 from contextlib import closing
+from dataclasses import replace
 
-from rich import box
-from rich.console import Console
-from rich.progress import track
-from rich.table import Column, Table
-
-from reference.grade.cases import LEVELS, cases
-from reference.grade.scoring import NOT_RUN, Fault, Result, faults, score
-from reference.probing.judge import MISSING, PASSED, WRONG, Judge, add_timeout
-
-NUMBERS = range(1, len(LEVELS) + 1)
-LISTED = 12  # names in one list, without --all
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    names = ", ".join(f"{number} {name}" for number, name in zip(NUMBERS, LEVELS))
-    parser.add_argument("--level", type=int, choices=NUMBERS, action="append", help=f"only this level: {names}")
-    parser.add_argument("--all", action="store_true", help="reproduce every wrong case, and explain every missing one")
-    add_timeout(parser)
+from reference.core.engines import CannotCompare
+from reference.core.known import KnownDifference
+from reference.core.verdict import ACCEPTED, FAULT, Options
+from reference.grade.recorded import LEVELS, cases
+from reference.grade.report import Report
+from reference.grade.rubric import Rubric
+from reference.grade.scoring import Fault, faults, score
+from reference.probing.judge import Judge
+from reference.probing.runners import Here, Runner, Sandbox
 
 
-def grade(engine: str, levels: Sequence[int] = NUMBERS, timeout: float = 10.0) -> list[Result]:
-    progress = Console(stderr=True)
-    with closing(Judge(engine, timeout)) as judge:
-        with warnings.catch_warnings(action="ignore"):
-            chosen = [(level, case) for level in levels for case in cases(level)]
-        shown = track(chosen, "Grading", console=progress, transient=True, disable=not progress.is_terminal)
-        return list(score(judge, shown))
+def grade(
+    engine: str | Runner,
+    levels: Collection[int] = LEVELS,
+    timeout: float = 10.0,
+    options: Options = Options(),  # noqa: B008
+    accepted: Sequence[KnownDifference] = (),
+    rubric: Rubric | None = None,
+    everything: bool = False,
+) -> Report:
+    """Grade a module or a file, in a process of its own. With `everything`, each wrong case is its own fault."""
+    if not levels or not LEVELS.keys() >= set(levels):
+        raise ValueError(f"the levels are 1 to {len(LEVELS)}, not {list(levels)}")
+    runner = Sandbox(engine, timeout) if isinstance(engine, str) else engine
+    report = Report(runner.engine, rubric=rubric, everything=everything)
+    try:
+        with closing(runner):
+            judge = Judge(runner, options, accepted)
+            report.results = list(score(judge, (case for level in sorted(set(levels)) for case in cases(level))))
+            _file_faults(judge, report)
+            runner.close()  # so that the reproductions meet the engine as their reader will
+            for fault in report.faults:
+                fault.reproduction = judge.reproduction(fault.first.verdict)
+    except CannotCompare as error:
+        return Report(runner.engine, rubric=rubric, obstacle=str(error))
+    return report
 
 
-def _listing(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:LISTED]) + (f" and {len(distinct) - LISTED} more" if len(distinct) > LISTED else "")
+def _file_faults(judge: Judge, report: Report) -> None:
+    """Accepting a fault accepts the cases that it spoils. With a rubric, only those that cost points are kept."""
+    excused: set[int] = set()
+    for fault in faults(judge, report.results):
+        group = [fault.first, *fault.echoes]
+        if judge.accepts(fault.first.name):
+            report.accepted.append(fault.first.name)
+            excused.update(map(id, group))
+        elif report.rubric is None or any((result.level, result.name) in report.rubric for result in group):
+            report.faults += map(Fault, group) if report.everything else [fault]
+    for position, result in enumerate(report.results):
+        if result.verdict.status == FAULT and id(result) in excused:
+            report.results[position] = result._replace(verdict=replace(result.verdict, status=ACCEPTED))
 
 
-def _scorecard(results: list[Result]) -> Table:
-    statuses = [PASSED, MISSING, WRONG] + [NOT_RUN] * any(result.verdict.status == NOT_RUN for result in results)
-    table = Table("level", *(Column(status, justify="right") for status in statuses), "", box=box.SIMPLE)
-    for level in dict.fromkeys(result.level for result in results):
-        counts = Counter(result.verdict.status for result in results if result.level == level)
-        if counts[WRONG]:
-            summary = "[red]has faults"
-        elif counts[PASSED] == counts.total():
-            summary = "[green]complete"
-        else:
-            summary = "[yellow]partial" if counts[PASSED] else "absent" if counts[MISSING] else NOT_RUN
-        table.add_row(f"{level} {LEVELS[level - 1]}", *(str(counts[status]) for status in statuses), summary)
-    return table
+def grade_source(
+    source: str, levels: Collection[int] = LEVELS, timeout: float = 3.0, name: str = "my_engine"
+) -> Report:
+    """Grade the text of an engine in this very process, as a browser must: no files, threads or other processes.
 
-
-def _missing(results: list[Result], everything: bool) -> Iterable[str]:
-    for level, title in zip(NUMBERS, LEVELS):
-        absent = [result for result in results if result.level == level and result.verdict.status == MISSING]
-        if everything and absent:
-            yield f"Missing from {title}:"
-            yield from dict.fromkeys(f"  {result.name}: {result.verdict.reason}" for result in absent)
-        elif absent:
-            yield f"Missing from {title}: {_listing(_lack(result, results) for result in absent)}"
-
-
-def _lack(result: Result, results: list[Result]) -> str:
-    """In a list, the name of the operation says more than the text of an error."""
-    if not re.match(r"\w+(Error|Exception)\b", result.verdict.reason):
-        return result.verdict.reason
-    related = (other for other in results if (other.level, other.name) == (result.level, result.name))
-    return result.name + " (in part)" * any(other.verdict.status == PASSED for other in related)
-
-
-def _headline(result: Result) -> str:
-    verdict = result.verdict
-    assert verdict.difference is not None
-    subject = "gradient" if ".grad)" in verdict.program.splitlines()[-1] else "result"
-    raised = verdict.difference.actual.startswith("raises")
-    problem = {
-        "hang": "hangs",
-        "crash": "crashes the interpreter",
-        "error": verdict.difference.actual.partition(":")[0] if raised else "no error where PyTorch raises one",
-        "shape": f"wrong shape of the {subject}",
-        "dtype": f"wrong dtype of the {subject}",
-    }.get(verdict.reason, f"wrong {subject}")
-    return f"{result.name} (level {result.level}): {problem}"
-
-
-def run(args: argparse.Namespace) -> int:
-    results = grade(args.engine, sorted(set(args.level or NUMBERS)), args.timeout)
-    wrong = [result for result in results if result.verdict.status == WRONG]
-    found = [Fault(result) for result in wrong] if args.all else faults(results)
-    shown = found if args.all else found[:LISTED]
-    for number, fault in enumerate(shown, 1):
-        print(f"Fault {number}: {_headline(fault.first)}\n\n{fault.first.verdict.reproduction(args.engine)}\n")
-        if fault.echoes:
-            names = _listing(result.name for result in fault.echoes)
-            print(f"Also wrong, probably for the same reason: {len(fault.echoes)} more in {names}\n")
-    if rest := found[len(shown) :]:
-        print(f"Also wrong (--all reproduces them): {', '.join(fault.first.name for fault in rest)}\n")
-    print(f"{args.engine} against PyTorch")
-    Console().print(_scorecard(results))
-    for line in _missing(results, args.all):
-        print(line)
-    if any(result.verdict.status == NOT_RUN for result in results):
-        print("Cases that would probably hang or crash again were not run.")
-    print(f"Wrong: {_listing(fault.first.name for fault in found)}" if found else "Nothing is wrong.")
-    return 1 if found else 0
+    ``str(report)`` is the text, and ``report.to_dict()`` is plain data. Source that cannot be loaded gives a report
+    with status 2. A loop in the source is stopped after `timeout` seconds.
+    """
+    limit, shadowed = sys.getrecursionlimit(), sys.modules.get(name)
+    try:
+        return grade(Here(name, timeout, source), levels)
+    finally:
+        sys.setrecursionlimit(limit)
+        sys.modules.pop(name, None)
+        sys.modules.update({name: shadowed} if shadowed else {})

@@ -3,7 +3,7 @@
 In the tables of scripts, a blank line separates one script from the next.
 """
 
-from reference.probing.judge import REFUSED
+from reference.probing.conventions import EITHER, PROMPT, REFUSED
 
 # What the other cases of a level are built from comes first, so that a fault in it is given the right name.
 FIRST_SCALARS = {
@@ -11,6 +11,11 @@ FIRST_SCALARS = {
     "addition": "print(x + y)",
     "multiplication": "print(x * y)",
     "backward": "x.backward()\nprint(x.grad)",
+}
+FIRST_GRADIENTS = {
+    "addition": "(x + y).backward()\nprint(x.grad)\nprint(y.grad)",
+    "multiplication": "(x * y).backward()\nprint(x.grad)\nprint(y.grad)\n\n(x * 1.5).backward()\nprint(x.grad)",
+    "the chain rule": "(x * y * z).backward()\nprint(x.grad)\nprint(y.grad)\nprint(z.grad)",
 }
 FIRST_TENSORS = {
     "making a tensor": "print(a)",
@@ -30,6 +35,17 @@ SCALARS = {
         (shared * 2.0 + shared * 3.0).backward()
         print(x.grad)
     """,
+    # An operation that writes `=` for `+=` is right until its input has a second use.
+    **{
+        f"{name} of a value used twice": f"({form} + {form}).backward()\nprint(x.grad)"
+        for name, form in {
+            "subtraction": "(x - y)",
+            "division": "x / y",
+            "power": "x ** 2",
+            "negation": "(-x)",
+            **{name: f"x.{name}()" for name in ("exp", "log", "tanh", "sigmoid", "relu")},
+        }.items()
+    },
     "the order of the backward pass": """
         first = x * y
         second = first * 2.0
@@ -38,6 +54,43 @@ SCALARS = {
         print(x.grad)
     """,
     "accumulating over two passes": "(x * 3.0).backward()\n(x * 4.0).backward()\nprint(x.grad)",
+    "two passes through a shared result": f"""
+        h = x + x
+        (h * 3).backward()
+        (h * 4).backward(){EITHER}one-pass
+        print(x.grad)
+    """,
+    "a branch that is never used": """
+        shared = x * y
+        unused = shared * z
+        (shared * 2.0).backward()
+        print(x.grad)
+
+        unused = x * y
+        (x * 2.0).backward()
+        print(x.grad)
+        print(y.grad)
+    """,
+    "sigmoid of large numbers": """
+        far = torch.tensor(-1000.0, requires_grad=True)
+        out = far.sigmoid()
+        print(out)
+        out.backward()
+        print(far.grad)
+
+        far = torch.tensor(1000.0, requires_grad=True)
+        out = far.sigmoid()
+        print(out)
+        out.backward()
+        print(far.grad)
+    """,
+    "tanh of large numbers": """
+        far = torch.tensor(1000.0, requires_grad=True)
+        out = far.tanh()
+        print(out)
+        out.backward()
+        print(far.grad)
+    """,
     "gradients that share nothing": "(x + y).backward()\n(x * 4.0).backward()\nprint(y.grad)",
     "a constant tensor": "(x * torch.tensor(4.0) + torch.tensor(1.0)).backward()\nprint(x.grad)",
     "equal values in different tensors": """
@@ -60,18 +113,20 @@ SCALARS = {
         out.backward()
         print(x.grad)
     """,
-    "stacked diamonds": """
+    "stacked diamonds": f"""
         out = x
         for _ in range(40):
             out = out * 0.5 + out * 0.5
-        out.backward()
+        out.backward(){PROMPT}
         print(x.grad)
     """,
 }
 
 RESULTS = {
-    "shape": "a.shape; x.shape; a.ndim; a.size(1); t.numel(); len(a); a.sum().shape; bool(o)",
-    "factories": "torch.zeros(2, 3); torch.ones(2); torch.full((2,), 1.5); torch.eye(2); torch.zeros_like(a); "
+    "shape": "a.shape; a.ndim; a.size(1); t.numel(); len(a); bool(o)",
+    "the shape of a scalar": "x.shape; a.sum().shape",
+    "factories": "torch.zeros(2, 3); torch.zeros((2, 3)); torch.ones(2); torch.full((2,), 1.5); "
+    "torch.eye(2); torch.zeros_like(a); "
     "torch.ones_like(a); torch.arange(4); torch.arange(0.0, 1.0, 0.25); torch.linspace(0, 1, 5)",
     "default dtype": "x.dtype; v.dtype; i.dtype; torch.zeros(2).dtype; (v > 0).dtype",
     "type promotion": "(v * 2.5).dtype; (i * 2.5).dtype; (i + 1).dtype; i / 4; (v + v.double()).dtype; "
@@ -80,12 +135,30 @@ RESULTS = {
     "empty tensors": "a[:0].sum(); a[:0].shape",
 }
 
+# The convention under which any other answer in a row of RESULTS or ALIASES is right.
+MARKS = {
+    "the shape of a scalar": f"{EITHER}scalars",
+    "infinity and NaN": f"{EITHER}non-finite",
+    "a copy in another layout": f"{EITHER}copies",
+}
+
 TENSORS = {
     "a value used twice": "(v * v + v).sum().backward()\nprint(v.grad)",
+    **{
+        f"{name} of a value used twice": f"({form} + {form}).sum().backward()\nprint(a.grad)"
+        for name, form in {
+            "sum": "a.sum()",
+            "mean": "a.mean()",
+            "matmul": "a @ m",
+            "indexing": "a[0]",
+            "reshape": "a.reshape(3, 2)",
+            "transpose": "a.T",
+        }.items()
+    },
     "accumulating over two passes": "v.sum().backward()\n(v * w).sum().backward()\nprint(v.grad)",
     "gradients that share nothing": "(v + w).sum().backward()\n(v * 4.0).sum().backward()\nprint(w.grad)",
     "backward with a gradient": "(v * w).backward(torch.tensor([1.0, -2.0, 0.5]))\nprint(v.grad)",
-    "requires_grad": """
+    "requires_grad": f"""
         print((x * 2.0).requires_grad)
         print((torch.tensor(1.0) * 2.0).requires_grad)
         print((torch.tensor(1.0) * x).requires_grad)
@@ -96,8 +169,8 @@ TENSORS = {
         product = v * constant
         print(product.is_leaf)
         product.sum().backward()
-        print(constant.grad)
-        print(product.grad)
+        print(constant.grad){EITHER}tracking
+        print(product.grad){EITHER}tracking
     """,
     "detach": "print(x.detach().requires_grad)\nprint(x.requires_grad)",
     "no_grad": """
@@ -196,7 +269,8 @@ HIGHER_ORDERS = {
 ALIASES = {
     "a view shares memory": "a.view(3, 2); a.reshape(-1); a.flatten(); a.T; a.t(); a.transpose(0, 1); a.permute(1, 0); "
     "a[0]; a[:, 1:]; a.unsqueeze(0); a[None].squeeze(); a.expand(2, 2, 3); a.chunk(2)[0]; a.detach(); a.contiguous()",
-    "a copy shares nothing": "a.clone(); a[[0, 1]]; a.T.contiguous(); a.T.reshape(-1); a + 0; a * 1",
+    "a copy shares nothing": "a.clone(); a[[0, 1]]; a + 0; a * 1",
+    "a copy in another layout": "a.T.contiguous(); a.T.reshape(-1)",
 }
 VIEWS = {"gradients through a written view": "out[0]; out[:, 1:]; out.view(-1); out.T; out.T[1]"}
 
@@ -210,20 +284,22 @@ WRITES = {
         print(x.grad)
     """,
     "zeroing a gradient": "(x * y).backward()\nx.grad.zero_()\n(x * 4.0).backward()\nprint(x.grad)",
-    "overwriting a saved value": """
+    "overwriting a saved value": f"""
         saved = v * 1.0
         out = (saved * w).sum()
         saved.add_(1.0)
         out.backward()
+        print(w.grad)
 
         saved = v.exp()
         saved.mul_(2.0)
-        saved.sum().backward()
+        saved.sum().backward(){REFUSED}
 
         saved = v * 1.0
         out = (saved * w).sum()
         saved[:2].zero_()
         out.backward()
+        print(w.grad)
     """,
     "overwriting a value that is not saved": """
         unsaved = v * 1.0
@@ -237,7 +313,7 @@ WRITES = {
 
 # A layer, then a call of it.
 LAYERS = {
-    "Linear": "nn.Linear(3, 2) | layer(a); nn.Linear(3, 3, bias=False) | layer(t)",
+    "Linear": "nn.Linear(3, 2) | layer(a); nn.Linear(3, 4, bias=False) | layer(t)",
     "activation layers": "nn.ReLU() | layer(k); nn.Tanh() | layer(a); nn.Sigmoid() | layer(a); nn.GELU() | layer(a); "
     "nn.LeakyReLU(0.2) | layer(a); nn.Softmax(dim=1) | layer(a); nn.Flatten() | layer(t)",
     "Sequential": "nn.Sequential(nn.ReLU(), nn.Sigmoid()) | layer(a)",
@@ -263,6 +339,7 @@ TRAINING = {
         print(y.grad)
 
         layer = nn.Linear(3, 1)
+        print(layer.bias.shape)
         layer(a).sum().backward()
         layer.zero_grad()
         layer(a).sum().backward()
@@ -282,8 +359,8 @@ TRAINING = {
                 self.constant = torch.tensor(3.0)
         print(len(list(Model().parameters())))
     """,
-    "state_dict": """
-        print(list(nn.Sequential(nn.Linear(3, 2), nn.ReLU(), nn.Linear(2, 1)).state_dict()))
+    "state_dict": f"""
+        print(list(nn.Sequential(nn.Linear(3, 2), nn.ReLU(), nn.Linear(2, 1)).state_dict())){EITHER}defaults
 
         source, target = nn.Linear(3, 2), nn.Linear(3, 2)
         target.load_state_dict(source.state_dict())
@@ -300,6 +377,7 @@ TRAINING = {
     """,
     "running statistics": """
         layer = nn.BatchNorm1d(2)
+        print(layer.running_mean.shape)
         layer(m)
         print(layer.running_mean)
         print(layer.running_var)

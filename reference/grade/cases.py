@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+import gzip
+import json
 import re
+import warnings
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 
+from reference.core.engines import pytorch
 from reference.grade import behaviour
+from reference.grade.behaviour import MARKS
+from reference.grade.recorded import LEVELS
 from reference.probing import catalog
+from reference.probing.answers import Answer, to_json
 from reference.probing.catalog import OPERANDS, definition, forms, is_float, operands, qualified, weighted
 
-LEVELS = ("scalars", "tensors and broadcasting", "higher orders", "views and in-place writes", "nn and optim")
-
-
-class Case(NamedTuple):
-    name: str  # the operation or behaviour; several cases share one
-    programs: list[str]  # ways to write it, of which an engine needs only one
+torch = pytorch()
+Case = tuple[str, list[str]]  # a name, and the ways to write it
 
 
 def _define(source: str, requires_grad: bool = True) -> str:
     """The source, after the definitions of the operands that it uses."""
-    return "\n".join([*(definition(name, OPERANDS[name], requires_grad) for name in operands(source)), source])
+    names = operands(re.sub("  #.*", "", source))
+    return "\n".join([*(definition(name, OPERANDS[name], requires_grad) for name in names), source])
 
 
 def _evaluate(source: str) -> dict[str, Any]:
@@ -58,7 +62,7 @@ def _operations(table: dict[str, str]) -> Iterator[Case]:
                 programs += _differentiated(f"out = {function}")
             except (AttributeError, TypeError):  # PyTorch has it as a method only
                 continue
-        yield Case(name, programs)
+        yield (name, programs)
 
 
 def _second_orders(table: dict[str, str]) -> Iterator[Case]:
@@ -74,34 +78,37 @@ def _second_orders(table: dict[str, str]) -> Iterator[Case]:
                 f"slope = torch.autograd.grad(loss, [{inputs[0]}], create_graph=True)[0]",
                 f"loss.backward(create_graph=True)\nslope = {inputs[0]}.grad * 1.0",
             )
-            yield Case(name, [_gradients(f"{program}\n{first}\n{again}", inputs) for first in firsts])
+            yield (name, [_gradients(f"{program}\n{first}\n{again}", inputs) for first in firsts])
 
 
 def _scripts(table: dict[str, str]) -> Iterator[Case]:
     for name, row in table.items():
         for script in re.split(r"\n\s*\n", row.strip()):
             source = "\n".join(line.removeprefix(" " * 8) for line in script.strip().splitlines())
-            yield Case(name, [_define(qualified(source))])
+            yield (name, [_define(qualified(source))])
 
 
 def _results(table: dict[str, str]) -> Iterator[Case]:
-    return (Case(name, [_define(f"print({form})", requires_grad=False)]) for name, form in forms(table))
+    return ((name, [_define(f"print({form}){MARKS.get(name, '')}", False)]) for name, form in forms(table))
 
 
 def _aliasing() -> Iterator[Case]:
     for name, form in forms(behaviour.ALIASES):
         writes = ("a[0, 1] = 9.0", "a.add_(1.0)", "a += 1.0")
-        yield Case(name, [_define(f"other = {form}\n{write}\nprint(other)", requires_grad=False) for write in writes])
+        yield (
+            name,
+            [_define(f"other = {form}\n{write}\nprint(other){MARKS.get(name, '')}", False) for write in writes],
+        )
     for name, form in forms(behaviour.VIEWS):
-        yield Case(name, _differentiated(f"out = a * 1.0\nview = {form}\nview.mul_(x)"))
-        yield Case(name, _differentiated(f"base = a * 1.0\nout = {form.replace('out', 'base')}\nbase.mul_(b)"))
+        yield (name, _differentiated(f"out = a * 1.0\nview = {form}\nview.mul_(x)"))
+        yield (name, _differentiated(f"base = a * 1.0\nout = {form.replace('out', 'base')}\nbase.mul_(b)"))
 
 
 def _writes() -> Iterator[Case]:
     for name, form in forms(catalog.WRITES):
         plain = _define(f"h = a * 1.0\nalias = h\n{form}\nprint(alias)", requires_grad=False)
-        yield Case(name, [plain])
-        yield Case(name, _differentiated(f"h = a * 1.0\n{form}\nout = h"))
+        yield (name, [plain])
+        yield (name, _differentiated(f"h = a * 1.0\n{form}\nout = h"))
 
 
 def _layers() -> Iterator[Case]:
@@ -115,9 +122,10 @@ def _layers() -> Iterator[Case]:
         }
         programs = []
         for setter in ("{} = torch.nn.Parameter(torch.tensor({}))", "{}.data.copy_(torch.tensor({}))"):
-            lines = [f"layer = {layer}", *(setter.format(*item) for item in values.items()), f"out = {call}"]
+            shapes = (f"print({name}.shape)" for name in values)
+            lines = [f"layer = {layer}", *shapes, *(setter.format(*item) for item in values.items()), f"out = {call}"]
             programs += _differentiated("\n".join(lines), tuple(values))
-        yield Case(name, list(dict.fromkeys(programs)))
+        yield (name, list(dict.fromkeys(programs)))
 
 
 def _optimizers() -> Iterator[Case]:
@@ -127,17 +135,22 @@ def _optimizers() -> Iterator[Case]:
             _define(f"optimizer = torch.optim.{form.replace('(', f'([{weight}], ', 1)}\n{loop.format(loss, weight)}")
             for weight, loss in (("x", "(x ** 2)"), ("v", "(v ** 2).sum()"))
         ]
-        yield Case(name, programs)
+        yield (name, programs)
     for name, form in forms(behaviour.SCHEDULERS):
         setup = f"optimizer = torch.optim.SGD([x], lr=0.5)\nscheduler = torch.optim.lr_scheduler.{form}"
         loop = "for _ in range(3):\n    (x * 1.0).backward()\n    optimizer.step()\n    scheduler.step()\nprint(x)"
-        yield Case(name, [_define(f"{setup}\n{loop}")])
+        yield (name, [_define(f"{setup}\n{loop}")])
 
 
-def cases(level: int) -> list[Case]:
+def programs(level: int) -> list[Case]:
     """The cases of a level, counted from 1, simplest first."""
     sources = {
-        1: [_scripts(behaviour.FIRST_SCALARS), _operations(catalog.SCALARS), _scripts(behaviour.SCALARS)],
+        1: [
+            _scripts(behaviour.FIRST_SCALARS),
+            _scripts(behaviour.FIRST_GRADIENTS),
+            _operations(catalog.SCALARS),
+            _scripts(behaviour.SCALARS),
+        ],
         2: [
             _scripts(behaviour.FIRST_TENSORS),
             _operations(catalog.TENSORS),
@@ -148,4 +161,16 @@ def cases(level: int) -> list[Case]:
         4: [_writes(), _aliasing(), _scripts(behaviour.WRITES)],
         5: [_operations(catalog.FUNCTIONAL), _layers(), _scripts(behaviour.TRAINING), _optimizers()],
     }
-    return [case for source in sources[level] for case in source]
+    with warnings.catch_warnings(action="ignore"):
+        return [case for source in sources[level] for case in source]
+
+
+def record(level: int) -> str:
+    """A level's cases, and all that PyTorch says to them, as JSON."""
+    return json.dumps([(name, [Answer(each) for each in ways]) for name, ways in programs(level)], default=to_json)
+
+
+if __name__ == "__main__":
+    for number in LEVELS:
+        path = Path(__file__).with_name("answers") / f"{number}.json.gz"
+        path.write_bytes(gzip.compress(record(number).encode(), mtime=0))

@@ -3,98 +3,120 @@
 from __future__ import annotations
 
 import functools
-import re
-import statistics
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from reference.grade.cases import Case
-from reference.probing.judge import MISSING, PASSED, WRONG, Judge, Verdict
-from reference.probing.sandbox import CRASH, HANG
+from reference.core.verdict import BACKWARD, FAULT, GAP, PASSED
+from reference.core.worker import HANG
+from reference.grade.recorded import Case
+from reference.probing.judge import Judge, Verdict
+from reference.probing.words import words
 
 NOT_RUN = "not run"
 MOST_HANGS = 6  # each costs a whole timeout
-WORD = re.compile(r"(?<=\.)[A-Za-z_]\w*|(?<= )(?:\*\*|[-+*/@%<>])=?(?= )|(?<=[ (]\d) (?:\*\*|[-/]) |(?<=\()\[")
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     level: int
     name: str
     verdict: Verdict
-    words: frozenset[str]  # the names and operators that it uses
+    program: str  # as far as it was run
+
+    @property
+    def backward(self) -> bool:
+        return bool(BACKWARD.search(self.program))
 
 
 @dataclass
 class Fault:
     first: Result
-    echoes: list[Result] = field(default_factory=list)  # later wrong cases that it probably explains
+    suspects: frozenset[str] = frozenset()  # what it uses that no earlier case has shown to work
+    echoes: list[Result] = field(default_factory=list)  # later wrong cases that use the same
+    reproduction: str = ""
 
 
-def _words(program: str) -> frozenset[str]:
-    words = {word.rstrip("_").lower() for word in WORD.findall(program)}
-    passes = len(re.findall(r"backward\(|\.grad\(", program))
-    computed = re.sub(r"(?m)^ *\w+ = |^print\(.*|torch\.tensor\(.*?\)|\.\w+|'.*?'", " ", program)
-    uses = Counter(re.findall(r"\b(?!torch)[a-z]+\b(?![=(])", computed))
-    if passes and max(uses.values(), default=0) > 1:
-        words.add("a value used twice")
-    return frozenset(words)
+def _result(judge: Judge, case: Case) -> Result:
+    """Wrong if any way to write it is; otherwise passed if any is there."""
+    results = []
+    for answer in case.answers:
+        verdict = judge.verdict(answer)
+        results.append(Result(case.level, case.name, verdict, verdict.program or answer.program))
+        if verdict.status == FAULT:
+            return results[-1]
+    return next((result for result in results if result.verdict.status == PASSED), results[0])
 
 
-def _verdict(judge: Judge, case: Case) -> Verdict:
-    """Wrong if any spelling is; otherwise passed if any is there."""
-    verdicts = []
-    for program in case.programs:
-        verdicts.append(judge.verdict(program))
-        if verdicts[-1].status == WRONG:
-            return verdicts[-1]
-    return next((verdict for verdict in verdicts if verdict.status == PASSED), verdicts[0])
+def _suspects(result: Result, earlier: list[Result]) -> frozenset[str]:
+    """A forward pass that works clears no gradient, and a case at one level clears nothing at another."""
+    passed = (other for other in earlier if other.verdict.status == PASSED and other.level == result.level)
+    return words(result.program).difference(
+        *(words(other.program) for other in passed if other.backward >= result.backward)
+    )
 
 
-def score(judge: Judge, cases: Iterable[tuple[int, Case]]) -> Iterator[Result]:
-    proven: set[str] = set()
-    suspects: list[frozenset[str]] = []  # for each hang or crash, the words in it that no passed case had used
+def score(judge: Judge, cases: Iterable[Case]) -> Iterator[Result]:
+    results: list[Result] = []
+    lost: list[frozenset[str]] = []  # the suspects of each hang or crash
     hangs = 0
-    for level, case in cases:
-        words = _words(case.programs[0])
-        if hangs >= MOST_HANGS or any(suspect and suspect <= words for suspect in suspects):
-            verdict = Verdict(NOT_RUN)
-        else:
-            verdict = _verdict(judge, case)
-        if verdict.status == PASSED:
-            proven |= words
-        elif verdict.status == WRONG:
-            words = _words(verdict.program)
-            hangs += verdict.reason == HANG
-            if verdict.reason in (HANG, CRASH):
-                suspects.append(words - proven)
-        yield Result(level, case.name, verdict, words)
+    for case in cases:
+        program = case.answers[0].program
+        if hangs >= MOST_HANGS or any(suspects and suspects <= words(program) for suspects in lost):
+            result = Result(case.level, case.name, Verdict(NOT_RUN), program)
+        elif (result := _result(judge, case)).verdict.lost:
+            hangs += result.verdict.reason == HANG
+            lost.append(_suspects(result, results))
+        results.append(result)
+        yield result
 
 
-def faults(results: list[Result]) -> list[Fault]:
-    """One wrong derivative of ``*`` spoils hundreds of cases. Each is filed under the first that explains it."""
-    ran = [result for result in results if result.verdict.status not in (MISSING, NOT_RUN)]
+def _mark(result: Result) -> str:
+    """What two cases have in common only if they are one fault: a forbidden convention, or the line of a crash."""
+    difference, raised = result.verdict.difference, result.verdict.step.value
+    assert difference is not None
+    if difference.convention:
+        return difference.convention + f" {difference.actual}" * (difference.convention == "dtypes")
+    return f"{raised.kind} {raised.place}" if getattr(raised, "place", "") else ""
+
+
+def faults(judge: Judge, results: list[Result]) -> list[Fault]:
+    """One wrong derivative of ``*`` spoils hundreds of cases. Each is filed under the first whose operation it uses."""
+    ran = [result for result in results if result.verdict.status not in (GAP, NOT_RUN)]
 
     @functools.cache
-    def share_wrong(words: frozenset[str]) -> float:
-        return statistics.mean(result.verdict.status == WRONG for result in ran if words <= result.words)
+    def spoils_most(suspects: frozenset[str], backward: bool, level: int) -> bool:
+        users = (
+            one for one in ran if one.level == level and one.backward >= backward and suspects <= words(one.program)
+        )
+        wrong = [one.verdict.status == FAULT for one in users]
+        return 2 * sum(wrong) > len(wrong)
 
-    def explains(first: Result, later: Result) -> bool:
-        if first.name == later.name:
+    @functools.cache
+    def reached(program: str) -> frozenset[str]:
+        """With what the engine itself calls: its subtraction may be made of its multiplication."""
+        names = {name.strip("_").lower() for name in judge.runner.calls(program)}
+        return words(program).union(names, (f"{name} with a {kind}" for name in names for kind in ("number", "tensor")))
+
+    def explains(fault: Fault, later: Result, indirectly: bool) -> bool:
+        first = fault.first
+        if _mark(first) and _mark(first) == _mark(later):
             return True
-        if first.verdict.reason == later.verdict.reason == "dtype":
-            return first.verdict.difference == later.verdict.difference
-        if first.words <= later.words and share_wrong(first.words) > 0.5:
+        if first.verdict.difference.convention or first.backward > later.backward:  # type: ignore[union-attr]
+            return first.name == later.name and first.verdict.reason == later.verdict.reason
+        if first.name == later.name and not (_mark(first) and _mark(later)):
             return True
-        shares = {word: share_wrong(frozenset([word])) for word in first.words}
-        return any(share == max(shares.values()) > 0.7 and word in later.words for word, share in shares.items())
+        if not fault.suspects or (first.level > 2 and first.level != later.level):
+            return False
+        if not spoils_most(fault.suspects, first.backward, first.level):
+            return False
+        return fault.suspects <= (reached if indirectly and not later.verdict.lost else words)(later.program)
 
     found: list[Fault] = []
-    for result in ran:
-        if result.verdict.status == WRONG:
-            if fault := next((fault for fault in found if explains(fault.first, result)), None):
-                fault.echoes.append(result)
+    for position, result in enumerate(ran):
+        if result.verdict.status == FAULT:
+            causes = (fault for indirectly in (False, True) for fault in found if explains(fault, result, indirectly))
+            if cause := next(causes, None):
+                cause.echoes.append(result)
             else:
-                found.append(Fault(result))
+                found.append(Fault(result, _suspects(result, ran[:position])))
     return found

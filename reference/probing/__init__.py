@@ -1,4 +1,6 @@
-"""What `grade` and `fuzz` share: a catalog of operations, a process for the engine, and the verdict on a program.
+"""What `grade` and `fuzz` share. A program is a few lines that use ``torch`` and ``print`` what matters.
 
-A program is a few lines of source that use ``torch`` and ``print`` what matters, so it is its own reproduction.
+`catalog` lists the operations. `execution` runs a program, and `runners` does so on an engine that may hang. `answers`
+holds what PyTorch makes of one, `conventions` the other ways to write and to read it, and `judge` gives the verdict.
+`words` says which operations a program uses.
 """

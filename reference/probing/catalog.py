@@ -36,6 +36,9 @@ OPERANDS: dict[str, Any] = {
     "k": [[2.0, 0.0, 2.0], [-1.0, -1.0, 1.0]],  # ties, and the kinks at 0 and 1
     "l": [[2.0, 0.0, 1.0], [-1.0, 0.5, 1.0]],  # ties with k
     "t": _spread(2, 2, 3),
+    "n": _spread(2, 3, 2),
+    "e": _spread(1, 3, 2),  # a batch of one, which broadcasts
+    "r": _spread(2, 1, 1, 3),  # batches that broadcast against those of n
     "g": _spread(1, 2, 4, 4),  # an image
     "f": _spread(2, 2, 2, 2),  # filters for it
     "i": [2, 0],  # a class for each row of a
@@ -75,10 +78,12 @@ TENSORS = {
     "power": "a ** 2; a ** 3; p ** 0.5; p ** -1; k ** 2; k ** 0; a.pow(2)",
     "tensor exponent": "p ** b; p.pow(b)",
     "reflected power": "2 ** a",
-    "sum": "a.sum(); a.sum(0); a.sum(1); s.sum(1); a.sum(dim=-1); a.sum(1, keepdim=True); t.sum((0, 2)); t.sum(1)",
+    "sum": "a.sum(); a.sum(0); a.sum(1); s.sum(1); a.sum(dim=-1); a.sum(1, keepdim=True); t.sum((0, 2)); t.sum(1); "
+    "a.sum(-1); t.sum(-2); t.sum((0, -1))",
     "broadcasting": "a + v; v + a; a + c; a + x; c + v; t + c; v - a; a - c; a * v; c * a; x * a; c * v; t * a; "
     "v / p; a / x; p ** v",
-    "mean": "a.mean(); a.mean(0); a.mean(1); s.mean(1); a.mean(dim=-1); a.mean(1, keepdim=True); t.mean((0, 2))",
+    "mean": "a.mean(); a.mean(0); a.mean(1); s.mean(1); a.mean(dim=-1); a.mean(1, keepdim=True); t.mean((0, 2)); "
+    "a.mean(-1); t.mean(-2)",
     **{name: f"a.{name}()" for name in ("exp", "expm1", "sin", "cos", "tan", "atan", "sinh", "cosh", "erf", "square")},
     **{name: f"p.{name}()" for name in ("log", "log1p", "log2", "log10", "sqrt", "rsqrt", "reciprocal")},
     **{name: f"q.{name}()" for name in ("asin", "acos", "atanh")},
@@ -94,7 +99,7 @@ TENSORS = {
     "(k > 0).any(); (k > 0).all()",
     "where": "torch.where(a > 0, a, b); torch.where(a > 0, v, c); torch.where(a > 0, a, 0.0); a * (a > 0)",
     "masked_fill": "a.masked_fill(a > 0.75, 2.0)",
-    "max": "a.max(); a.max(1).values; a.max(0).indices; a.max(dim=1, keepdim=True).values; a.amax(1)",
+    "max": "a.max(); a.max(1).values; a.max(0).indices; a.max(dim=1, keepdim=True).values; a.amax(1); a.max(-1).values",
     "min": "a.min(); a.min(1).values; a.min(0).indices; a.amin(1)",
     "ties in max": "k.max(); k.max(1).values; k.amax(1)",
     "ties in min": "k.min(); k.min(1).values; k.amin(1)",
@@ -103,22 +108,24 @@ TENSORS = {
     "var": "a.var(); a.var(1); a.var(0, keepdim=True); a.var(1, unbiased=False)",
     "std": "u.std(); u.std(1); u.std(1, correction=0)",
     "norm": "u.norm(); u.norm(dim=1); a.norm(p=1); torch.linalg.norm(u)",
-    "logsumexp": "a.logsumexp(1); (a * 100).logsumexp(0)",
-    "cumsum": "a.cumsum(1); a.cumsum(0)",
+    "logsumexp": "a.logsumexp(1); (a * 400).logsumexp(0)",
+    "cumsum": "a.cumsum(1); a.cumsum(0); t.cumsum(-2)",
     "cumprod": "a.cumprod(1); k.cumprod(1)",
-    "sort": "u.sort().values; u.sort(0, descending=True).indices; u.argsort(); u.topk(2).values; u.median()",
-    "softmax": "a.softmax(1); a.softmax(0); t.softmax(dim=-1); (a + 200).softmax(1)",
-    "log_softmax": "a.log_softmax(1); a.log_softmax(0); (a * 100).log_softmax(1)",
-    "matmul": "a @ m; s @ s; a @ v; v @ m; v @ w; t @ m; s @ t; a.matmul(m); a.mm(m); v.dot(w); v.outer(w); "
-    "t.bmm(t.transpose(1, 2))",
+    "sort": "u.sort().values; u.sort(0, descending=True).indices; u.argsort(); u.topk(2).values",
+    "median": "u.median()",
+    "softmax": "a.softmax(1); a.softmax(0); t.softmax(dim=-1); (a + 1000).softmax(1); t.softmax(-2)",
+    "log_softmax": "a.log_softmax(1); a.log_softmax(0); (a * 400).log_softmax(1)",
+    "matmul": "a @ m; s @ s; a.matmul(m); a.mm(m)",
+    "matmul with vectors": "a @ v; v @ m; v @ w; t @ v; v.dot(w); v.outer(w)",
+    "batched matmul": "t @ n; t.bmm(n); t @ m; s @ t; t @ e; r @ n",
     "einsum": "torch.einsum('ij,jk->ik', a, m); torch.einsum('ij,ij->i', a, b); torch.einsum('ii', s)",
     "linear algebra": "torch.linalg.inv(s); torch.linalg.det(s); torch.linalg.solve(s, a); s.trace()",
     "reshape": "a.reshape(3, 2); a.reshape(-1); a.reshape((3, 2)); a.view(3, 2); a.view(-1); a.T.reshape(-1)",
     "flatten": "t.flatten(); t.flatten(1)",
     "transpose": "a.T; s.T; a.t(); a.transpose(0, 1); t.transpose(0, 2); t.transpose(-1, -2)",
-    "permute": "t.permute(2, 0, 1); t.permute((1, 2, 0)); t.permute(1, 0, 2)",
-    "squeeze": "c.squeeze(); c.squeeze(1); a.squeeze(0)",
-    "unsqueeze": "a.unsqueeze(0); a.unsqueeze(-1)",
+    "permute": "t.permute(2, 0, 1); t.permute((1, 2, 0)); t.permute(1, 0, 2); t.permute(-1, 0, 1)",
+    "squeeze": "c.squeeze(); c.squeeze(1); c.squeeze(-1); a.squeeze(0)",
+    "unsqueeze": "a.unsqueeze(0); a.unsqueeze(-1); a.unsqueeze(-2)",
     "expand": "c.expand(2, 3); v.expand(2, -1); v.expand_as(a)",
     "repeat": "a.repeat(2, 1); v.repeat(2, 2); a.repeat_interleave(2, 1)",
     "clone": "a.clone(); a.T.contiguous()",
@@ -126,7 +133,7 @@ TENSORS = {
     "flip": "a.flip([1]); a.roll(1, 1)",
     "triangles": "a.tril(); a.triu(1); v.diag(); a.diagonal()",
     "cat": "torch.cat([a, b]); torch.cat([a, c], 1); torch.cat([a, b, a], dim=-1)",
-    "stack": "torch.stack([a, b]); torch.stack([v, w], 1); torch.stack([x, y, x])",
+    "stack": "torch.stack([a, b]); torch.stack([v, w], 1); torch.stack([x, y, x]); torch.stack([v, w], -1)",
     "split": "a.split(2, 1)[1]; a.chunk(2)[0]; a.unbind(1)[2]",
     "indexing": "v[1]; a[0]; a[1, 2]; a[-1]; a[:, 1]; a[:, 1:]; a[:, ::2]; a[..., 0]; a[None]; t[1, :, :2]",
     "index lists": "v[[2, 0]]; a[[0, 1], [2, 0]]; a[:, i]; a.index_select(1, i)",

@@ -1,4 +1,4 @@
-"""Runs a program on both sides and gives a verdict: passed, missing or wrong."""
+"""Gives the verdict on one program, and the reproduction of a fault."""
 
 from __future__ import annotations
 
@@ -6,80 +6,60 @@ import argparse
 import re
 import textwrap
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
-import torch
-
+from reference.core import verdict as rule
 from reference.core.compare import Difference, differences
-from reference.core.observe import Raised, TensorData
-from reference.probing.execution import Step, execute, statements
-from reference.probing.sandbox import CRASH, HANG, Sandbox
-
-PASSED, MISSING, WRONG = "passed", "missing", "wrong"
-REFUSED = "  # PyTorch refuses"  # marks a misuse that a small engine may well put up with
-
-
-class Feature(NamedTuple):
-    """Something whose absence raises no telling error: without ``__isub__``, Python just rebinds the name."""
-
-    name: str
-    used_by: str  # a pattern for the source that needs it
-    probes: tuple[str, ...]  # an engine has the feature when it passes any of these
-
-
-def _overrides(method: str) -> tuple[str]:
-    return (f"print(getattr(type(torch.tensor(1.0)), {method!r}, None) is getattr(object, {method!r}, None))",)
-
-
-_PAIR = "x = torch.tensor([1.0, 2.0])\n"
-ARRAYS = Feature("tensors with dimensions", r"tensor\(\[", (f"{_PAIR}print(x + x)", f"{_PAIR}print(x.shape)"))
-INTEGERS = Feature("integer tensors", r"tensor\(\[+\d+[,\]]", ("print(torch.tensor([1, 2]).dtype)",))
-FLOAT32 = Feature("float32", "", ("print(torch.tensor(1.0).dtype)",))
-_HOOKS = {"+=": "iadd", "-=": "isub", "*=": "imul", "/=": "itruediv", "**=": "ipow", "==": "eq", "!=": "eq"}
-FEATURES = (
+from reference.core.engines import CannotCompare, is_path
+from reference.core.known import KnownDifference, excusing
+from reference.core.observe import Raised
+from reference.core.rounding import flat, is_subgradient
+from reference.core.verdict import FAULT, GAP, PASSED, Options, Rules
+from reference.core.worker import CRASH, HANG
+from reference.probing.answers import Answer, gradients, is_gradient
+from reference.probing.conventions import (
     ARRAYS,
-    Feature("PyTorch's checks for misuse", REFUSED, ("print(torch.tensor(1.0).grad_fn)",)),
-    *(
-        Feature(f"__{hook}__", rf"(?<!data|grad) {re.escape(sign)} ", _overrides(f"__{hook}__"))
-        for sign, hook in _HOOKS.items()
-    ),
-    Feature("__bool__", r"\bbool\(\w", _overrides("__bool__")),
+    CLASHES,
+    EITHER,
+    FEATURES,
+    FLOAT32,
+    INTEGERS,
+    MAY_RAISE,
+    PROMPT,
+    SPELLINGS,
+    Feature,
 )
+from reference.probing.execution import UNREADABLE, Step, statements
+from reference.probing.runners import Runner
+
 # Shows whether an earlier program has left the engine in a bad state, such as with gradients switched off.
-CANARY = "x = torch.tensor(2.0, requires_grad=True)\n(x * 3.0).backward()\nprint(x.grad)"
+CANARY = {"x = torch.tensor(2.0, requires_grad=True)\n(x * x).backward()\nprint(x.grad)": 4}
+LENIENT = Rules.of(False)
 
 
 @dataclass(frozen=True)
 class Verdict:
     status: str
-    program: str = ""  # up to the statement that decided it, without the earlier prints
+    lines: Sequence[str] = ()  # the statements, up to the one that decided it
     reason: str = ""  # what is missing, or in which respect the engine is wrong
     difference: Difference | None = None
-    reader: str = ""
-    importable: bool = True  # whether a plain import of the engine gives every name that the program uses
+    step: Step = Step()  # what the engine made of the last line
+    conventions: frozenset[str] = frozenset()
 
-    def reproduction(self, engine: str) -> str:
-        """A script that shows the fault, with both answers in comments."""
-        assert self.difference is not None
-        *lines, last = self.program.splitlines()
-        suffix = {"shape": self.reader or ".shape", "dtype": ".dtype"}.get(self.reason, self.reader)
-        if suffix and (printed := re.fullmatch(r"print\((.*)\)", last)):
-            last = (
-                f"print({printed[1]}{suffix})"
-                if re.fullmatch(r"[\w.]+", printed[1])
-                else f"print(({printed[1]}){suffix})"
-            )
-        label = f"{self.reason} " if self.reason in ("shape", "dtype") else ""
-        answers = self.difference.expected, self.difference.actual
-        expected, actual = (label + textwrap.shorten(answer, 160, placeholder=" ...") for answer in answers)
-        notes = [f"PyTorch: {expected}", f"engine:  {actual}"]
-        comments = [f"# {note}" for note in (*notes, self.difference.detail) if note]
-        loading = f"from reference.engines import load\ntorch = load({engine!r})"
-        return "\n".join([f"import {engine} as torch" if self.importable else loading, *lines, last, *comments])
+    @property
+    def program(self) -> str:
+        """The statements without the earlier prints."""
+        return "\n".join([*(line for line in self.lines[:-1] if not line.startswith("print(")), *self.lines[-1:]])
+
+    @property
+    def lost(self) -> bool:
+        return self.reason in (HANG, CRASH)
 
 
-def add_timeout(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     def seconds(text: str) -> float:
         if not 0 < float(text) <= 86400:
             raise argparse.ArgumentTypeError("must be more than 0 seconds and at most a day")
@@ -88,73 +68,171 @@ def add_timeout(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout", type=seconds, default=10.0, metavar="SECONDS", help="when a statement counts as hung (default: 10)"
     )
+    parser.add_argument("--accept", type=Path, metavar="FILE", help="names of findings to look past, one on each line")
+    rule.add_options(parser)
 
 
-def _aligned(expected: Any, actual: Any, dtypes: bool) -> tuple[Any, Any]:
-    """Give both snapshots PyTorch's dtype, which sets the tolerance, wherever the engine's is not to be compared."""
-    if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
-        pairs = [_aligned(*pair, dtypes) for pair in zip(expected, actual)]
-        return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    if isinstance(expected, TensorData) and isinstance(actual, TensorData):  # noqa: SIM102
-        if not (dtypes and expected.dtype and actual.dtype):
-            dtype = expected.dtype or ("float" if expected.values.dtype.kind == "f" else "int")
-            return replace(expected, dtype=dtype), replace(actual, dtype=dtype)
-    return expected, actual
+def _differences(line: str, expected: Any, actual: Any) -> list[Difference]:
+    found = list(differences(expected, actual))
+    raised = isinstance(actual, Raised)
+    if isinstance(actual, Raised) and actual.kind in (HANG, CRASH):
+        return [replace(found[0], aspect=actual.kind, expected="finishes", actual=actual.message, convention="")]
+    mark = "dtypes" if line.endswith(".dtype)") else line.partition(EITHER)[2]
+    if mark and (not raised or mark in MAY_RAISE):
+        found = [replace(difference, convention=mark) for difference in found]
+    if found and found[0].aspect == "error" and not line.startswith("print("):
+        quiet = {side: "no error" for side, value in (("expected", expected), ("actual", actual)) if value is None}
+        found = [replace(found[0], **quiet)]  # type: ignore[arg-type]
+    return found
 
 
-def step_difference(expected: Step, actual: Step, dtypes: bool = False) -> Difference | None:
-    """The gravest way in which two steps differ."""
-    if expected.value is None and actual.value is None:
-        return None
-    found = list(differences(*_aligned(expected.value, actual.value, dtypes)))
-    if not found:
-        return None
-    difference = found[-1] if found[0].aspect == "dtype" else found[0]
-    if isinstance(actual.value, Raised) and actual.value.kind in (HANG, CRASH):
-        difference = replace(difference, aspect=actual.value.kind, actual=actual.value.message)
-    elif difference.aspect == "error" and actual.value is None:
-        difference = replace(difference, actual="no error")
-    if isinstance(actual.value, Raised) and expected.value is None:
-        difference = replace(difference, expected="no error")
-    return difference
-
-
-class Judge(Sandbox):
-    def __init__(self, engine: str, timeout: float) -> None:
-        super().__init__(engine, timeout)
-        self.lacks = [
-            feature for feature in (*FEATURES, INTEGERS, FLOAT32) if not any(map(self._agrees, feature.probes))
-        ]
-        self._sound = self._agrees(CANARY)
-
-    def verdict(self, program: str) -> Verdict:
+class Judge:
+    def __init__(self, runner: Runner, options: Options = Options(), accepted: Sequence[KnownDifference] = ()) -> None:  # noqa: B008
+        self.runner = runner
+        self.traits = runner.start()
+        self.rules = Rules.of(self.traits.like_pytorch, options)
+        self.known = [*self.traits.known, *accepted]
+        self._reading = runner.run("print(torch.tensor(2.0, requires_grad=True))")[-1].value
+        if isinstance(self._reading, Raised) and self._reading.kind == UNREADABLE:
+            raise CannotCompare(f"{runner.engine}: {self._reading.message}")
+        self._stuck = False
+        self.lacks = [feature for feature in (*FEATURES, INTEGERS, FLOAT32) if not self._has(feature)]
         started = time.perf_counter()
-        expected = list(execute(program, torch))
-        # What is slow on PyTorch, such as the imports behind its first optimizer, may be as slow on the engine.
-        grace = 10 * (time.perf_counter() - started)
-        verdict = self._compare(program, expected, self.run(program, grace))
-        if verdict.status == WRONG and verdict.reason not in (HANG, CRASH) and self._sound and not self._agrees(CANARY):
-            self.close()
-            verdict = self._compare(program, expected, self.run(program, grace))
+        self._sound = self._prints(CANARY)
+        self._moment = min(runner.timeout or 0, 2 + 200 * (time.perf_counter() - started))
+
+    def _has(self, feature: Feature) -> bool:
+        return self._prints(feature.probes) if feature.probes else self.rules.strict
+
+    def _prints(self, probes: dict[str, Any]) -> bool:
+        for program, expected in probes.items() if not self._stuck else ():
+            value = self.runner.run(program)[-1].value
+            self._stuck = isinstance(value, Raised) and value.kind == HANG  # each further probe might cost a timeout
+            if isinstance(expected, str):
+                return value == expected
+            if not isinstance(value, Raised) and flat([value]).tolist() == flat([expected]).tolist():
+                return True
+        return False
+
+    def accepts(self, name: str) -> bool:
+        return excusing(self.known, f"grade:{name}") is not None
+
+    def verdict(self, answer: Answer) -> Verdict:
+        if ARRAYS in self.lacks and re.match(
+            rf"(\w+ = torch\.tensor.*\n)*\w+ = torch\.{ARRAYS.used_by}", answer.program
+        ):
+            return Verdict(GAP, reason=ARRAYS.name)
+        verdict = self._verdict(answer)
+        if verdict.status == FAULT and not verdict.lost and self._sound and not self._prints(CANARY):
+            self.runner.close()
+            verdict = self._verdict(answer)
         return verdict
 
-    def _agrees(self, program: str) -> bool:
-        return not any(map(step_difference, list(execute(program, torch)), self.run(program)))
+    def _run(self, program: str) -> list[Step]:
+        return self.runner.run(program, self.rules.strict, self._moment if PROMPT in program else None)
 
-    def _compare(self, program: str, expected: list[Step], actual: list[Step]) -> Verdict:
-        lines = statements(program)
-        for position, (wanted, got) in enumerate(zip(expected, actual)):
-            # An engine whose default is not float32 hears that once, rather than about every result.
-            difference = step_difference(wanted, got, dtypes=FLOAT32 not in self.lacks)
-            if difference is None:
+    def _verdict(self, answer: Answer) -> Verdict:
+        program, spelled = answer.program, set()
+        verdict = self._compare(program, answer.values, steps := self._run(program))
+        for convention, pattern, replacement in SPELLINGS * 2:  # one spelling may uncover the need for an earlier one
+            if verdict.status != GAP or not isinstance(verdict.step.value, Raised):
+                break
+            if convention in {"", *self.rules.allowed} and re.search(pattern, verdict.lines[-1]):
+                other = re.sub(pattern, replacement, program)
+                tried = self._compare(other, answer.values, other_steps := self._run(other))
+                keyword = verdict.reason.endswith("=") and tried.reason not in (verdict.reason, replacement)
+                if tried.status != GAP or len(tried.lines) > len(verdict.lines) or keyword:
+                    program, verdict, steps = other, tried, other_steps
+                    spelled.add(convention)
+        if verdict.status != PASSED and not verdict.lost and verdict.reason != verdict.step.missing:
+            verdict = self._by_convention(answer, program, steps, verdict)
+        return replace(verdict, conventions=verdict.conventions | (spelled - {""}))
+
+    def _by_convention(self, answer: Answer, program: str, steps: list[Step], verdict: Verdict) -> Verdict:
+        """The verdict by whichever other reading of the program takes the engine furthest."""
+        others = list(answer.others)
+        if verdict.reason == "values" and is_gradient(verdict.lines[-1]) and answer.slopes:
+            values = [step.value for step in steps]
+            if is_subgradient(flat(gradients(program, values)), answer.slopes):
+                triples = zip(statements(program), values, answer.values)
+                others.append(("subgradients", [own if is_gradient(line) else right for line, own, right in triples]))
+        for convention, expected in others:
+            tried = self._compare(program, expected, steps)
+            if tried.status != PASSED and len(tried.lines) <= len(verdict.lines):
                 continue
-            source = "\n".join([*(line for line in lines[:position] if not line.startswith("print(")), lines[position]])
-            excuses = (*FEATURES, INTEGERS) if difference.aspect == "error" else FEATURES
-            lacks = (
-                feature.name for feature in excuses if feature in self.lacks and re.search(feature.used_by, source)
-            )
-            if lack := next(lacks, got.missing):
-                return Verdict(MISSING, source, lack)
-            importable = self.own_names is None or self.own_names.issuperset(re.findall(r"\btorch\.(\w+)", source))
-            return Verdict(WRONG, source, difference.aspect, difference, got.reader, importable)
-        return Verdict(PASSED)
+            if convention in self.rules.allowed:
+                if tried.difference:
+                    note = f"PyTorch's answer is by the engine's own convention: {rule.CONVENTIONS[convention]}"
+                    tried = replace(tried, difference=replace(tried.difference, detail=note))
+                verdict = replace(tried, conventions=tried.conventions | {convention})
+            elif verdict.difference and tried.status == PASSED:
+                verdict = replace(verdict, difference=replace(verdict.difference, convention=convention))
+            if tried.status == PASSED:
+                break
+        return verdict
+
+    def _compare(self, program: str, expected: list[Any], actual: list[Step]) -> Verdict:
+        lines, conventions, forbidden = statements(program), set(), None
+        for count, (line, wanted, got) in enumerate(zip(lines, expected, actual), 1):
+            if wanted is None and got.value is None:
+                continue
+            found = _differences(line, wanted, got.value)
+            if FLOAT32 in self.lacks and "dtypes" not in self.rules.allowed:  # it hears that once, as its default dtype
+                found = [difference for difference in found if difference.aspect != "dtype"]
+            faults, allowed = self.rules.sort(found)
+            if got.missing and (faults or not isinstance(wanted, Raised)):
+                faults, allowed = found, set()
+            conventions |= allowed
+            if not faults:
+                continue
+            verdict = Verdict(FAULT, lines[:count], faults[0].aspect, faults[0], got, frozenset(conventions))
+            if lack := self._lack(verdict):
+                return forbidden or replace(verdict, status=GAP, reason=lack, difference=None)
+            if not faults[0].convention:
+                return verdict
+            forbidden = forbidden or verdict
+        return forbidden or Verdict(PASSED, conventions=frozenset(conventions))
+
+    def _lack(self, verdict: Verdict) -> str:
+        if verdict.lost:
+            return ""
+        raised = isinstance(verdict.step.value, Raised)
+        for feature in (*FEATURES, INTEGERS) if raised else FEATURES:
+            if feature in self.lacks and re.search(feature.used_by, verdict.program):
+                return feature.name
+        clash = raised and "numpy" in self.rules.allowed and CLASHES.search(verdict.lines[-1])
+        return verdict.step.missing or (f"PyTorch's {clash[clash.lastindex or 0]}" if clash else "")
+
+    def reproduction(self, verdict: Verdict) -> str:
+        """A script that has been run and shows the fault, with both answers in comments."""
+        assert verdict.difference is not None
+        engine, own = self.runner.engine, self.traits.own_names
+        plain = not is_path(engine) and (own is None or own.issuperset(re.findall(r"\btorch\.(\w+)", verdict.program)))
+        header = (
+            f"import {engine} as torch" if plain else f"from reference.engines import load\ntorch = load({engine!r})"
+        )
+        suffix = ".dtype" if verdict.reason == "dtype" else verdict.step.reader
+        last = verdict.lines[-1].partition(EITHER)[0]
+        if suffix and (printed := re.fullmatch(r"print\((.*)\)", last)):
+            subject = printed[1] if re.fullmatch(r"[\w.]+", printed[1]) else f"({printed[1]})"
+            last = f"print({subject}{suffix})"
+        label = f"{verdict.reason} " if verdict.reason in ("shape", "dtype") else ""
+        answers = verdict.difference.expected, verdict.difference.actual
+        expected, actual = (label + textwrap.shorten(answer, 160, placeholder=" ...") for answer in answers)
+        notes = [f"PyTorch: {expected}", f"engine:  {actual}", *verdict.difference.detail.splitlines()]
+        for earlier in statements(verdict.program)[:-1], verdict.lines[:-1]:  # a print may itself change an engine
+            body = "\n".join([*earlier, last])
+            body = re.sub(f"{EITHER}.*", "", body)
+            # The header has been run by loading the engine; a hang was seen, and would cost its timeout again.
+            if verdict.reason == HANG or self._shows(verdict, self._run(body)[-1].value):
+                return "\n".join([header, body.replace(PROMPT, ""), *(f"# {note}" for note in notes)])
+        # No script shows it, so none is offered: the lines are given as comments.
+        warning = "It did not show again in a fresh engine, so it depends on chance or on what ran before:"
+        return "\n".join(f"# {note}" for note in [warning, *verdict.program.splitlines(), *notes])
+
+    @staticmethod
+    def _shows(verdict: Verdict, again: Any) -> bool:
+        assert verdict.difference is not None
+        if verdict.reason == "dtype":
+            return again == verdict.difference.actual
+        return not LENIENT.sort(differences(verdict.step.value, again))[0]

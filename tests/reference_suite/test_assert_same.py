@@ -1,10 +1,15 @@
 """`assert_same` passes rounding and a backend's node, and catches the planted faults that resemble them."""
 
+import sys
+from types import SimpleNamespace
+
 import pytest
 import torch as pytorch
 
+import minigrad
+from reference.core.engines import CannotCompare
 from reference.graph import read_graph, unmatched_node
-from reference.testing import assert_same
+from reference.testing import ConventionWarning, assert_same
 
 
 def answers(theirs, ours):
@@ -63,3 +68,44 @@ def test_graphs_that_were_cut_off_are_compared_as_far_as_they_go(limit):
     expected, right, wrong = (read_graph(y, limit) for y in (x.square().sin(), (x * x.clone()).sin(), (x * x).tan()))
     assert unmatched_node(expected, right, "PowBackward0".__eq__) is None
     assert unmatched_node(expected, wrong, "PowBackward0".__eq__) == 0
+
+
+def square_plus(torch):
+    x = torch.tensor(2.0, requires_grad=True)
+    y = x * x + x
+    y.backward()
+    return y, x.grad
+
+
+def kink(slope):
+    def program(torch):
+        x = torch.tensor(0.0, requires_grad=True)
+        (x.relu() * (1 if torch is pytorch else slope)).backward()
+        return x.grad
+
+    return program
+
+
+@pytest.mark.parametrize("engine", ["closures", "arrays", "contexts", "functional"])
+def test_a_convention_is_a_warning_unless_it_is_forbidden(engine):
+    with pytest.warns(ConventionWarning):
+        assert_same(square_plus, f"tests.small_engines.{engine}")
+    with pytest.raises(AssertionError, match="mismatch in"):
+        assert_same(square_plus, f"tests.small_engines.{engine}", strict=True)
+    with pytest.raises(AssertionError, match="mismatch in values"):
+        assert_same(
+            lambda torch: square_plus(torch)[1] * (1 if torch is pytorch else 1.01), f"tests.small_engines.{engine}"
+        )
+
+
+def test_only_a_valid_slope_passes_at_a_kink():
+    assert_same(kink(0.5), "tests.small_engines.contexts", allow=["subgradients", "scalars"])
+    with pytest.raises(AssertionError, match="mismatch in values"):
+        assert_same(kink(1.5), "tests.small_engines.contexts")
+
+
+@pytest.mark.parametrize("stand_in", [minigrad, SimpleNamespace(__name__="torch", __version__="2.13.0+minigrad")])
+def test_a_stand_in_is_not_taken_for_pytorch(monkeypatch, stand_in):
+    monkeypatch.setitem(sys.modules, "torch", stand_in)
+    with pytest.raises(CannotCompare, match="stand-in"):
+        assert_same(square_plus)

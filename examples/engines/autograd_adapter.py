@@ -1,0 +1,2 @@
+from autograd import grad
+from autograd.numpy import *

@@ -1,0 +1,1 @@
+from borch import *
