@@ -97,6 +97,8 @@ def show(values: np.ndarray) -> str:
 
 
 def _compare_values(expected: np.ndarray, actual: np.ndarray, dtype: str, where: str) -> Iterator[Difference]:
+    if expected.dtype == actual.dtype and expected.size < 1000 and expected.tobytes() == actual.tobytes():
+        return
     tolerance = TOLERANCES.get(dtype, EXACT)
     errors = excess(expected, actual, tolerance)
     if errors.size and errors.max() > 1:

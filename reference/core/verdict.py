@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from reference.core import functional
 from reference.core.compare import Difference
 from reference.core.engines import CannotCompare
 from reference.core.observe import engine_calls
@@ -107,6 +108,8 @@ def lack(error: BaseException, source: str = "", strict: bool = True) -> str:
     if not source or message.startswith("'NoneType'"):  # a gradient or a result that never arrived
         return ""
     words, calls = re.findall(r"\w+", source), engine_calls(error)
+    if calls and calls[-1].tb_next and calls[-1].tb_next.tb_frame.f_code.co_filename == functional.__file__:
+        calls = []  # a functional engine meets the program's calls only as it differentiates them
     at_the_call = all(call.tb_frame.f_code.co_name.startswith("__getattr") for call in calls)
     if isinstance(error, AttributeError):
         name = error.name or "".join(re.findall(r"'(\w+)'", message)[-1:])

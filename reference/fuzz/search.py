@@ -22,7 +22,8 @@ from reference.probing.words import TWICE, words
 ENDINGS = {
     "backward": "loss.backward()",
     "accumulating over two passes": "loss.backward()\n({leaf} * 4.0){total}.backward()",
-    "two passes through a shared result": f"(loss * 3.0).backward()\n(loss * 4.0).backward(){EITHER}one-pass",
+    "two passes through a shared result": "(loss * 3.0).backward(retain_graph=True)\n"
+    f"(loss * 4.0).backward(){EITHER}one-pass",
     "retain_graph": "loss.backward(retain_graph=True)\nloss.backward()",
     "create_graph": "slope = torch.autograd.grad(loss, [{leaf}], create_graph=True)[0]\n"
     "((slope * slope){total} + loss).backward()",

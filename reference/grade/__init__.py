@@ -14,7 +14,7 @@ from dataclasses import replace
 from reference.core.engines import CannotCompare
 from reference.core.known import KnownDifference
 from reference.core.verdict import ACCEPTED, FAULT, Options
-from reference.grade.recorded import LEVELS, cases
+from reference.grade.recorded import LEVELS, cases_at
 from reference.grade.report import Report
 from reference.grade.rubric import Rubric
 from reference.grade.scoring import Fault, faults, score
@@ -39,7 +39,7 @@ def grade(
     try:
         with closing(runner):
             judge = Judge(runner, options, accepted)
-            report.results = list(score(judge, (case for level in sorted(set(levels)) for case in cases(level))))
+            report.results = list(score(judge, (case for level in sorted(set(levels)) for case in cases_at(level))))
             _file_faults(judge, report)
             runner.close()  # so that the reproductions meet the engine as their reader will
             for fault in report.faults:

@@ -7,14 +7,13 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from reference.core.engines import CannotCompare, require
 from reference.core.known import read_accepted
 from reference.core.verdict import Options
 from reference.grade import exports, grade
-from reference.grade.recorded import LEVELS, cases
+from reference.grade.recorded import LEVELS, cases_at
 from reference.grade.report import Report
 from reference.grade.rubric import read_rubric
 from reference.probing import judge
@@ -105,7 +104,7 @@ def run(args: argparse.Namespace) -> int:
     levels = sorted({level for level, _ in rubric} if rubric else set(args.level or LEVELS))
     if args.list:
         for level in levels:
-            print(f"[level{level}]", *dict.fromkeys(f'"{case.name}" = 1' for case in cases(level)), "", sep="\n")
+            print(f"[level{level}]", *dict.fromkeys(f'"{case.name}" = 1' for case in cases_at(level)), "", sep="\n")
         return 0
     if args.paths and args.engine != "minigrad":
         raise CannotCompare("give either paths or --engine, not both")
@@ -117,8 +116,11 @@ def run(args: argparse.Namespace) -> int:
             raise CannotCompare(f"cannot write to {path}: it must be a file in an existing folder, and no .py file")
     many = len(args.paths) > 1 or any(map(_is_class, args.paths))
     require(*["rich"] * many, *["jinja2"] * ("html" in outputs))
-    settings = {"options": Options.of(args), "accepted": read_accepted(args.accept), "rubric": rubric}
-    grade_one = partial(grade, levels=levels, timeout=args.timeout, everything=args.all, **settings)  # type: ignore[arg-type]
+    options, accepted = Options.of(args), read_accepted(args.accept)
+
+    def grade_one(engine: str) -> Report:
+        return grade(engine, levels, args.timeout, options, accepted, rubric, args.all)
+
     submissions = _submissions(args.paths, args.entry)
     if many:
         reports = _grade_class(submissions, grade_one, args.jobs or os.cpu_count() or 1)

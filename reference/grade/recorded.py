@@ -29,6 +29,6 @@ class Case(NamedTuple):
 
 
 @functools.cache
-def cases(level: int) -> list[Case]:
+def cases_at(level: int) -> list[Case]:
     text = gzip.decompress((resources.files(__package__) / "answers" / f"{level}.json.gz").read_bytes())
     return [Case(level, name, answers) for name, answers in json.loads(text, object_hook=from_json)]

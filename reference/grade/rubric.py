@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from reference.core.engines import CannotCompare
-from reference.grade.recorded import LEVELS, cases
+from reference.grade.recorded import LEVELS, cases_at
 
 Rubric = dict[tuple[int, str], float]  # points, by level and name
 
@@ -20,11 +20,12 @@ def read_rubric(path: Path) -> Rubric:
         tables = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise CannotCompare(f"cannot read the rubric {path}: {error}") from error
-    levels, rubric = {f"level{level}": level for level in LEVELS}, {}
+    levels = {f"level{level}": level for level in LEVELS}
+    rubric: Rubric = {}
     for title, table in tables.items():
         if title not in levels or not isinstance(table, dict):
             raise CannotCompare(f"{path}: {title!r} is not one of the tables [level1] to [level{len(LEVELS)}]")
-        names = list(dict.fromkeys(case.name for case in cases(levels[title])))
+        names = list(dict.fromkeys(case.name for case in cases_at(levels[title])))
         for pattern, points in table.items():
             if type(points) not in (int, float) or not 0 <= points < math.inf:
                 raise CannotCompare(f"{path}: the points for {pattern!r} must be a number, 0 or more")

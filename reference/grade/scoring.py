@@ -93,9 +93,9 @@ def faults(judge: Judge, results: list[Result]) -> list[Fault]:
 
     @functools.cache
     def reached(program: str) -> frozenset[str]:
-        """With what the engine itself calls: its subtraction may be made of its multiplication."""
+        """What the engine itself calls: its subtraction may be made of its multiplication."""
         names = {name.strip("_").lower() for name in judge.runner.calls(program)}
-        return words(program).union(names, (f"{name} with a {kind}" for name in names for kind in ("number", "tensor")))
+        return frozenset(names).union(f"{name} with a {kind}" for name in names for kind in ("number", "tensor"))
 
     def explains(fault: Fault, later: Result, indirectly: bool) -> bool:
         first = fault.first
@@ -109,7 +109,9 @@ def faults(judge: Judge, results: list[Result]) -> list[Fault]:
             return False
         if not spoils_most(fault.suspects, first.backward, first.level):
             return False
-        return fault.suspects <= (reached if indirectly and not later.verdict.lost else words)(later.program)
+        if indirectly and not later.verdict.lost:
+            return fault.suspects <= words(later.program) | reached("\n".join(later.verdict.spelled))
+        return fault.suspects <= words(later.program)
 
     found: list[Fault] = []
     for position, result in enumerate(ran):

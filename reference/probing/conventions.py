@@ -30,6 +30,7 @@ SPELLINGS = [
     ("", r"(\w+) @ (\w+)", r"torch.matmul(\1, \2)"),
     ("", rf"{_SUBJECT}\.(sum|exp|log|sigmoid|tanh|relu)\(\)", r"torch.\2(\1)"),
     ("", r"(?<![\w.])([a-z]|t\d+)\.(?!backward)(\w*[a-z\d])\(\)", r"torch.\2(\1)"),
+    ("", r"(?<=\* 3\.0\)\.backward\()retain_graph=True", ""),  # an engine without it keeps its graph, or says so
     ("", rf"{_SUBJECT}\.abs\(\)", r"abs(\1)"),
     ("numpy", r"\b(a|s) @ (m|s)\b", r"\1.dot(\2)"),
     ("plain-numbers", r"\.backward\(torch\.tensor\(", ".backward(__import__('numpy').array("),
@@ -55,7 +56,9 @@ def _biased(call: re.Match[str]) -> str:
     return f"{call[0][:-1]}{', ' * bool(call[2])}correction=0)"
 
 
-_FORGET = "[setattr(each, 'grad', None) for each in list(globals().values()) if torch.is_tensor(each)]"
+_LEAVES = "for each in list(globals().values()) if torch.is_tensor(each) and each.is_leaf and each.requires_grad"
+_FORGET_ALL = f"[setattr(each, 'grad', None) {_LEAVES}]; "
+_FORGET_REACHED = f"[each.register_hook(lambda _, each=each: setattr(each, 'grad', None)) {_LEAVES}]; "
 # What else a program may mean: a convention, a pattern, and the replacement that says so to PyTorch.
 READINGS: list[tuple[str, str, Any]] = [
     ("numpy", r"\.(var|std)\((?![^)]*(?:unbiased|correction))([^)]+)\)|\.(var|std)\(\)", _biased),
@@ -72,7 +75,7 @@ READINGS: list[tuple[str, str, Any]] = [
     ),
     ("defaults", r"\.gelu\((\w+)\)", r".gelu(\1, approximate='tanh')"),
     ("defaults", r"\.GELU\(\)", ".GELU('tanh')"),
-    ("fresh-gradients", r"(?m)^(?=.*\.backward\()(?=\S)", f"{_FORGET}; "),
+    *(("fresh-gradients", r"(?m)^(?=.*\.backward\()(?=\S)", forget) for forget in (_FORGET_REACHED, _FORGET_ALL)),
     ("one-pass", rf"(?m)^.*{EITHER}one-pass", "pass"),
     ("copies", r"(?m)^((?:other|view) = .*|out = base\b.*)$", r"\1.clone()"),
     ("copies", r"(?m)^saved\S*\.(add|mul|zero)_\(.*", "pass"),

@@ -38,6 +38,7 @@ def _compiled(statement: str) -> CodeType:
 def execute(program: str, engine: Any, strict: bool = True, **names: Any) -> Iterator[Step]:
     """One step for each statement, up to the first that raises."""
     printed: list[Step] = []
+    line = ""
     namespace = {"torch": engine, "print": lambda value: printed.append(_observe(value, ".dtype)" in line)), **names}
     try:
         for line in statements(program):

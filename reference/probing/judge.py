@@ -48,11 +48,17 @@ class Verdict:
     difference: Difference | None = None
     step: Step = Step()  # what the engine made of the last line
     conventions: frozenset[str] = frozenset()
+    spelled: Sequence[str] = ()  # the lines in the engine's own spelling
 
     @property
     def program(self) -> str:
         """The statements without the earlier prints."""
         return "\n".join([*(line for line in self.lines[:-1] if not line.startswith("print(")), *self.lines[-1:]])
+
+    @property
+    def right(self) -> bool:
+        """Whether nothing is amiss but, at most, a forbidden convention."""
+        return self.status == PASSED or bool(self.difference and self.difference.convention)
 
     @property
     def lost(self) -> bool:
@@ -144,9 +150,10 @@ class Judge:
                 if tried.status != GAP or len(tried.lines) > len(verdict.lines) or keyword:
                     program, verdict, steps = other, tried, other_steps
                     spelled.add(convention)
-        if verdict.status != PASSED and not verdict.lost and verdict.reason != verdict.step.missing:
+        if not verdict.right and not verdict.lost and verdict.reason != verdict.step.missing:
             verdict = self._by_convention(answer, program, steps, verdict)
-        return replace(verdict, conventions=verdict.conventions | (spelled - {""}))
+        lines, conventions = statements(answer.program), verdict.conventions | (spelled - {""})
+        return replace(verdict, lines=lines[: len(verdict.lines)], spelled=verdict.lines, conventions=conventions)
 
     def _by_convention(self, answer: Answer, program: str, steps: list[Step], verdict: Verdict) -> Verdict:
         """The verdict by whichever other reading of the program takes the engine furthest."""
@@ -158,16 +165,16 @@ class Judge:
                 others.append(("subgradients", [own if is_gradient(line) else right for line, own, right in triples]))
         for convention, expected in others:
             tried = self._compare(program, expected, steps)
-            if tried.status != PASSED and len(tried.lines) <= len(verdict.lines):
+            if not tried.right and len(tried.lines) <= len(verdict.lines):
                 continue
             if convention in self.rules.allowed:
-                if tried.difference:
+                if tried.difference and not tried.right:
                     note = f"PyTorch's answer is by the engine's own convention: {rule.CONVENTIONS[convention]}"
                     tried = replace(tried, difference=replace(tried.difference, detail=note))
                 verdict = replace(tried, conventions=tried.conventions | {convention})
-            elif verdict.difference and tried.status == PASSED:
+            elif verdict.difference and tried.right:
                 verdict = replace(verdict, difference=replace(verdict.difference, convention=convention))
-            if tried.status == PASSED:
+            if tried.right:
                 break
         return verdict
 
@@ -206,6 +213,7 @@ class Judge:
     def reproduction(self, verdict: Verdict) -> str:
         """A script that has been run and shows the fault, with both answers in comments."""
         assert verdict.difference is not None
+        verdict = replace(verdict, lines=verdict.spelled)
         engine, own = self.runner.engine, self.traits.own_names
         plain = not is_path(engine) and (own is None or own.issuperset(re.findall(r"\btorch\.(\w+)", verdict.program)))
         header = (

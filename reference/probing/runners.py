@@ -8,11 +8,12 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from reference.core.engines import CannotCompare, is_path, load, own_names
 from reference.core.known import KnownDifference, known_differences
-from reference.core.observe import Raised, is_engine_file
+from reference.core.observe import Raised
 from reference.core.verdict import follows_pytorch
 from reference.core.worker import HANG, Lost, Worker, connect
 from reference.probing.execution import Step, execute, statements
@@ -66,14 +67,19 @@ class Here:
         return steps
 
     def calls(self, program: str) -> set[str]:
-        """The names of the engine's functions that the program reaches."""
+        """The names of the tensor's methods, and of the engine's functions, that the program reaches."""
         codes, previous = set(), sys.getprofile()
         sys.setprofile(lambda frame, event, _: codes.add(frame.f_code))
         try:
             self.run(program)
         finally:
             sys.setprofile(previous)
-        return {code.co_name for code in codes if is_engine_file(code.co_filename)}
+        owners = [self.module]
+        with contextlib.suppress(Exception):
+            owners.append(type(self.module.tensor(1.0)))
+        members = (vars(each).values() for owner in owners for each in getattr(owner, "__mro__", [owner]))
+        public = {member.__code__ for group in members for member in group if isinstance(member, FunctionType)}
+        return {code.co_name for code in codes & public}
 
     def close(self) -> None:
         """The next program gets the engine afresh, if it was made from source."""

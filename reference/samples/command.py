@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from types import ModuleType
 
 from rich.console import Console
 from rich.progress import track
@@ -16,7 +17,13 @@ from reference.core.engines import CannotCompare, load
 from reference.large import judge as large
 from reference.large.cases import CASES
 from reference.samples import table
+from reference.samples.carry import Missing, resolve
 from reference.samples.judge import FAILING, STATUSES, Entry, judge
+
+NEEDED = (
+    "from_numpy float32 float64 autograd.grad Tensor.detach Tensor.numpy Tensor.clone Tensor.requires_grad_".split()
+)
+ALSO_NEEDED = {"modules": ("nn.Module", "manual_seed", "no_grad"), "optimizers": ("optim", "nn.Parameter")}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,11 +59,27 @@ def _progress(names: Sequence[str], title: str) -> Iterable[str]:
     return track(names, title, console=console, transient=True, disable=not console.is_terminal)
 
 
+def _load(args: argparse.Namespace) -> ModuleType:
+    """The engine, once it is known to have what carries a sample in and its results out."""
+    engine, absent = load(args.engine), []
+    for path in [*NEEDED, *ALSO_NEEDED.get(args.command, ())]:
+        try:
+            resolve(engine, path)
+        except Missing:
+            absent.append(path)
+    if absent:
+        raise CannotCompare(
+            f"`{args.command}` needs an engine with PyTorch's API, and {args.engine} lacks {', '.join(absent)}; "
+            "`grade` and `fuzz` need far less"
+        )
+    return engine
+
+
 def run_large(args: argparse.Namespace) -> int:
     """Run the large cases, and print a line for each failure."""
     if args.table:
         raise CannotCompare("--table lists PyTorch's samples, so it does not go with --large")
-    engine = load(args.engine)
+    engine = _load(args)
     counts: Counter[str] = Counter()
     for name in _progress(select(CASES, args.names), args.command):
         for status, text in large.judge(name, engine):
@@ -68,7 +91,7 @@ def run_large(args: argparse.Namespace) -> int:
 
 
 def run(args: argparse.Namespace, entries: Sequence[Entry]) -> int:
-    engine = load(args.engine)
+    engine = _load(args)
     if args.table and (args.table.is_dir() or not args.table.parent.is_dir()):
         raise CannotCompare(f"cannot write the table to {args.table}: it must be a file in an existing folder")
     by_name = {entry.name: entry for entry in entries}

@@ -80,7 +80,7 @@ def square_plus(torch):
 def kink(slope):
     def program(torch):
         x = torch.tensor(0.0, requires_grad=True)
-        (x.relu() * (1 if torch is pytorch else slope)).backward()
+        (x.relu() * (1 if torch.__name__ == "torch" else slope)).backward()
         return x.grad
 
     return program
@@ -94,7 +94,8 @@ def test_a_convention_is_a_warning_unless_it_is_forbidden(engine):
         assert_same(square_plus, f"tests.small_engines.{engine}", strict=True)
     with pytest.raises(AssertionError, match="mismatch in values"):
         assert_same(
-            lambda torch: square_plus(torch)[1] * (1 if torch is pytorch else 1.01), f"tests.small_engines.{engine}"
+            lambda torch: square_plus(torch)[1] * (1 if torch.__name__ == "torch" else 1.01),
+            f"tests.small_engines.{engine}",
         )
 
 

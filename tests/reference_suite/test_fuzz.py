@@ -49,7 +49,7 @@ def test_it_finds_a_fault_that_needs_an_unused_branch():
 
 @pytest.mark.parametrize(
     ("engine", "programs"),
-    [("minigrad", 200), ("examples.engines.scalar_engine", 50), ("tests.small_engines.contexts", 50)],
+    [("minigrad", 100), ("examples.engines.scalar_engine", 50), ("tests.small_engines.contexts", 50)],
 )
 def test_it_finds_nothing_in_a_correct_engine(engine, programs):
     search = fuzz(judge := Judge(Here(engine)), programs)

@@ -19,7 +19,7 @@ from reference.core.observe import Raised
 from reference.core.verdict import ACCEPTED, FAULT, GAP, PASSED, Options
 from reference.grade import grade, grade_source
 from reference.grade.cases import record
-from reference.grade.recorded import LEVELS, cases
+from reference.grade.recorded import LEVELS, cases_at
 from reference.grade.scoring import score
 from reference.probing.answers import Answer, from_json
 from reference.probing.conventions import REFUSED
@@ -67,8 +67,8 @@ def shown(script):
 def test_the_recorded_answers_are_pytorchs(level):
     """After changing the cases, run `python -m reference.grade.cases`."""
     fresh = json.loads(record(level), object_hook=from_json)
-    assert [name for name, _ in fresh] == [case.name for case in cases(level)]
-    for (name, answers), case in zip(fresh, cases(level)):
+    assert [name for name, _ in fresh] == [case.name for case in cases_at(level)]
+    for (name, answers), case in zip(fresh, cases_at(level)):
         assert [answer.program for answer in answers] == [answer.program for answer in case.answers]
         for new, old in zip(answers, case.answers):
             assert not list(differences([new.values, new.others], [old.values, old.others])), new.program
@@ -82,7 +82,7 @@ def test_the_recorded_answers_are_pytorchs(level):
 def test_a_planted_fault_is_named_first_and_reproduced(fault):
     engine = faulty.engine(fault)
     judge = Judge(Here(engine))
-    results = score(judge, (case for level in LEVELS for case in cases(level)))
+    results = score(judge, (case for level in LEVELS for case in cases_at(level)))
     first = next(result for result in results if result.verdict.status == FAULT)
     assert first.name == faulty.FAULTS[fault].case
     script = judge.reproduction(first.verdict)
@@ -129,7 +129,7 @@ def test_a_sound_engine_has_conventions_and_gaps_but_no_fault(source, convention
 BENEATH = {  # one bug, in an engine with many conventions
     "a slope of 2 at the kink": ("(self.saved[0] >= 0)", "((self.saved[0] >= 0) * 1 + (self.saved[0] == 0))", "relu"),
     "no transpose": ("self.saved[0].T @ grad", "self.saved[0].reshape(self.saved[0].shape[::-1]) @ grad", "matmul"),
-    "no unbroadcast of ones": ("if size == 1)", "if size == 1 and not axis)", "broadcasting"),
+    "no unbroadcast of ones": ("if size == 1)", "if size == 1 and axis)", "broadcasting"),
     "swapped factors": ("self.saved[1], grad * self.saved[0]", "self.saved[0], grad * self.saved[1]", "multiplication"),
 }
 
@@ -150,7 +150,7 @@ def test_a_forbidden_convention_is_one_fault_and_hides_no_other():
 )
 def test_an_engine_with_grad_fn_is_held_to_pytorchs_conventions_unless_told(options, status):
     judge = Judge(Here(faulty.engine("wrong_tie_in_max")), options)
-    results = score(judge, [case for case in cases(2) if case.name == "ties in max"])
+    results = score(judge, [case for case in cases_at(2) if case.name == "ties in max"])
     assert any(result.verdict.status == FAULT for result in results) == status
 
 
@@ -213,7 +213,7 @@ def test_a_fault_that_needs_an_earlier_print_keeps_it():
     ids=range(10),
 )
 def test_source_is_graded_in_this_process(source, status, message, capsys, monkeypatch):
-    monkeypatch.setattr("reference.grade.cases", lambda level: cases(level)[:55])
+    monkeypatch.setattr("reference.grade.cases_at", lambda level: cases_at(level)[:55])
     report = grade_source(source, [1], timeout=0.5)
     assert report.status == status and message in str(report), str(report)
     assert json.dumps(report.to_dict()) and not capsys.readouterr().out and "my_engine" not in sys.modules
