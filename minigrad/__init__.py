@@ -87,10 +87,12 @@ if TYPE_CHECKING:
         compiler,
         distributions,
         func,
+        jit,
         linalg,
         nn,
         optim,
         overrides,
+        profiler,
         quasirandom,
         serialization,
         special,
@@ -137,7 +139,7 @@ if TYPE_CHECKING:
     from minigrad.serialization import load, save
 
     _made: Any = ...  # from the table in `compat.names`
-    accelerator = amp = backends = cuda = distributed = fft = functional = fx = hub = jit = mps = _made
-    multiprocessing = onnx = profiler = quantization = sparse = types = version = xpu = _made
+    accelerator = amp = backends = cuda = distributed = fft = functional = fx = hub = mps = _made
+    multiprocessing = onnx = quantization = sparse = types = version = xpu = _made
 else:
     __getattr__ = lazy_names(__name__)

@@ -6,7 +6,7 @@ one that has a file gains them. A name with no row stays an AttributeError.
 
 from __future__ import annotations
 
-import enum
+import contextlib
 import functools
 import importlib
 import os
@@ -64,6 +64,7 @@ class Row(NamedTuple):
 
 
 NO, NOTHING = Returns(False), Returns(None)
+BLOCK = contextlib.contextmanager(lambda *args, **kwargs: (yield))  # a block or decorator that does nothing
 DISTRIBUTED, DOWNLOADS = Refuses("distributed training"), Refuses("downloading models")
 
 TABLE = [
@@ -88,6 +89,13 @@ TABLE = [
     Row("backends.cudnn", "benchmark deterministic", False),
     Row("backends.cudnn", "version", NOTHING),
     Row("backends.mkldnn", "enabled", False),
+    Row("backends.cudnn backends.mkldnn", "flags", BLOCK),
+    Row("backends.cuda", "sdp_kernel", BLOCK),
+    Row("backends.cuda", "enable_flash_sdp enable_math_sdp enable_mem_efficient_sdp enable_cudnn_sdp", NOTHING),
+    Row("backends.cuda", "SDPBackend", From("nn.attention")),
+    # What tunes TorchScript, or marks a timeline for another tool
+    Row("jit", "set_fusion_strategy enable_onednn_fusion", NOTHING),
+    Row("autograd.profiler", "emit_nvtx emit_itt", BLOCK),
     # PyTorch's paths to what minigrad keeps elsewhere
     Row("amp", "autocast GradScaler", From("compat.amp")),
     Row("cuda.amp", "autocast", functools.partial(amp.autocast, "cuda")),
@@ -96,6 +104,7 @@ TABLE = [
     Row("functional", " ".join(vars(minigrad.ops)["__all__"]), From("ops")),
     Row("nn.utils.stateless", "functional_call", From("func")),
     Row("nn.functional", "grad", From("nn")),
+    Row("autograd.profiler", "profile record_function", From("profiler.recording")),
     Row("utils.hooks", "RemovableHandle", From("core.hooks")),
     # What PyTorch's plain pickles call
     Row("_utils", "_rebuild_tensor_v2 _rebuild_tensor_v3", From("serialization.plain"), "pickle"),
@@ -124,12 +133,7 @@ TABLE = [
     Row("fx", "symbolic_trace GraphModule Tracer", Refuses("torch.fx")),
     Row("hub", "load load_state_dict_from_url download_url_to_file", DOWNLOADS),
     Row("utils.model_zoo", "load_url", DOWNLOADS),
-    Row("jit", "is_scripting is_tracing", NO),
-    Row("jit", "script trace trace_module save load ScriptModule", Refuses("TorchScript")),
     Row("onnx", "export", Refuses("ONNX export")),
-    Row("profiler autograd.profiler", "profile record_function", Refuses("the profiler")),
-    Row("profiler", "schedule tensorboard_trace_handler", Refuses("the profiler")),
-    Row("profiler", "ProfilerActivity", enum.Enum("ProfilerActivity", ["CPU", "CUDA", "XPU"])),
     Row("quantization", "quantize_dynamic prepare convert QuantStub DeQuantStub", Refuses("quantization")),
     Row("sparse", "FloatTensor LongTensor mm addmm sum softmax", Refuses("sparse tensors")),
     Row("utils.tensorboard", "SummaryWriter", Refuses("TensorBoard")),

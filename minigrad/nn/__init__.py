@@ -10,6 +10,6 @@ from minigrad.nn.parallel import DataParallel
 from minigrad.nn.parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 
 if TYPE_CHECKING:
-    from minigrad.nn import grad
+    from minigrad.nn import attention, grad
 else:
     __getattr__ = lazy_names(__name__)

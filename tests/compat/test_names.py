@@ -1,6 +1,7 @@
 """The table of names that only need to exist, and what `dir`, a star import and mypy say of a namespace."""
 
 import importlib
+import re
 import subprocess
 import sys
 
@@ -22,7 +23,7 @@ def test_each_row_can_be_imported_and_refuses_where_it_says_so(module):
         value = getattr(made, name)
         assert name in dir(made) or name.startswith("_")
         if isinstance(meaning, names.Refuses):
-            with pytest.raises(NotImplementedError, match=meaning.feature):
+            with pytest.raises(NotImplementedError, match=re.escape(meaning.feature)):
                 value()
 
 
