@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from reference.core import functional
 from reference.core.compare import Difference
 from reference.core.engines import CannotCompare
-from reference.core.observe import engine_calls
+from reference.core.observe import Raised, engine_calls
 
 PASSED, FAULT, GAP, ACCEPTED = "passed", "wrong", "missing", "accepted"
 CONVENTIONS = {
@@ -104,7 +104,7 @@ def lack(error: BaseException, source: str = "", strict: bool = True) -> str:
     message = str(error).strip().partition("\n")[0]
     summary = f"{type(error).__name__}: {message}".removesuffix(": ")
     if isinstance(error, NotImplementedError | Missing):
-        return summary
+        return summary if message else f"{summary} at {Raised.of(error).place}".removesuffix(" at ")
     if not source or message.startswith("'NoneType'"):  # a gradient or a result that never arrived
         return ""
     words, calls = re.findall(r"\w+", source), engine_calls(error)

@@ -30,7 +30,6 @@ ENDINGS = {
 }
 ONCE, SECOND_ORDER = ENDINGS["backward"], ENDINGS["create_graph"]
 UNUSED, SHARING = "a branch that is never used", "a view shares memory"
-OTHER_MEANINGS = {"numpy", "defaults", "copies", "one-pass", "fresh-gradients"}  # which a longer program would mix
 COMMON = ("addition", "multiplication", "subtraction", "broadcasting", "sum")
 VIEWS = ("reshape", "flatten", "transpose", "permute", "squeeze", "unsqueeze", "expand", "indexing", "detach", "clone")
 ALSO_VIEWS = ("split", "triangles", "einsum", "repeat")
@@ -125,7 +124,7 @@ class Search:
         if self.judge.accepts(name):
             return False
         verdict = self._check(plan, name)
-        return verdict.status not in (GAP, EMPTY) and not verdict.conventions & OTHER_MEANINGS
+        return verdict.status not in (GAP, EMPTY) and not verdict.reread and "one-pass" not in verdict.conventions
 
     def _offered(self, table: dict[str, str]) -> list[tuple[str, str]]:
         forms = ((name, spelled) for name, form in catalog.forms(table) for spelled in catalog.spellings(form))

@@ -35,17 +35,17 @@ def grade(
     if not levels or not LEVELS.keys() >= set(levels):
         raise ValueError(f"the levels are 1 to {len(LEVELS)}, not {list(levels)}")
     runner = Sandbox(engine, timeout) if isinstance(engine, str) else engine
-    report = Report(runner.engine, rubric=rubric, everything=everything)
+    report = Report(runner.engine, sorted(set(levels)), rubric=rubric, everything=everything)
     try:
         with closing(runner):
             judge = Judge(runner, options, accepted)
-            report.results = list(score(judge, (case for level in sorted(set(levels)) for case in cases_at(level))))
+            report.results = list(score(judge, (case for level in report.levels for case in cases_at(level))))
             _file_faults(judge, report)
             runner.close()  # so that the reproductions meet the engine as their reader will
             for fault in report.faults:
                 fault.reproduction = judge.reproduction(fault.first.verdict)
     except CannotCompare as error:
-        return Report(runner.engine, rubric=rubric, obstacle=str(error))
+        return Report(runner.engine, report.levels, rubric=rubric, obstacle=str(error))
     return report
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from reference.core.verdict import ACCEPTED, CONVENTIONS, FAULT, GAP, PASSED
-from reference.grade.recorded import LEVELS
+from reference.grade.recorded import LEVELS, cases_at
 from reference.grade.rubric import Rubric
 from reference.grade.scoring import NOT_RUN, Fault, Result
 
@@ -65,6 +65,7 @@ class Report:
     """`str(report)` is what the command prints, `to_dict()` what it writes as JSON, and `status` its exit status."""
 
     engine: str
+    levels: list[int]
     results: list[Result] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     accepted: list[str] = field(default_factory=list)
@@ -103,7 +104,7 @@ class Report:
 
     @property
     def out_of(self) -> float:
-        return round(sum(self.rubric.values()), 2) if self.rubric else len(self.results)
+        return round(sum(self.rubric.values()), 2) if self.rubric else sum(len(cases_at(n)) for n in self.levels)
 
     @property
     def idle(self) -> str:
@@ -170,7 +171,7 @@ class Report:
     def _scorecard(self) -> Iterator[str]:
         statuses = [status for status in STATUSES if status in STATUSES[:3] or self.counts()[status]]
         yield f"{self.engine} against PyTorch\n\n  {'level':27}" + "".join(f"{status:>10}" for status in statuses)
-        for level in dict.fromkeys(result.level for result in self.results):
+        for level in self.levels:
             counts = self.counts(level)
             state = "complete" if counts[PASSED] == counts.total() else "partial" if counts[PASSED] else "absent"
             numbers = "".join(f"{counts[status]:10}" for status in statuses)

@@ -29,7 +29,7 @@ SPELLINGS = [
     ("", r"(\w+) @ (\w+)", r"\1.matmul(\2)"),
     ("", r"(\w+) @ (\w+)", r"torch.matmul(\1, \2)"),
     ("", rf"{_SUBJECT}\.(sum|exp|log|sigmoid|tanh|relu)\(\)", r"torch.\2(\1)"),
-    ("", r"(?<![\w.])([a-z]|t\d+)\.(?!backward)(\w*[a-z\d])\(\)", r"torch.\2(\1)"),
+    ("", r"(?<![\w.])([a-z]|t\d+)\.(?!backward|double|float|long)(\w*[a-z\d])\(\)", r"torch.\2(\1)"),
     ("", r"(?<=\* 3\.0\)\.backward\()retain_graph=True", ""),  # an engine without it keeps its graph, or says so
     ("", rf"{_SUBJECT}\.abs\(\)", r"abs(\1)"),
     ("numpy", r"\b(a|s) @ (m|s)\b", r"\1.dot(\2)"),
@@ -46,8 +46,8 @@ SPELLINGS = [
 ]
 # NumPy has these names too, with other arguments. So an error in such a call is a gap, and no fault.
 CLASHES = re.compile(
-    r"\.(transpose|repeat|split|view|size|sort|argsort|flatten)\((?!\))|\.(sort)\(\)"
-    r"|\ba\.(squeeze)\(0|\.(squeeze)\(a, 0|\.(zeros|ones)\(\d+, \d|\.(max|min)\(.*\)\.(?:values|indices)"
+    r"\.(transpose|repeat|split|view|size|sort|argsort|flatten|squeeze)\((?!\))|\.(sort)\(\)"
+    r"|\.(zeros|ones)\(\d+, \d|\.(max|min)\(.*\)\.(?:values|indices)"
     r"|\.(pad)\(|\.(backward)\(torch"
 )
 

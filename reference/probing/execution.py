@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import gc
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +55,24 @@ def execute(program: str, engine: Any, strict: bool = True, **names: Any) -> Ite
                 return
             yield printed.pop() if printed else Step()
     finally:
+        if sys.platform == "emscripten" and "range(" in program:
+            _dismantle(namespace)
         namespace.clear()  # freeing a deep graph is part of the program: it can overflow the stack
+
+
+def _dismantle(namespace: dict[str, Any]) -> None:
+    """Free a long chain link by link. A browser's stack is so small that Python's recursive freeing would end it."""
+    held, seen = [namespace], {id(namespace)}
+    for owner in held:
+        for part in gc.get_referents(owner):
+            if id(part) not in seen and not isinstance(part, type | ModuleType):
+                seen.add(id(part))
+                held.append(part)
+    del owner, part
+    namespace.clear()
+    held.reverse()
+    while held:
+        held.pop()
 
 
 def _observe(value: Any, is_dtype: bool = False) -> Step:

@@ -49,6 +49,7 @@ class Verdict:
     step: Step = Step()  # what the engine made of the last line
     conventions: frozenset[str] = frozenset()
     spelled: Sequence[str] = ()  # the lines in the engine's own spelling
+    reread: bool = False  # whether the program means something else to the engine
 
     @property
     def program(self) -> str:
@@ -171,7 +172,9 @@ class Judge:
                 if tried.difference and not tried.right:
                     note = f"PyTorch's answer is by the engine's own convention: {rule.CONVENTIONS[convention]}"
                     tried = replace(tried, difference=replace(tried.difference, detail=note))
-                verdict = replace(tried, conventions=tried.conventions | {convention})
+                verdict = replace(
+                    tried, conventions=tried.conventions | {convention}, reread=convention != "subgradients"
+                )
             elif verdict.difference and tried.right:
                 verdict = replace(verdict, difference=replace(verdict.difference, convention=convention))
             if tried.right:

@@ -59,7 +59,8 @@ def words(program: str) -> frozenset[str]:
             case _:
                 names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
                 uses.update(node.id for node in names if isinstance(node.ctx, ast.Load) and node.id != "torch")
+    shared = max(uses.values(), default=0) > 1 or any(isinstance(node, ast.GeneratorExp) for node in ast.walk(tree))
     found = {word for node in ast.walk(tree) for word in _words(node, shapes)}
     passes = program.count("backward(") + program.count(".grad(")
-    found |= {TWO_PASSES} if passes > 1 else {TWICE} if passes and max(uses.values(), default=0) > 1 else set()
+    found |= {TWO_PASSES} if passes > 1 else {TWICE} if passes and shared else set()
     return frozenset(found | {"dimensions"} if any(shapes.values()) else found)
