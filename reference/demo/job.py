@@ -18,6 +18,7 @@ from reference import drawing
 from reference.core.compare import differences
 from reference.core.engines import CannotCompare, load
 from reference.core.observe import Raised, TensorData
+from reference.core.verdict import Rules, follows_pytorch
 from reference.demo import graphs, plots
 from reference.demo.programs import DERIVATIVES, EXPRESSIONS, PROGRAMS
 from reference.testing import outcome
@@ -96,7 +97,10 @@ def compare_and_draw(engine: ModuleType, folder: Path) -> tuple[Results, list[st
     try:
         folder.mkdir(parents=True, exist_ok=True)
         results = run_programs(engine)
-        problems = [str(first) for name, pair in results.items() if (first := next(differences(*pair, name), None))]
+        rules = Rules.of(follows_pytorch(engine))
+        problems = [
+            str(first) for name, pair in results.items() for first in rules.sort(differences(*pair, name))[0][:1]
+        ]
         draw_plots(results, engine.__name__, folder)
         return results, [*problems, *draw_graphs(engine, folder)]
     except OSError as error:

@@ -12,6 +12,7 @@ from reference.core.engines import CannotCompare
 from reference.core.verdict import ACCEPTED, FAULT, GAP, PASSED
 from reference.fuzz.failures import is_rounding, is_valid, trimmed
 from reference.fuzz.programs import Move, Operand, Plan, Writer, plans
+from reference.grade.recorded import LEVELS, cases_at
 from reference.probing import catalog
 from reference.probing.answers import Answer, is_gradient
 from reference.probing.conventions import ARRAYS, EITHER, FLOAT32
@@ -60,6 +61,9 @@ class Search:
         self.conventions: set[str] = set()
         self.fault: Verdict | None = None
         self.name = ""  # under which the fault can be accepted, if one operation shows it
+        # An accepted crash is known by its line, whichever program reaches it.
+        accepted = [case for level in LEVELS if judge.known for case in cases_at(level) if judge.accepts(case.name)]
+        self.accepted_crashes = {judge.verdict(answer).crash for case in accepted for answer in case.answers} - {""}
 
     def run(self, programs: int, seed: int, length: int, advance: Callable[[], None]) -> None:
         with suppress(_Failed, _Stop, hypothesis.errors.Flaky):  # a failure that does not repeat is kept all the same
@@ -100,7 +104,7 @@ class Search:
             return verdict
         if not is_valid(verdict.program):
             return Verdict(EMPTY)
-        if TWICE in words(verdict.program) and self.judge.accepts(TWICE):
+        if verdict.crash in self.accepted_crashes or (self.judge.accepts(TWICE) and TWICE in words(verdict.program)):
             return Verdict(ACCEPTED)
         # Slopes chosen at several kinks in a row need not add up to a slope of the whole.
         if "subgradients" in self.conventions and is_gradient(verdict.lines[-1]) and answer.slopes:

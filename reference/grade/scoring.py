@@ -72,11 +72,11 @@ def score(judge: Judge, cases: Iterable[Case]) -> Iterator[Result]:
 
 def _mark(result: Result) -> str:
     """What two cases have in common only if they are one fault: a forbidden convention, or the line of a crash."""
-    difference, raised = result.verdict.difference, result.verdict.step.value
+    difference = result.verdict.difference
     assert difference is not None
     if difference.convention:
         return difference.convention + f" {difference.actual}" * (difference.convention == "dtypes")
-    return f"{raised.kind} {raised.place}" if getattr(raised, "place", "") else ""
+    return result.verdict.crash
 
 
 def faults(judge: Judge, results: list[Result]) -> list[Fault]:

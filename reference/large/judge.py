@@ -11,6 +11,7 @@ import torch
 
 from reference.core.compare import LONG_SUMS, largest, last_place
 from reference.core.observe import tensor_values
+from reference.core.verdict import lack
 from reference.large.cases import CASES
 from reference.large.inputs import DTYPES, LAYOUTS, Inputs
 
@@ -62,7 +63,7 @@ def _verdict(name: str, inputs: Inputs, exact: dict[str, np.ndarray]) -> Verdict
     try:
         actual = _run(name, inputs)
     except Exception as error:
-        status = "unsupported" if isinstance(error, NotImplementedError) else "wrong"
+        status = "unsupported" if lack(error) else "wrong"
         return Verdict(status, f"raises {type(error).__name__}: {' '.join(str(error).split())}")
     faults = {part: _fault(exact[part], own[part], actual[part]) if part in actual else "is absent" for part in own}
     text = "; ".join(f"{part} {fault}" for part, fault in faults.items() if fault)

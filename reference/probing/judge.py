@@ -62,6 +62,12 @@ class Verdict:
         return self.status == PASSED or bool(self.difference and self.difference.convention)
 
     @property
+    def crash(self) -> str:
+        """The exception and the engine's line, if that is the fault."""
+        raised = self.step.value
+        return f"{raised.kind} {raised.place}" if self.status == FAULT and getattr(raised, "place", "") else ""
+
+    @property
     def lost(self) -> bool:
         return self.reason in (HANG, CRASH)
 

@@ -95,7 +95,7 @@ class Here:
                 return None
             frame.f_trace_opcodes = one_line_loop  # which never reaches a new line
             if time.monotonic() > deadline:
-                raise _Overtime(f"still running after {seconds:g} s")
+                raise _Overtime(f"still running after {round(seconds or 0, 1):g} s")
             return watch
 
         sys.settrace(watch if seconds else previous)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -111,9 +110,8 @@ def _run(case: Case, carry: Carrier) -> _Run:
 
 
 def _raising(error: Exception) -> str:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
     message = str(error).strip().partition("\n")[0][:300]
-    return f"raises {type(error).__name__}: {message} ({Path(frame.filename).name}:{frame.lineno})"
+    return f"raises {type(error).__name__}: {message} ({Path(Raised.of(error).place).name})".removesuffix(" ()")
 
 
 def _graph_differences(
