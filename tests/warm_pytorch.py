@@ -46,7 +46,7 @@ class Forked:
 @pytest.fixture(scope="session")
 def pytorch_server():
     ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0", "TORCH_COMPILE_DISABLE": "1"}
     command, root = [sys.executable, "-m", __name__], Path(__file__).parents[1]
     with ours, theirs, subprocess.Popen(command, stdin=theirs, cwd=root, env=environment) as server:
         yield ours

@@ -97,7 +97,7 @@ class BackwardPass:
         """True or a mismatch; False if there is no telling."""
         ours = see(grad)
         if ours and theirs and ours[0] is not None and ours[:3] == theirs[:3]:
-            self.judge.report.drift.add(0.0)
+            self.judge.report.drift.count += 1
             return True
         expected, actual = values_in(ours), values_in(theirs)
         if expected is None or actual is None or expected.shape != actual.shape:
@@ -143,11 +143,11 @@ class BackwardPass:
 
     def pass_on(self, position: int, results: Sequence[Any], received: Sequence[Any]) -> None:
         if self.alike and (record := self.recorded(position)):
-            arrived = position in self.fed or list(map(see, received)) == record[0]
+            arrived = results or position in self.fed or list(map(see, received)) == record[0]
             if arrived and list(map(see, results)) == record[1]:  # as nearly always
                 self.fed.add(position)
                 self.cleared.add(position)
-                self.judge.report.drift.add(0.0)
+                self.judge.report.drift.count += 1
                 for index, child in self.joins[position]:
                     self.terms.setdefault(child, []).append(record[1][index])
                 return

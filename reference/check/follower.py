@@ -205,7 +205,7 @@ class Follower(Observer):
                 self.differentiating.add(site)
         single = not nodes and len(named) == 1 and "" in named and not self.alone
         if single and link.event == (kind, site, ({"": see(named[""])}, None)):  # as nearly always
-            self.report.drift.add(0.0)
+            self.report.drift.count += 1
             self.last_site = site
             link.advance()
             return

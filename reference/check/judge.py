@@ -25,7 +25,7 @@ class Judge:
     def tensor(self, tensor: Any, theirs: Seen | None, noise: Noise, before: Any = None) -> Mismatch | None:
         ours = see(tensor)
         if ours == theirs:
-            self.report.drift.add(0.0)
+            self.report.drift.count += 1
             return None
         expected, actual = values_in(ours), values_in(theirs)
         late = None  # a wrong number says more

@@ -27,7 +27,7 @@ class Leader(Observer):
         graphs = None
         if nodes and self.tape is None:
             graphs = {name: walk(node_of(each), nodes)[0] for name, each in named.items() if each is not None}
-        seen = dict(zip(named, map(see, named.values())))
+        seen = {"": see(named[""])} if len(named) == 1 and "" in named else dict(zip(named, map(see, named.values())))
         self.link.send(kind, site, (seen, graphs), kind == "variables" or (nodes > 0 and kind == "result"))
 
     def hint(self, key: Hashable, named: Named, call: Call | None = None, binding: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""Measures what checking costs on a long training loop: ``python -m reference.check.overhead``."""
+"""Measures what checking costs on long loops, in processor time: ``python -m reference.check.overhead``."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 LOOP = """\
@@ -24,28 +23,41 @@ for step in range(int(sys.argv[1])):
     loss.backward()
     optimizer.step()
 """
-RUNS = [
-    ("PyTorch alone", [], 10_000),
-    ("minigrad alone", ["-m", "minigrad"], 10_000),
-    ("check", ["-m", "reference", "check"], 1_000),
-    ("check", ["-m", "reference", "check"], 10_000),
-]
+TINY_OPS = """\
+import sys
+import torch
+
+weights = [torch.tensor(0.1 * i, requires_grad=True) for i in range(8)]
+for step in range(int(sys.argv[1])):
+    hidden = torch.tensor(0.5)
+    for weight in weights * 5:
+        hidden = torch.tanh(hidden * weight + 0.3)
+    ((hidden - 0.2) ** 2).backward()
+    with torch.no_grad():
+        for weight in weights:
+            weight -= 0.01 * weight.grad
+            weight.grad.zero_()
+"""
+RUNS = [("MLP", LOOP, 5_000), ("scalars", TINY_OPS, 1_000)]
+
+
+def _cost(*arguments: object) -> tuple[float, float]:
+    """Processor seconds of all the processes, and megabytes of the largest."""
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=sys.stderr)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        sys.exit(f"failed: {arguments}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as directory:
         script = Path(directory, "loop.py")
-        script.write_text(LOOP)
-        for name, arguments, steps in RUNS:
-            start = time.perf_counter()
-            process = subprocess.Popen([sys.executable, *arguments, script, str(steps)], stdout=sys.stderr)
-            _, process.returncode, usage = os.wait4(process.pid, 0)
-            if process.returncode:
-                sys.exit(f"{name} failed")
-            megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-            print(
-                f"{name:15} {steps:6,} steps {time.perf_counter() - start:6.1f} s, largest process {megabytes:.0f} MB"
-            )
+        for name, source, steps in RUNS:
+            script.write_text(source)
+            (alone, _), (checked, megabytes) = _cost(script, steps), _cost("-m", "reference", "check", script, steps)
+            times = f"PyTorch {alone:.1f} s, check {checked:.1f} s, {checked / alone:.1f} times"
+            print(f"{name:8} {steps:6,} steps: {times}; largest process {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

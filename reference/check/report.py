@@ -100,7 +100,7 @@ class Divergence:
             ("expression", "" if self.expression in (self.variable, self.place.source) else self.expression),
             ("PyTorch", self.mismatch.expected),
             (engine, self.mismatch.actual),
-            ("error", self.mismatch.detail),
+            ("missing" if self.mismatch.aspect == "gap" else "error", self.mismatch.detail),
             ("node at fault", self.node and f"{self.node} {self.explanation}"),
             ("made at", f"{self.made_at}: {self.made_at.source}" if self.made_at else ""),
             ("arose during", f"the backward pass of {self.during}: {self.during.source}" if self.during else ""),
@@ -139,15 +139,22 @@ class Drift:
     peaks: list[float] = field(default_factory=list)
 
     def add(self, share: float) -> None:
-        if self.count % self.stretch == 0:
-            if len(self.peaks) == 512:
-                self.peaks = list(map(max, self.peaks[::2], self.peaks[1::2]))
-                self.stretch *= 2
-            self.peaks.append(0.0)
+        """A comparison that is equal to the bit may instead just raise `count`."""
+        while self.count >= 512 * self.stretch:
+            self.peaks = list(map(max, self.peaks[::2], [*self.peaks[1::2], 0.0]))
+            self.stretch *= 2
+        index = self.count // self.stretch
+        self.peaks += [0.0] * (index + 1 - len(self.peaks))
         self.count += 1
         if share:
             self.rounded += 1
-            self.peaks[-1] = max(self.peaks[-1], share)
+            self.peaks[index] = max(self.peaks[index], share)
+
+    def close(self) -> None:
+        """Extend the peaks to the last comparison."""
+        if self.count:
+            self.count -= 1
+            self.add(0.0)
 
 
 @dataclass
@@ -168,6 +175,9 @@ class Report:
     passes: int = 0
     graphs: Graphs | None = None  # of the last backward pass
     sources: dict[str, list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.engine = os.path.basename(self.engine.rstrip("/"))  # it labels rows, for which a path is too long
 
     def add(self, divergence: Divergence) -> None:
         """A wrong gradient says more than the odd node that it came from, so it goes first."""

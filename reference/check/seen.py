@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
+import sys
 from typing import Any
 
 import numpy as np
@@ -31,13 +31,15 @@ class _Readers(dict[type, Any]):
 
 
 _names, _readers = _Names(), _Readers()
+# PyTorch's numbers are read and written at `data_ptr()`. That is quickest, and `numpy()` would forbid resizing.
+_memory = memoryview((ctypes.c_char * sys.maxsize).from_address(0)).cast("B")
 
 
 def _from_memory(tensor: Any) -> Seen | None:
     dense = tensor if tensor.is_contiguous() else tensor.detach().contiguous()
     name, address = _names[tensor.dtype], dense.data_ptr()
     if name and address and tensor.is_cpu and not dense.is_neg():
-        return ctypes.string_at(address, dense.nbytes), name, (*tensor.shape,), name, tensor.requires_grad
+        return _memory[address : address + dense.nbytes].tobytes(), name, (*tensor.shape,), name, tensor.requires_grad
     return None
 
 
@@ -84,9 +86,11 @@ def as_snapshot(seen: Seen | None) -> Any:
 
 def overwrite(torch: Any, tensor: Any, values: np.ndarray) -> None:
     """Give one of PyTorch's tensors other numbers, unseen by autograd. An expanded tensor stays as it is."""
-    with contextlib.suppress(RuntimeError):
+    try:
         same = values.size and values.nbytes == tensor.nbytes and _names[values.dtype] == _names[tensor.dtype] != ""
-        if same and tensor.is_contiguous() and not tensor.is_neg() and (address := tensor.data_ptr()):
-            ctypes.memmove(address, values.tobytes(), values.nbytes)
+        if same and tensor.is_contiguous() and tensor.is_cpu and not tensor.is_neg() and (at := tensor.data_ptr()):
+            _memory[at : at + values.nbytes] = values.tobytes()
         else:
             tensor.data.copy_(torch.from_numpy(np.array(values, order="C")).reshape(tensor.shape))
+    except RuntimeError:
+        return

@@ -39,6 +39,8 @@ class _Worker(Process):
         threads = str(max(1, (os.cpu_count() or 1) // 2))
         environment = {"OMP_NUM_THREADS": threads, "PYTHONHASHSEED": "0", **os.environ}
         environment |= {"TMPDIR": str(directory / "tmp"), "MPLBACKEND": "agg"}
+        if not job[0]:  # PyTorch's compiler cannot read the rewritten script, and its eager answer is the reference
+            environment["TORCH_COMPILE_DISABLE"] = "1"
         self.lifeline, their_end = socket.socketpair()
         with their_end, (directory / "log").open("wb") as log:
             descriptors = pipe, their_end.fileno()

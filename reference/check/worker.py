@@ -95,6 +95,7 @@ def _follow(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
         transcript.close()
         if written.exists():
             return
+        report.drift.close()
         report.passes = pulse.counters[Pulse.PASSES]
         shown = {
             report.script,

@@ -522,6 +522,13 @@ TRANSFORMS = """
         dual = forward_ad.make_dual(x, torch.ones_like(x))
         result = model(dual * 2).sin()
         print(forward_ad.unpack_dual(result).tangent.detach())
+
+    @torch.compile
+    def step(x):
+        return (model(x) ** 2).mean()
+    for _ in range(7):
+        step(x).backward()
+        torch.compile(model)(x)
     torch.sin(x)
 """
 
