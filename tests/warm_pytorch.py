@@ -67,11 +67,17 @@ def warm_pytorch(pytorch_server, monkeypatch):
     monkeypatch.setattr(_Worker, "start", start)
 
 
+def reap(*signal_and_frame):
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def serve():
     """Returns in each worker, with its job."""
     requests, parent = socket.socket(fileno=os.dup(0)), os.getppid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, reap)
     while True:
         while not select.select([requests], [], [], 1)[0]:
             if os.getppid() != parent:
