@@ -18,6 +18,7 @@ from minigrad.autograd.grad_mode import (
 from minigrad.compat import moved as _moved
 from minigrad.compat.in_place_functions import *
 from minigrad.compat.legacy import (
+    BFloat16Tensor,
     BoolTensor,
     ByteTensor,
     CharTensor,

@@ -24,7 +24,7 @@ from minigrad.core.graph import Node, edge_to
 from minigrad.core.hooks import Hooks, RemovableHandle
 from minigrad.core.mode import mode
 from minigrad.core.running_hooks import call_node
-from minigrad.kernels import formats
+from minigrad.kernels import FLOATING, formats
 from minigrad.kernels.memory import memory_block
 from minigrad.ops.creation.item_numpy import ExportingMethods
 from minigrad.ops.methods import OpMethods
@@ -70,7 +70,7 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
                 "you can only change requires_grad flags of leaf variables. If you want to use a computed variable in "
                 "a subgraph that doesn't require differentiation use var_no_grad = var.detach()."
             )
-        if wanted and self._data.dtype.kind != "f":
+        if wanted and self._data.dtype.kind not in FLOATING:
             raise RuntimeError("Only Tensors of floating point and complex dtype can require gradients")
         if wanted and self._writes[0] == INFERENCE and not mode.inference:
             raise RuntimeError("Setting requires_grad=True on inference tensor outside InferenceMode is not allowed.")
@@ -78,7 +78,7 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
 
     @watchable
     def requires_grad_(self, requires_grad: builtins.bool = True) -> Self:
-        if requires_grad and self._data.dtype.kind != "f":
+        if requires_grad and self._data.dtype.kind not in FLOATING:
             raise RuntimeError("only Tensors of floating point dtype can require gradients")
         if self._node is None or not requires_grad:
             self.requires_grad = requires_grad
@@ -142,7 +142,7 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
         if not isinstance(value, TensorBase):
             raise TypeError(f"Variable data has to be a tensor, but got {type(value).__name__}")
         old, new = self._data, value._data
-        if self._requires_grad and new.dtype.kind != "f":
+        if self._requires_grad and new.dtype.kind not in FLOATING:
             raise RuntimeError("data set to a tensor that requires gradients must be floating point or complex dtype")
         if new is not old:
             self._data, self._view = new, None

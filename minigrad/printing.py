@@ -10,6 +10,7 @@ import numpy as np
 
 from minigrad.core import dtypes
 from minigrad.core.mode import silence
+from minigrad.kernels import FLOATING
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -93,7 +94,7 @@ def _values_text(data: np.ndarray, indent: int) -> str:
 
 def _number_format(shown: np.ndarray) -> tuple[Callable[[Any], str], int]:
     """One notation and one width for all the values, chosen from those that are finite and not zero."""
-    if shown.dtype.kind != "f":
+    if shown.dtype.kind not in FLOATING:
         return str, max(map(len, map(str, shown.ravel().tolist())), default=1)
     values = shown[np.isfinite(shown) & (shown != 0)].astype(np.float64)
     if not values.size:

@@ -11,8 +11,14 @@ from minigrad._tensor import Tensor
 from minigrad.compat.missing import lazy_names
 from minigrad.core import dtypes
 from minigrad.core.mode import silence
+from minigrad.kernels import FLOATING
 
-_DEFAULT_TOLERANCES = {"float16": (1e-3, 1e-5), "float32": (1.3e-6, 1e-5), "float64": (1e-7, 1e-7)}
+_DEFAULT_TOLERANCES = {
+    "bfloat16": (1.6e-2, 1e-5),
+    "float16": (1e-3, 1e-5),
+    "float32": (1.3e-6, 1e-5),
+    "float64": (1e-7, 1e-7),
+}
 
 
 def assert_close(
@@ -98,7 +104,7 @@ def _value_mismatch(actual: np.ndarray, expected: np.ndarray, tolerance: Any, eq
     if not wrong.any():
         return None
     kind = dtypes.common(actual.dtype, expected.dtype)
-    wide = kind if kind.kind == "f" else np.int64
+    wide = kind if kind.kind in FLOATING else np.int64
     absolute = np.abs(actual.astype(wide) - expected.astype(wide))
     relative = absolute / np.abs(expected.astype(wide))
     if actual.ndim:

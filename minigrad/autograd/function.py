@@ -17,6 +17,7 @@ from minigrad.core.mode import call_user, mode
 from minigrad.core.record import connect, record, save_many
 from minigrad.core.views import FROM_FUNCTION, mark_view, rebase
 from minigrad.core.writing import check_writable
+from minigrad.kernels import FLOATING
 from minigrad.ops.naming import source_of
 
 if TYPE_CHECKING:
@@ -242,7 +243,7 @@ def _adopt_outputs(node: FunctionBackward, outputs: Sequence[Any], inputs: Seque
 
 
 def _adopt(node: FunctionBackward, index: int, output: Any, inputs: Sequence[Any]) -> Tensor:
-    if _among(output, node.ctx._non_differentiable) or output._data.dtype.kind != "f":
+    if _among(output, node.ctx._non_differentiable) or output._data.dtype.kind not in FLOATING:
         return alias(output) if output.requires_grad else output
     if _among(output, node.ctx._dirty):
         check_writable(output, inputs)

@@ -30,6 +30,7 @@ from minigrad.core.door import PASS, watchable
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, Output, OutputGrads, Value, edge_to, next_order
 from minigrad.core.mode import mode, silence
 from minigrad.core.views import MADE_WITHOUT_GRAD, CopySlices, attach
+from minigrad.kernels import FLOATING
 from minigrad.ops.namespaces import TENSORS
 from minigrad.overrides.watcher import Rank, Watcher, tensors_in
 
@@ -244,7 +245,7 @@ def _by_users_rule(node: FunctionBackward, tangents: Sequence[Any]) -> dict[int,
     pairs, given = iter(zip(tangents, node.input_types)), []
     for shape in node.arguments:
         tangent, kind = (None, None) if shape is None else next(pairs)
-        zeros = tangent is None and kind is not None and kind.kind == "f" and node.ctx._materialize
+        zeros = tangent is None and kind is not None and kind.kind in FLOATING and node.ctx._materialize
         given.append(wrap(np.zeros(shape, kind)) if zeros else tangent)
     node.ctx._in_jvp = True
     try:

@@ -22,7 +22,7 @@ def construct(kind: dtypes.dtype, *args: Any, device: Any = None, size: Any = No
     if len(args) > 1 or isinstance(first, Size | int | np.integer):
         return ops.empty(*args, dtype=kind)
     if isinstance(first, TensorBase):
-        if first._data.dtype != kind.numpy:
+        if first._data.dtype != dtypes.to_numpy(kind):
             raise TypeError(f"expected {kind.legacy_name} (got {dtypes.legacy_name(first._data.dtype)})")
         return args[0][...]
     if not hasattr(first, "__len__"):
@@ -48,6 +48,7 @@ def _tensor_type(kind: dtypes.dtype) -> Any:
 
 
 DoubleTensor, FloatTensor, HalfTensor = map(_tensor_type, (dtypes.float64, dtypes.float32, dtypes.float16))
+BFloat16Tensor = _tensor_type(dtypes.bfloat16)
 LongTensor, IntTensor, ShortTensor = map(_tensor_type, (dtypes.int64, dtypes.int32, dtypes.int16))
 CharTensor, ByteTensor, BoolTensor = map(_tensor_type, (dtypes.int8, dtypes.uint8, dtypes.bool))
 

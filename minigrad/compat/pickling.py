@@ -18,6 +18,9 @@ from minigrad.kernels import Array
 def reduce_tensor(tensor: Any, kind: type | str | None) -> tuple[Any, ...]:
     """What ``__reduce_ex__`` returns. `kind` is a subclass, or the public path of one."""
     plain = Call(public("from_numpy"), Values(tensor))
+    if tensor._data.dtype.kind == "V":  # `from_numpy` takes no bfloat16, so its bits go as integers
+        bits = Call(public("from_numpy"), Call(methodcaller("view", "i2"), Values(tensor)))
+        plain = Call(methodcaller("view", tensor.dtype), bits)
     recipe: tuple[Any, ...]
     if isinstance(kind, str):
         recipe = public(kind), (plain, tensor.requires_grad)
@@ -53,6 +56,7 @@ class Values:
 
 def reduce_array(data: Array) -> tuple[Any, ...]:
     """A writable copy with the same strides, which NumPy's own pickle forgets. Gaps between elements are left out."""
+    data = data.view("i2") if data.dtype.kind == "V" else data  # so that the reader needs no ml_dtypes
     if not data.size or (data.flags.c_contiguous and 1 not in data.shape):
         return np.require, (data, None, "W")
     low, high = byte_bounds(data)

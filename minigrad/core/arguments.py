@@ -10,7 +10,7 @@ import numpy as np
 
 from minigrad.core import dtypes
 from minigrad.core.base import TensorBase
-from minigrad.kernels import Array, Shape
+from minigrad.kernels import FLOATING, Array, Shape
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -25,7 +25,7 @@ def promote(input: Any, other: Any) -> tuple[Array, Array]:
     if isinstance(input, TensorBase):
         first = input._data
         if type(other) is float or type(other) is int:
-            if first.dtype.kind == "f":
+            if first.dtype.kind in FLOATING:
                 return first if first.ndim else first[()], other  # a NumPy scalar is ten times quicker than a 0-d array
         elif isinstance(other, TensorBase) and other._data.dtype is first.dtype:
             second = other._data
@@ -40,7 +40,7 @@ def promote_all(*operands: Any, to_float: bool = False) -> list[Array]:
     """Any number of tensors and numbers, as arrays of their common type."""
     values = [operand._data if isinstance(operand, TensorBase) else number(operand) for operand in operands]
     kind = dtypes.of_operands(*values)
-    if to_float and kind.kind != "f":
+    if to_float and kind.kind not in FLOATING:
         kind = dtypes.default_float
     return [np.asarray(value).astype(kind, copy=False) for value in values]
 
@@ -59,7 +59,7 @@ def float_pair(name: str, input: Tensor, other: Tensor) -> tuple[Array, Array]:
 def floating(input: TensorBase) -> Array:
     """A tensor's array, for an op that turns integers into floats."""
     data = input._data
-    return data if data.dtype.kind == "f" else data.astype(dtypes.default_float)
+    return data if data.dtype.kind in FLOATING else data.astype(dtypes.default_float)
 
 
 def number(value: Any) -> Any:
@@ -86,13 +86,13 @@ def fitting(value: Any, kind: np.dtype) -> Any:
         lowest = -span // 2 if kind.kind == "i" else 0 if isinstance(value, float) else 1 - span
         if lowest <= value <= (span // 2 if kind.kind == "i" else span) - 1:
             return int(value) % span if kind.kind == "u" else int(value)
-    elif kind.kind == "b" or not _LARGEST[kind.itemsize] < abs(value) < float("inf"):
+    elif kind.kind == "b" or not _LARGEST[kind.char] < abs(value) < float("inf"):
         return value
     raise RuntimeError(f"value cannot be converted to type {_C_NAMES.get(kind.name, f'{kind}_t')} without overflow")
 
 
-_LARGEST = {2: 65504.0, 4: 3.4028234663852886e38, 8: float("inf")}
-_C_NAMES = {"float16": "c10::Half", "float32": "float", "int32": "int"}
+_LARGEST = {"e": 65504.0, "E": 3.3895313892515355e38, "f": 3.4028234663852886e38, "d": float("inf")}
+_C_NAMES = {"float16": "c10::Half", "bfloat16": "c10::BFloat16", "float32": "float", "int32": "int"}
 
 
 def wrap_dim(dim: Any, ndim: int) -> int:
@@ -142,7 +142,7 @@ def same_dtype(first: Array, *others: Array) -> None:
 
 
 def require_float(data: Array, name: str) -> None:
-    if data.dtype.kind != "f":
+    if data.dtype.kind not in FLOATING:
         raise wrong_dtype(data, name)
 
 

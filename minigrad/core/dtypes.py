@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.compat.extras import extra_dtype
 from minigrad.compat.public_paths import by_path
+from minigrad.kernels import FLOATING
 
 
 class dtype:
-    """PyTorch's name for a NumPy element type. Those outside our scope have a name but no `numpy`."""
+    """PyTorch's name for a NumPy element type. Those outside our scope have no `numpy`, nor has bfloat16 till used."""
 
     __module__ = "torch"
 
@@ -38,8 +40,13 @@ class dtype:
         return by_path(self.name)
 
 
+class _ByNumpy(dict[np.dtype, dtype]):
+    def __missing__(self, kind: np.dtype) -> dtype:  # an array of bfloat16 may come from another process
+        return self.setdefault(to_numpy(BY_NAME[kind.name]), BY_NAME[kind.name])
+
+
 BY_NAME: dict[str, dtype] = {}
-BY_NUMPY: dict[np.dtype, dtype] = {}
+BY_NUMPY = _ByNumpy()
 
 bool = dtype("bool", "Bool")
 uint8 = dtype("uint8", "Byte")
@@ -69,7 +76,8 @@ def to_numpy(kind: dtype | type) -> np.dtype:
     if not isinstance(known, dtype):
         raise TypeError(f"argument 'dtype' must be torch.dtype, not {type(kind).__name__}")
     if known.numpy is None:
-        raise NotImplementedError(f"minigrad does not support the dtype {known}")
+        known.numpy = extra_dtype(known.name)
+        BY_NUMPY[known.numpy] = known
     return known.numpy
 
 
@@ -88,19 +96,23 @@ def get_default_dtype() -> dtype:
 def set_default_dtype(d: dtype) -> None:
     """Choose the float type that Python floats and factories such as `zeros` get."""
     global default_float
-    if to_numpy(d).kind != "f":
+    if to_numpy(d).kind not in FLOATING:
         raise TypeError("only floating-point types are supported as the default type")
     default_float = to_numpy(d)
 
 
-CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2}
+CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2, "V": 2}
 
 
 def common(first: np.dtype, second: np.dtype) -> np.dtype:
     """The higher category wins outright, so int64 with float16 is float16. Within one, the wider type does."""
     if first == second:
         return first
-    if (_is_wide_unsigned(first) or _is_wide_unsigned(second)) and "f" not in (first.kind, second.kind):
+    if (
+        (_is_wide_unsigned(first) or _is_wide_unsigned(second))
+        and first.kind not in FLOATING
+        and second.kind not in FLOATING
+    ):
         raise RuntimeError(
             "Promotion for uint16, uint32, uint64 types is not supported, "
             f"attempted to promote {legacy_name(first)} and {legacy_name(second)}"

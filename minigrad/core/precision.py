@@ -1,4 +1,4 @@
-"""float16 is only a way to store numbers. Ops and derivatives compute in float32, and round once at the end."""
+"""float16 and bfloat16 only store numbers. Ops and derivatives compute in float32, and round once at the end."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ import numpy as np
 from minigrad.core.base import TensorBase, alias
 from minigrad.core.graph import MultiNode, edge_to
 from minigrad.core.saved import SavedResult, SavedTensor
-from minigrad.kernels import NARROW, WIDE, wide
+from minigrad.kernels import FLOATING, NARROW, WIDE, wide
 
 Op = TypeVar("Op", bound=Callable[..., Any])
 
 
 def widened(function: Op) -> Op:
-    """For an op that takes several steps, or a number: run it on float32 twins of its float16 tensors."""
+    """For an op that takes several steps, or a number: run it on float32 twins of its narrow tensors."""
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -41,7 +41,7 @@ def _run_wide(function: Callable[..., Any], narrow: np.dtype, args: Any, kwargs:
         return result
 
     floats = [each._data for each in (*args, *kwargs.values()) if isinstance(each, TensorBase)]
-    floats = [data for data in floats if data.dtype.kind == "f" and (data.ndim or not floats[0].ndim)]
+    floats = [data for data in floats if data.dtype.kind in FLOATING and (data.ndim or not floats[0].ndim)]
     if kwargs.get("dtype") is not None or any(data.dtype != narrow for data in floats):
         return function(*args, **kwargs)  # the result has another type, or the op refuses the mixture
     output = function(*map(twin, args), **{name: twin(value) for name, value in kwargs.items()})

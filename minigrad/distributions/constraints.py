@@ -11,7 +11,7 @@ from minigrad._tensor import Tensor
 from minigrad.compat.missing import lazy_names
 from minigrad.core.base import wrap
 from minigrad.core.mode import silence
-from minigrad.kernels import Array
+from minigrad.kernels import FLOATING, Array
 
 
 class Constraint:
@@ -97,7 +97,7 @@ def _between(x: Array, low: Any, high: Any) -> Array:
 
 
 def _whole_between(x: Array, low: Any, high: Any) -> Array:
-    return _between(x, low, high) & (x % 1 == 0) if x.dtype.kind == "f" else _between(x, low, high)
+    return _between(x, low, high) & (x % 1 == 0) if x.dtype.kind in FLOATING else _between(x, low, high)
 
 
 def _positive_definite(x: Array) -> Array:

@@ -22,10 +22,11 @@ t = operator.attrgetter("T")
 SMALL = 2048
 
 # Converting a Python number costs NumPy as much as a small op does. So here are two ready-made, by `dtype.char`:
-# "e" is float16, "f" float32 and "d" float64.
+# "e" is float16, "f" float32 and "d" float64. (bfloat16 is "E".)
 ZERO, ONE = ({kind: np.array(value, kind) for kind in "efd"} for value in (0, 1))
 
-NARROW, WIDE = "e", np.dtype(np.float32)  # the floats that only store numbers, and the one that they compute in
+NARROW, WIDE = "eE", np.dtype(np.float32)  # the floats that only store numbers, and the one that they compute in
+FLOATING = "fV"  # the values of `dtype.kind` that mean a float: bfloat16 is not NumPy's own, so its kind is "V"
 
 
 def wide(input: Array) -> Array:
@@ -41,7 +42,9 @@ def sign(input: Array) -> Array:
 def at_least(input: Array, lowest: Array) -> Array:
     """`maximum` starts faster; against a single number, `clip` has the faster loop."""
     return (
-        np.maximum(input, lowest) if input.size < 8 * SMALL or input.dtype.kind != "f" else input.clip(lowest, np.inf)
+        np.maximum(input, lowest)
+        if input.size < 8 * SMALL or input.dtype.kind not in FLOATING
+        else input.clip(lowest, np.inf)
     )
 
 

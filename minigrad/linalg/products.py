@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from minigrad import ops, return_types
+from minigrad.kernels import FLOATING
 from minigrad.ops.toolkit import (
     method,
     same_dtype,
@@ -52,7 +53,7 @@ def _multiply(chain: list[Tensor], best: dict[tuple[int, int], tuple[int, int]],
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
     """Σ x · y along `dim`, with broadcasting."""
     same_dtype(x._data, y._data)
-    if x._data.dtype.kind != "f":
+    if x._data.dtype.kind not in FLOATING:
         raise RuntimeError(f"linalg.vecdot: Expected a floating point tensor as input. Got {x.dtype}")
     return ops.vdot(x, y) if x.ndim == y.ndim == 1 else ops.sum(x * y, dim)
 

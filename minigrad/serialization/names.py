@@ -66,10 +66,18 @@ def rebuild_from_bytes(
     flags: dict[str, bool] | None = None,
 ) -> Tensor:
     """A tensor of a dtype that has no storage class."""
-    if dtype.numpy is None:
-        raise lacking(dtype)
-    elements = TypedStorage(storage._block.view(dtype.numpy))
+    elements = TypedStorage(storage._block.view(stored_type(dtype)))
     return rebuild_tensor(elements, offset, size, stride, requires_grad, hooks, flags)
+
+
+def stored_type(dtype: dtypes.dtype) -> np.dtype:
+    """The NumPy type for a checkpoint's elements. If there is none, the file is not to blame."""
+    try:
+        return dtypes.to_numpy(dtype)
+    except NotImplementedError:
+        raise lacking(dtype) from None
+    except ModuleNotFoundError as error:
+        raise Refused(error) from None
 
 
 def rebuild_parameter(data: Tensor, requires_grad: bool, hooks: Any) -> Tensor:

@@ -15,7 +15,6 @@ from typing import IO, Any
 import numpy as np
 
 from minigrad._tensor import Tensor
-from minigrad.core import dtypes
 from minigrad.core.base import Size
 from minigrad.serialization import allowed, names
 from minigrad.serialization.names import Refused
@@ -193,11 +192,9 @@ class _Unpickler(pickle._Unpickler):
             return description[1]
         _, storage_type, key, location, count = description[:5]
         if key not in self.storages:
-            if storage_type.dtype.numpy is None:
-                raise names.lacking(storage_type.dtype)
             if type(count) is not int or count < 0:
                 raise ValueError("a storage's size is not valid")
-            self.storages[key] = TypedStorage(self.read_storage(key, dtypes.to_numpy(storage_type.dtype), count))
+            self.storages[key] = TypedStorage(self.read_storage(key, names.stored_type(storage_type.dtype), count))
             try:
                 _place(self.storages[key].untyped(), location, self.map_location)
             except Exception as error:

@@ -319,7 +319,6 @@ BAD_FILES = {
     "a changed value": (SEVEN.replace(b"\x80?", b"\x80@", 1), RuntimeError, "damaged"),
 }
 LACKING = {
-    "bfloat16": lambda: pytorch.ones(1).bfloat16(),
     "complex64": lambda: pytorch.tensor([1j]),
     "float8_e5m2": lambda: pytorch.ones(1).to(pytorch.float8_e5m2),
     "sparse": lambda: pytorch.eye(2).to_sparse(),

@@ -165,7 +165,7 @@ def cross_entropy(
     dim = 0 if input._data.ndim == 1 else 1
     log_probs = ops.log_softmax(input, dim)
     if input._data.shape == target._data.shape:
-        if target._data.dtype.kind != "f":
+        if target._data.dtype.kind not in FLOATING:
             raise RuntimeError(
                 f"Expected floating point type for target with class probabilities, got {target.dtype.legacy_name}"
             )

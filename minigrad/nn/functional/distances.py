@@ -19,7 +19,7 @@ def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) 
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """x1 · x2 / (‖x1‖ ‖x2‖) along `dim`, the cosine of their angle. Each norm is at least `eps`."""
     kind, shape = dtypes.of_operands(x1._data, x2._data), broadcast_shape(x1.shape, x2.shape)
-    if kind.kind != "f":
+    if kind.kind not in FLOATING:
         raise RuntimeError(
             f"expected common dtype to be floating point, yet common dtype is {dtypes.legacy_name(kind)}"
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.kernels import formats
+from minigrad.kernels import FLOATING, formats
 from minigrad.ops.creation.rand_normal import lay_out
 from minigrad.ops.creation.randint_multinomial import coin_flips
 from minigrad.ops.toolkit import (
@@ -83,7 +83,7 @@ def _drop(input: Tensor, p: float, training: bool, inplace: bool, by_channel: bo
     multiply = input.mul_ if inplace else input.mul
     if p == 1:
         return multiply(wrap(np.zeros((), data.dtype)))
-    if data.dtype.kind != "f":
+    if data.dtype.kind not in FLOATING:
         raise RuntimeError(f"result type Float can't be cast to the desired output type {input.dtype.legacy_name}")
     if by_channel and data.ndim < 2:
         raise RuntimeError("Feature dropout requires at least 2 dimensions in the input")

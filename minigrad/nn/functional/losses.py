@@ -206,7 +206,7 @@ def binary_cross_entropy_with_logits(
     if x.shape != y.shape:
         raise ValueError(f"Target size ({target.shape}) must be the same as input size ({input.shape})")
     require_float(x, "log_sigmoid_cpu")
-    if y.dtype.kind != "f":
+    if y.dtype.kind not in FLOATING:
         raise RuntimeError(f"result type Float can't be cast to the desired output type {target.dtype.legacy_name}")
     refuse_gradient("binary_cross_entropy_with_logits", weight=weight, pos_weight=pos_weight)
     log_p = log_sigmoid(x)  # and log(1 - p) is log p - x

@@ -164,7 +164,7 @@ def _check_dtypes(input: Tensor, *parameters: Tensor | None) -> None:
         if (
             parameter is not None
             and parameter._data.dtype != data.dtype
-            and data.dtype.char + parameter._data.dtype.char != "ef"
+            and data.dtype.char + parameter._data.dtype.char not in ("ef", "Ef")
         ):
             raise RuntimeError(
                 f"mixed dtype (CPU): expected scalar type {input.dtype.legacy_name} "
@@ -343,7 +343,7 @@ def rms_norm(
         raise ValueError(f"Input tensor must have at least {len(normalized_shape)} dimensions, but got {input.ndim}")
     dims = tuple(range(-_check_trailing(input, normalized_shape, weight=weight), 0))
     require_float(input._data, "rms_norm")
-    wide = input.float() if input._data.dtype.char == "e" else input
+    wide = input.float() if input._data.dtype.char in kernels.NARROW else input
     eps = float(np.finfo(wide._data.dtype).eps) if eps is None else eps
     result = wide * ops.shift((wide**2).mean(dims, True), eps).rsqrt()
     result = result if weight is None else result * weight

@@ -46,7 +46,7 @@ class Mixing:
             matrix = self.matrix.astype(block.dtype)
             return block[:, :, 0] @ matrix.T if after == 1 else matrix @ block
         # These are running totals, so long ones are kept in float64. The terms are made a few rows at a time.
-        long = block.dtype.kind == "f" and len(self.targets) > _MAX_RUN * self.new_size
+        long = block.dtype.kind in FLOATING and len(self.targets) > _MAX_RUN * self.new_size
         result = np.zeros((before, self.new_size, after), np.float64 if long else block.dtype)
         weights = self.weights.astype(result.dtype)[:, None]
         for rows, totals in in_blocks(block, result, step=rows_per_block(len(weights) * after)):

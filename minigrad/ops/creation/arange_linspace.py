@@ -43,7 +43,7 @@ def _checked(first: float, last: float, stride: float, kind: np.dtype) -> tuple[
 
 
 def _counted(first: float, stride: float, count: int, kind: np.dtype, options: Options) -> Tensor:
-    if kind.kind != "f":
+    if kind.kind not in FLOATING:
         first, stride = int(first), int(stride)
         if stride:
             values = np.arange(first, first + stride * count, stride, dtype=np.int64)
@@ -62,7 +62,7 @@ def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options
 def logspace(start: Operand, end: Operand, steps: int, base: float = 10.0, **options: Unpack[Options]) -> Tensor:
     """`base` to the power of each number in ``linspace(start, end, steps)``."""
     kind = chosen_dtype(options)
-    exponents = _spaced(start, end, steps, np.dtype(np.float64) if kind.kind == "f" else kind)
+    exponents = _spaced(start, end, steps, np.dtype(np.float64) if kind.kind in FLOATING else kind)
     return finish((float(base) ** exponents).astype(kind), options)
 
 
@@ -74,7 +74,7 @@ def _spaced(start: Operand, end: Operand, steps: int, kind: np.dtype) -> Array:
         raise RuntimeError("number of steps must be non-negative")
     # PyTorch rounds the ends and the step to the result's type, and counts inwards from both ends.
     first, last = (float(np.asarray(number(value)).astype(kind)) for value in (start, end))
-    rounded = kind.type if kind.kind == "f" else float
+    rounded = kind.type if kind.kind in FLOATING else float
     step = float(rounded(rounded(last - first) / rounded(max(steps - 1, 1))))
     half = max(steps // 2, 1)
     values = np.arange(steps, dtype=np.float64)

@@ -40,9 +40,9 @@ def cast(input: Tensor, dtype: np.dtype, copy: bool = False, format: formats.mem
         and (format in (None, formats.preserve_format) or format is formats.suggested(data))
     ):
         return input
-    if dtype.kind == "f":
+    if dtype.kind in FLOATING:
         return record(ToCopyBackward0, formats.copy(data, dtype, format), (input,))
-    if data.dtype.kind == "f" and dtype.char in "BbhHI":  # by way of int64, so that it wraps around
+    if data.dtype.kind in FLOATING and dtype.char in "BbhHI":  # by way of int64, so that it wraps around
         data = formats.copy(data, dtypes.INT64)
     return wrap(formats.copy(data, dtype, format))
 

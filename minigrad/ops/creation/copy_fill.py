@@ -16,7 +16,7 @@ def copy(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
             f"output with shape {list(result.shape)} doesn't match the broadcast shape {list(source.shape)}"
         )
     result[...] = source
-    return record(CopyBackwards, result, (input, src)) if result.dtype.kind == "f" else wrap(result)
+    return record(CopyBackwards, result, (input, src)) if result.dtype.kind in FLOATING else wrap(result)
 
 
 def contiguous_destination(input: Tensor) -> Array:
@@ -48,7 +48,7 @@ def _fill(input: Tensor, value: Operand) -> Tensor:
 
 def _filled(result: Array, input: Tensor, value: Operand, by_number: type[Node], by_tensor: type[Node]) -> Tensor:
     result.fill(filler(value, result.dtype, "fill_"))
-    if result.dtype.kind == "f" and isinstance(value, TensorBase):
+    if result.dtype.kind in FLOATING and isinstance(value, TensorBase):
         return record(by_tensor, result, (input, value))
     return record(by_number, result, (input,))
 

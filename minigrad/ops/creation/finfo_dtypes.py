@@ -15,7 +15,7 @@ class finfo:
 
     def __init__(self, type: dtypes.dtype | builtins.type | None = None) -> None:
         kind = dtypes.default_float if type is None else dtypes.to_numpy(type)
-        if kind.kind != "f":
+        if kind.kind not in FLOATING:
             raise TypeError("torch.finfo() requires a floating point input type. Use torch.iinfo for integers.")
         limits = np.finfo(kind)
         self.bits, self.dtype = limits.bits, kind.name
@@ -79,7 +79,7 @@ def numel(input: Tensor) -> int:
 @op
 def is_floating_point(input: Tensor) -> bool:
     """Whether the entries are floats."""
-    return input._data.dtype.kind == "f"
+    return input._data.dtype.kind in FLOATING
 
 
 @op
@@ -97,7 +97,7 @@ def is_inference(input: Tensor) -> bool:
 @op
 def is_signed(input: Tensor) -> bool:
     """Whether the tensor's type can hold negative numbers."""
-    return input._data.dtype.kind in "if"
+    return input._data.dtype.kind not in "bu"
 
 
 @op

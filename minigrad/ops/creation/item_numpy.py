@@ -32,6 +32,8 @@ class ExportingMethods:
         """A NumPy array on the same memory. A tensor that requires grad needs `detach` first, or `force`."""
         if self.requires_grad and mode.recording and not force:
             raise RuntimeError("Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.")
+        if self._data.dtype.kind == "V":
+            raise TypeError("Got unsupported ScalarType BFloat16. NumPy has no such type: use tensor.float().numpy().")
         return self._data.view()
 
     __array_priority__ = 1000  # so that an array or a NumPy scalar on the left of an operator defers to the tensor
@@ -74,7 +76,7 @@ class ExportingMethods:
 
     @watchable
     def __index__(self) -> int:
-        if self._data.size != 1 or self._data.dtype.kind == "f":
+        if self._data.size != 1 or self._data.dtype.kind in FLOATING:
             raise TypeError("only integer tensors of a single element can be converted to an index")
         return int(self._data.item())
 

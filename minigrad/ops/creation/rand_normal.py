@@ -36,7 +36,7 @@ _NORMAL = draw_nodes("Normal", 4)
 
 def overwritten(kind: type[Node], input: Tensor, values: Array, *others: Any) -> Tensor:
     result = lay_out(destination(input), values)
-    return record(kind, result, (input, *others)) if result.dtype.kind == "f" else wrap(result)
+    return record(kind, result, (input, *others)) if result.dtype.kind in FLOATING else wrap(result)
 
 
 def insist(condition: Any, message: str) -> None:
@@ -171,7 +171,7 @@ def _normal(like: Array, mean: float, std: float, generator: Generator | None) -
 def exponential(input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> Tensor:
     """Draws with the density λ exp(-λx), for x ≥ 0."""
     insist(lambd > 0, f"exponential_ expects lambda > 0.0, but found lambda={lambd}")
-    insist(input._data.dtype.kind == "f", "Exponential distribution is continuous: dtype must be a floating point")
+    insist(input._data.dtype.kind in FLOATING, "Exponential distribution is continuous: dtype must be a floating point")
     uniform = chosen_generator(generator)._uniform(input._data.size)
     return overwritten(_EXPONENTIAL, input, -1 / number(lambd) * np.log1p(-uniform))
 
@@ -180,7 +180,7 @@ def exponential(input: Tensor, lambd: float = 1.0, *, generator: Generator | Non
 def cauchy(input: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: Generator | None = None) -> Tensor:
     """Draws with the density σ / (π ((x - median)² + σ²))."""
     insist(sigma > 0, f"cauchy_ expects sigma > 0.0, but found sigma={sigma}")
-    insist(input._data.dtype.kind == "f", "Cauchy distribution is continuous: dtype must be a floating point")
+    insist(input._data.dtype.kind in FLOATING, "Cauchy distribution is continuous: dtype must be a floating point")
     uniform = chosen_generator(generator)._uniform(input._data.size)
     return overwritten(_CAUCHY, input, number(median) + number(sigma) * np.tan(math.pi * (uniform - 0.5)))
 

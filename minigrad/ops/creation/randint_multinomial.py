@@ -52,7 +52,7 @@ def random_fill(input: Tensor, *bounds: Any, generator: Generator | None = None,
         bounds = (*bounds, named.pop("to"))
     *start, high = bounds or (None,)
     low = lower_bound(start[0] if start else 0, named)
-    end = 2 ** (np.finfo(data.dtype).nmant + 1) + 1 if data.dtype.kind == "f" else _limits(data.dtype)[1] + 1
+    end = 2 ** (np.finfo(data.dtype).nmant + 1) + 1 if data.dtype.kind in FLOATING else _limits(data.dtype)[1] + 1
     if not bounds:
         return overwritten(_RANDOM[2], input, chosen_generator(generator)._below(data.size, end, data.itemsize == 8))
     values = _integers(data, low, end if high is None else high, generator)
@@ -60,7 +60,7 @@ def random_fill(input: Tensor, *bounds: Any, generator: Generator | None = None,
 
 
 def _limits(kind: np.dtype) -> tuple[int, int]:
-    if kind.kind == "f":
+    if kind.kind in FLOATING:
         return int(np.finfo(kind).min), int(np.finfo(kind).max)
     half = 2 ** (8 * kind.itemsize - 1)
     return (-half, half - 1) if kind.kind == "i" else (0, 2 * half - 1 if kind.kind == "u" else 1)
@@ -83,7 +83,7 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     """Fisher-Yates: step i swaps place i with a random place from i onwards."""
     n, kind = as_integer(n), chosen_dtype(options, dtypes.INT64)
     insist(n >= 0, f"n must be non-negative, got {n}")
-    most = 2 ** (np.finfo(kind).nmant + 1) if kind.kind == "f" else _limits(kind)[1]
+    most = 2 ** (np.finfo(kind).nmant + 1) if kind.kind in FLOATING else _limits(kind)[1]
     insist(n - 1 <= most, f"n cannot be greater than {most + 1} for {dtypes.legacy_name(kind)} type.")
     partners = np.arange(n, dtype=np.int64)
     partners[:-1] += chosen_generator(generator)._words(max(n - 1, 0)).view(np.int64) % (n - partners[:-1])
@@ -168,7 +168,7 @@ def multinomial(
     if options.keys() - {"dtype"} or chosen_dtype(options, dtypes.INT64) != dtypes.INT64:  # the type of `out`
         raise RuntimeError(f"multinomial expects Long tensor out and no other options, but got {options}")
     insist(weights.ndim in (1, 2), "prob_dist must be 1 or 2 dim")
-    insist(weights.dtype.kind == "f", "multinomial only supports floating-point dtypes for input")
+    insist(weights.dtype.kind in FLOATING, "multinomial only supports floating-point dtypes for input")
     insist(count > 0, "cannot sample n_sample <= 0 samples")
     insist(
         replacement or count <= weights.shape[-1],

@@ -18,7 +18,7 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
         warnings.warn(
             "To copy construct from a tensor, it is recommended to use sourceTensor.detach().clone().", stacklevel=3
         )
-        data = data._data
+        return finish(formats.copy(data._data, chosen_dtype(options, data._data.dtype)), options)
     values, kind = _read(data, None if options.get("dtype") is None else chosen_dtype(options))
     kind = chosen_dtype(options, kind)
     if kind not in dtypes.BY_NUMPY:
@@ -63,7 +63,7 @@ def _read(data: Any, wanted: np.dtype | None = None) -> tuple[Array, np.dtype]:
     kind = functools.reduce(dtypes.common, kinds) if kinds else dtypes.default_float
     if kind == dtypes.INT64 and wanted == np.uint64:
         return np.array(level, wanted).reshape(shape), kind
-    return np.array(level, np.float64 if kind.kind == "f" else kind).reshape(shape), kind
+    return np.array(level, np.float64 if kind.kind in FLOATING else kind).reshape(shape), kind
 
 
 _MAX_DIMS = 64
@@ -121,7 +121,7 @@ def _refuse_array(data: Array) -> None:
         raise NotImplementedError(f"minigrad does not support the dtype torch.{data.dtype}")
     raise TypeError(
         f"can't convert np.ndarray of type numpy.{data.dtype.type.__name__}. The supported types are: "
-        + ", ".join(kind.name for kind in dtypes.BY_NUMPY)
+        + ", ".join(kind.name for kind in dtypes.BY_NUMPY if kind.kind != "V")
     )
 
 
@@ -132,7 +132,7 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
         raise TypeError(f"expected np.ndarray (got {type(ndarray).__name__})")
     if not ndarray.dtype.isnative:
         raise ValueError("given numpy array has byte order different from the native byte order.")
-    if ndarray.dtype not in dtypes.BY_NUMPY:
+    if ndarray.dtype not in dtypes.BY_NUMPY or ndarray.dtype.kind == "V":
         _refuse_array(ndarray)
     if not ndarray.flags.forc and any(step < 0 and size > 1 for step, size in zip(ndarray.strides, ndarray.shape)):
         raise ValueError(

@@ -190,7 +190,7 @@ def reduce_into(
     combine.at(flat, positions, values)
     if reduce == "mean":
         counts = np.maximum(np.bincount(positions.astype(np.intp), minlength=flat.size) + include_self, 1)
-        flat[:] = flat / counts if flat.dtype.kind == "f" else flat // counts
+        flat[:] = flat / counts if flat.dtype.kind in FLOATING else flat // counts
     return record(kind, result, (input, src), input, dim, index, src, reduce, include_self, result)
 
 

@@ -150,7 +150,7 @@ def _read_index(item: Any) -> Any:
         if item._data.dtype.kind not in "bu":
             item = wrap(item._data.astype(np.int64, copy=False))
     data = item._data
-    if data.ndim == 0 and data.dtype.kind != "f":
+    if data.ndim == 0 and data.dtype.kind not in FLOATING:
         return bool(data) if _is_mask(item) else int(data)
     return item
 
@@ -256,7 +256,7 @@ def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool 
         raise _reword(error) from None
     except ValueError as error:
         raise RuntimeError(str(error).replace("array", "tensor")) from None
-    if result.dtype.kind != "f":
+    if result.dtype.kind not in FLOATING:
         return wrap(result)
     return record(IndexPutBackward0, result, (input, values), accumulate, *indices)
 

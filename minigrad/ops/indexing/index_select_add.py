@@ -111,7 +111,7 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor
         raise RuntimeError("index_fill(): Index has to be a vector/scalar")
     chosen = _vector(data, dim, from_the_front(index._data, data.shape[dim] if data.ndim else 1), "index_fill")
     result = _overwrite(destination(input), dim, chosen, filler(value, data.dtype, "index_fill"))
-    if isinstance(value, TensorBase) and data.dtype.kind == "f":
+    if isinstance(value, TensorBase) and data.dtype.kind in FLOATING:
         return record(IndexFillBackward1, result, (input, value), dim, index)
     return record(IndexFillBackward0, result, (input,), dim, index)
 

@@ -46,7 +46,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """`value` where the mask is True, and the input elsewhere."""
     data = input._data
     result = kernels.masked_fill(data, _booleans(mask, "masked_fill"), filler(value, data.dtype, "masked_fill"))
-    if isinstance(value, TensorBase) and data.dtype.kind == "f":
+    if isinstance(value, TensorBase) and data.dtype.kind in FLOATING:
         return record(MaskedFillBackward1, result, (input, value), mask)
     return record(MaskedFillBackward0, result, (input,), mask)
 

@@ -22,7 +22,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
     a, b = x1._data, x2._data
     if compute_mode not in _PRODUCT_ABOVE:
         raise ValueError(f"{compute_mode} is not a valid value for compute_mode")
-    if min(a.ndim, b.ndim) < 2 or a.dtype.kind != "f" or p < 0:
+    if min(a.ndim, b.ndim) < 2 or a.dtype.kind not in FLOATING or p < 0:
         raise RuntimeError(
             "cdist only supports at least 2D tensors of floating-point dtypes, and non-negative p values"
         )

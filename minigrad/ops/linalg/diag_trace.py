@@ -82,7 +82,7 @@ def trace(input: Tensor) -> Tensor:
     data = input._data
     if data.ndim != 2:
         raise RuntimeError(f"trace: expected a matrix, but got tensor with dim {data.ndim}")
-    result = data.trace(dtype=data.dtype if data.dtype.kind == "f" else np.int64)
+    result = data.trace(dtype=data.dtype if data.dtype.kind in FLOATING else np.int64)
     return record(TraceBackward0, result, (input,), data.shape)
 
 

@@ -34,6 +34,7 @@ _C_NAMES = {
     "Char": "signed char",
     "Byte": "unsigned char",
     "Half": "c10::Half",
+    "BFloat16": "c10::BFloat16",
 }
 
 
@@ -42,7 +43,7 @@ def _matrix_product(a: Array, b: Array, mismatch: str = _MM_DTYPES) -> Array:
         raise RuntimeError(f"{'self' if a.ndim != 2 else 'mat2'} must be a matrix")
     if a.shape[1] != len(b):
         raise RuntimeError("mat1 and mat2 shapes cannot be multiplied ({}x{} and {}x{})".format(*a.shape, *b.shape))
-    if a.dtype is not b.dtype or a.dtype.kind != "f":
+    if a.dtype is not b.dtype or a.dtype.kind not in FLOATING:
         _check_dtypes(a, b, mismatch)
     return kernels.mm(a, b)
 

@@ -26,7 +26,9 @@ def matrices(input: Tensor, name: str, square: bool = True, floats: bool = True)
         sizes = "{} by {}".format(*data.shape[-2:])
         raise RuntimeError(f"{name}: A must be batches of square matrices, but they are {sizes} matrices")
     if floats and data.dtype.char not in "fd":
-        fault = "Low precision dtypes not supported" if data.dtype.kind == "f" else "Expected a floating point tensor"
+        fault = (
+            "Low precision dtypes not supported" if data.dtype.kind in FLOATING else "Expected a floating point tensor"
+        )
         raise RuntimeError(f"{name}: {fault}. Got {dtypes.legacy_name(data.dtype)}")
     return data
 

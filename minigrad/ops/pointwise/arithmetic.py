@@ -106,7 +106,7 @@ def _operands_to_subtract(input: Operand, other: Operand) -> tuple[Array, Array]
 
 def _scaled(values: Array, alpha: Number, like: Array) -> Array:
     alpha = number(alpha)
-    if isinstance(alpha, float) and like.dtype.kind != "f":
+    if isinstance(alpha, float) and like.dtype.kind not in FLOATING:
         raise RuntimeError("For integral input tensors, argument alpha must not be a floating point number.")
     if isinstance(alpha, bool) and like.dtype.kind != "b":
         raise RuntimeError("Boolean alpha only supported for Boolean results.")
@@ -127,7 +127,7 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
     a, b = promote(input, other)
     if rounding_mode is not None:
         return record(DivBackward2, _rounded_quotient(a, b, rounding_mode), (input, other))
-    if a.dtype.kind != "f":
+    if a.dtype.kind not in FLOATING:
         a, b = promote_all(input, other, to_float=True)
     return record(DivBackward0, a / b, (input, other), input, other)
 
@@ -154,13 +154,13 @@ def _rounded_quotient(a: Array, b: Array, rounding_mode: str) -> Array:
     check_divisor(a, b)
     if rounding_mode == "floor":
         return a // b
-    return np.trunc(a / b) if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+    return np.trunc(a / b) if a.dtype.kind in FLOATING else (a - np.fmod(a, b)) // b
 
 
 def check_divisor(a: Array, b: Array) -> None:
     if a.dtype.kind == "b":
         require_float(a, "integer division")
-    if a.dtype.kind != "f" and a.size and not b.all():
+    if a.dtype.kind not in FLOATING and a.size and not b.all():
         raise RuntimeError("ZeroDivisionError")
 
 

@@ -26,7 +26,7 @@ def _constant(bound: Any, input: Tensor) -> Any:
 
 def _between_numbers(input: Tensor, min: Any, max: Any) -> Array:
     data = input._data
-    if data.dtype.kind != "f":
+    if data.dtype.kind not in FLOATING:
         data = promote_all(input, *[bound for bound in (min, max) if bound is not None])[0]
         if data.dtype.kind == "b":
             require_float(data, "clamp")

@@ -54,7 +54,7 @@ def nan_to_num(
     """Replace NaN, inf and -inf: by default with 0, and the largest and the lowest number of the type."""
     data = input._data
     result = np.array(data)
-    if data.dtype.kind == "f":
+    if data.dtype.kind in FLOATING:
         largest = np.finfo(data.dtype).max
         result[data != data] = 0 if nan is None else number(nan)
         result[data == np.inf] = largest if posinf is None else number(posinf)

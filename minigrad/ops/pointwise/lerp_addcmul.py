@@ -71,7 +71,7 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, last: Any = None, *
     if last is not None:  # the old order, with the value first
         return addcdiv(input, tensor2, last, value=number(tensor1))
     a, b, c = _common_type(input, tensor1, tensor2)
-    if "f" not in (tensor1._data.dtype.kind, tensor2._data.dtype.kind):
+    if tensor1._data.dtype.kind not in FLOATING and tensor2._data.dtype.kind not in FLOATING:
         raise RuntimeError("Integer division with addcdiv is no longer supported. Convert tensor1 to a float type.")
     value = number(value)
     result = a + value * b / c

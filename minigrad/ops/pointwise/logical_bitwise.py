@@ -37,7 +37,7 @@ def _bitwise(name: str, combine: np.ufunc, input: Operand, other: Operand) -> Te
 
 
 def _refuse_float(data: Array, name: str) -> None:
-    if data.dtype.kind == "f":
+    if data.dtype.kind in FLOATING:
         raise wrong_dtype(data, f"{name}_cpu")
 
 
@@ -81,6 +81,6 @@ def bitwise_not(input: Tensor) -> Tensor:
 @watchable
 def invert(input: Tensor) -> Tensor:
     """``~input``: flip every bit of an integer, or negate a bool."""
-    if input._data.dtype.kind == "f":
+    if input._data.dtype.kind in FLOATING:
         raise TypeError("~ (operator.invert) is only implemented on integer and Boolean-type tensors")
     return bitwise_not(input)

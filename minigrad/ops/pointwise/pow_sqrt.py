@@ -13,14 +13,14 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
         if b is not exponent:  # `promote` passes on a Python number only beside a float tensor
             exponent = number(exponent)
             require_tensor(input)
-        if a.dtype.kind == "f":
+        if a.dtype.kind in FLOATING:
             return record(PowBackward0, _like(_power(a, exponent), a), (input,), input, exponent)
         if exponent < 0:
             raise RuntimeError("Integers to negative integer powers are not allowed.")
         fitting(exponent, a.dtype)
     if a.dtype.kind == "b" and isinstance(exponent, TensorBase):
         require_float(a, "pow")
-    if a.dtype.kind != "f":
+    if a.dtype.kind not in FLOATING:
         return wrap(_like(_integer_power(a, b), a, b))
     if isinstance(input, TensorBase):
         result = _like(np.power(a, b), a, b)

@@ -20,7 +20,7 @@ def _running(combine: np.ufunc, data: Array, dim: int) -> Array:
     if data.dtype.kind == "b":
         require_float(data, "cumulative " + combine.__name__)
     # A running total gathers rounding errors, so floats keep theirs in float64.
-    totals = combine.accumulate(data, dim, np.float64 if data.dtype.kind == "f" else data.dtype)
+    totals = combine.accumulate(data, dim, np.float64 if data.dtype.kind in FLOATING else data.dtype)
     return totals.astype(data.dtype, order="C", copy=False)
 
 

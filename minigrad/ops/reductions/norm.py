@@ -13,7 +13,7 @@ def vector_norm(
 ) -> Tensor:
     """(Σ |x|^ord)^(1 / ord) over `dim`. ord=inf gives the largest |x|, and ord=0 counts what is not 0."""
     data = input._data
-    if data.dtype.kind != "f":
+    if data.dtype.kind not in FLOATING:
         kind = dtypes.legacy_name(data.dtype)
         raise RuntimeError(f"linalg.vector_norm: Expected a floating point or complex tensor as input. Got {kind}")
     if dtype is not None:

@@ -86,7 +86,7 @@ def _top_indices(data: Array, k: int, dim: int, size: int, largest: bool) -> Arr
         return data.argmax(dim, keepdims=True)
     if 2 * k > size or not k or data.size < kernels.SMALL:
         return sorted_order(data, dim, largest)[(*before, slice(k))]
-    if k <= 8 and largest and dim == data.ndim - 1 and data.dtype.kind == "f" and not (data == -np.inf).any():
+    if k <= 8 and largest and dim == data.ndim - 1 and data.dtype.kind in FLOATING and not (data == -np.inf).any():
         # argmax is so fast that a few rounds of it, each striking out its winner, beat a partition.
         rows = data.reshape(-1, size).copy()
         winners = np.empty((len(rows), k), np.intp)

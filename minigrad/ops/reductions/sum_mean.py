@@ -14,7 +14,7 @@ def sum(input: Tensor, dim: Dims = ALL, keepdim: bool = False, *, dtype: dtypes.
     data = accumulating(input, dtype)
     dims = None if dim is ALL else wrap_dims(dim, data.ndim)
     result = np.asarray(kernels.sum(data, dims, keepdim), order="C")
-    if data.dtype.kind != "f":
+    if data.dtype.kind not in FLOATING:
         return wrap(result)
     return record(SumBackward0 if dims is None else SumBackward1, result, (input,), data.shape, dims)
 
@@ -24,7 +24,7 @@ def accumulating(input: Tensor, dtype: dtypes.dtype | None) -> Array:
     data = input._data
     if dtype is not None:
         return data.astype(dtypes.to_numpy(dtype), copy=False)
-    return data if data.dtype.kind == "f" else data.astype(np.int64, copy=False)
+    return data if data.dtype.kind in FLOATING else data.astype(np.int64, copy=False)
 
 
 def unreduce(value: Value, shape: Shape, dims: Shape | None) -> Value:
@@ -47,7 +47,7 @@ class SumBackward1(SumBackward0):
 def mean(input: Tensor, dim: Dims = ALL, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """Σ x / n, over all entries or over `dim`. With `keepdim`, those dimensions stay with size 1."""
     data = input._data if dtype is None else accumulating(input, dtype)
-    if data.dtype.kind != "f":
+    if data.dtype.kind not in FLOATING:
         raise RuntimeError(
             "mean(): could not infer output dtype. Input dtype must be either a floating point or complex dtype. "
             f"Got: {dtypes.legacy_name(data.dtype)}"
@@ -85,14 +85,14 @@ class NansumBackward0(Node):
 @op
 def nanmean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """`mean` of the entries that are not NaN."""
-    if input._data.dtype.kind != "f" or not (dtype is None or dtype.is_floating_point):
+    if input._data.dtype.kind not in FLOATING or not (dtype is None or dtype.is_floating_point):
         raise RuntimeError(f"nanmean(): expected floating point dtypes but got {input.dtype} and dtype={dtype}")
     return nansum(input, dim, keepdim, dtype=dtype) / sum(input == input, dim, keepdim)
 
 
 def record_if_float(kind: type[Node], result: Array, input: Tensor, *saved: Any) -> Tensor:
     """`record`, for an op whose `dtype` may turn floats into integers."""
-    return record(kind, result, (input,), *saved) if result.dtype.kind == "f" else wrap(result)
+    return record(kind, result, (input,), *saved) if result.dtype.kind in FLOATING else wrap(result)
 
 
 @method

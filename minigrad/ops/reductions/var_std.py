@@ -68,7 +68,7 @@ def _moments(
     if not isinstance(unbiased, bool | None) or (unbiased is not None and correction is not None):
         raise TypeError(f"{name}() takes either `unbiased`, a bool, or the keyword `correction`")
     data = input._data
-    if data.dtype.kind != "f":
+    if data.dtype.kind not in FLOATING:
         raise RuntimeError("std and var only support floating point and complex dtypes")
     dims = wrap_dims(dim, data.ndim)
     count = math.prod([data.shape[each] for each in dims])

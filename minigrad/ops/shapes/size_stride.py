@@ -54,7 +54,7 @@ class AttributeMethods:
 
     def is_floating_point(self) -> bool:
         """Whether the entries are floats."""
-        return self._data.dtype.kind == "f"
+        return self._data.dtype.kind in FLOATING
 
     def is_complex(self) -> bool:
         """Whether the entries are complex numbers, which in minigrad they never are."""
