@@ -13,6 +13,7 @@ from minigrad.autograd.grad_mode import no_grad
 from minigrad.core.base import TensorBase, alias, count_write, wrap
 from minigrad.core.door import watchable
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, OutputGrads, Value, raw_saved
+from minigrad.core.hooks import Hooks
 from minigrad.core.mode import call_user, mode
 from minigrad.core.record import connect, record, save_many
 from minigrad.core.views import FROM_FUNCTION, mark_view, rebase
@@ -205,7 +206,7 @@ class Function:
             count_write(tensor)
         if node is None:
             return output
-        node.ctx, ctx._node = ctx, weakref.ref(node)
+        node.ctx, ctx._node, Hooks.in_use = ctx, weakref.ref(node), True
         node.arguments = [arg._data.shape if isinstance(arg, TensorBase) else None for arg in args]
         node.input_types = [tensor._data.dtype for tensor in tensors]
         results = _adopt_outputs(node, output if isinstance(output, tuple) else (output,), tensors)

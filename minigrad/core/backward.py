@@ -1,23 +1,21 @@
 """The backward pass: a loop that takes a node, applies its derivative and hands the results along its edges.
 
-A node is ready once every use of its result has sent its gradient. Of those that are ready the newest goes first, as in
-PyTorch. On a first reading, take `targets` and `hooks` to be None.
+The newest node goes first, as in PyTorch. Every use of a result is newer than the node that made it, so by a node's
+turn its gradient is complete. On a first reading, take `targets` and `hooks` to be None, and `turns` to be empty.
 """
 
 from __future__ import annotations
 
 import contextvars
-import math
 from collections.abc import Collection, Sequence
 from heapq import heapify, heappop, heappush
 from operator import attrgetter
 
 from minigrad.core.conform import conform
 from minigrad.core.graph import Needs, Node, Ops, Value
+from minigrad.core.hooks import Hooks
 from minigrad.core.mode import anomaly, caller, mode, silence, this_pass
 from minigrad.core.running_hooks import run_tensor_hooks, run_watched
-
-_FIRST = -math.inf  # a leaf goes ahead of every op, so that it gets its gradient as soon as that is complete
 
 
 def run_backward(
@@ -45,23 +43,22 @@ def _walk(
     for node, grad in seeds:
         grad = conform(xp, grad, node)
         grads[node] = grads[node] + grad if node in grads else grad
-    awaited = _count_uses(grads, 0 if targets is None else max(target.order for target in targets))
-    wanted = None if targets is None else _paths_to(targets, awaited)
-    this_pass.set((awaited, wanted, {}))
-    ready = [
-        (node.order if node.edges else _FIRST, node)
-        for node in grads
-        if not awaited[node] and (wanted is None or node in wanted)
-    ]
-    heapify(ready)
-    found = {}
+    reached: Collection[Node] = ()
+    if targets is not None or Hooks.in_use:
+        reached = _behind(grads, 0 if targets is None else max(target.order for target in targets))
+    wanted = None if targets is None else _paths_to(targets, reached)
+    turns = _turns_of_leaves(reached) if Hooks.in_use else {}
+    this_pass.set((reached, wanted, {}))
+    queue = [(turns.get(node, node.order), node) for node in grads if wanted is None or node in wanted]
+    heapify(queue)
+    found, checking = {}, anomaly.enabled
 
-    while ready:
+    while queue:
         # 1. Take the next node. Its gradient is None if all that reached it were.
-        _, node = heappop(ready)
-        grad = grads.pop(node, None)
-        if node.hooks is not None:
-            grad = run_tensor_hooks(xp, node.hooks, grad)
+        _, node = heappop(queue)
+        grad, hooks = grads.pop(node), node.hooks
+        if hooks is not None:
+            grad = run_tensor_hooks(xp, hooks, grad)
         needs = node.edges if wanted is None else wanted[node]
         if targets is not None and node in targets:
             found[node] = grad
@@ -69,8 +66,7 @@ def _walk(
                 continue
 
         # 2. Apply its derivative, and free the tensors that it saved.
-        watched = node.hooks is not None or anomaly.enabled
-        results = run_watched(xp, node, grad, needs) if watched else node.apply(xp, grad, needs)
+        results = run_watched(xp, node, grad, needs) if hooks or checking else node.apply(xp, grad, needs)
         if node.holds_tensors and not retain_graph:
             node.saved = None
 
@@ -78,28 +74,36 @@ def _walk(
         for edge, grad in zip(needs, results):
             if edge is None:
                 continue
-            if grad is not None:
-                if grad.shape != edge.shape or grad.dtype is not edge.dtype:
-                    grad = conform(xp, grad, edge)
-                grads[edge] = grads[edge] + grad if edge in grads else grad
-            awaited[edge] -= 1
-            if not awaited[edge]:
-                heappush(ready, (edge.order if edge.edges else _FIRST, edge))
+            if grad is not None and (grad.shape != edge.shape or grad.dtype is not edge.dtype):
+                grad = conform(xp, grad, edge)
+            if edge not in grads:
+                grads[edge] = grad
+                heappush(queue, (turns.get(edge, edge.order) if turns else edge.order, edge))
+            elif grad is not None:
+                held = grads[edge]
+                grads[edge] = grad if held is None else held + grad
     return found
 
 
-def _count_uses(roots: Collection[Node], oldest: float) -> dict[Node, int]:
-    """Every node behind the roots, as far back as the order `oldest`, with the number of edges that lead to it."""
-    uses = dict.fromkeys(roots, 0)
-    nodes = list(roots)
+def _behind(roots: Collection[Node], oldest: float) -> set[Node]:
+    """Every node behind the roots, as far back as the order `oldest`."""
+    nodes, seen = list(roots), set(roots)
     for node in nodes:
         for edge in node.edges:
-            if edge in uses:
-                uses[edge] += 1
-            elif edge is not None and edge.order <= oldest:
-                uses[edge] = 1
+            if edge is not None and edge not in seen and edge.order <= oldest:
+                seen.add(edge)
                 nodes.append(edge)
-    return uses
+    return seen
+
+
+def _turns_of_leaves(nodes: Collection[Node]) -> dict[Node, float]:
+    """A leaf may be far older than its uses, yet hooks see it get its gradient straight after the last of them."""
+    return {
+        edge: node.order + position / (4 * len(node.edges))
+        for node in sorted(nodes, key=attrgetter("order"))
+        for position, edge in enumerate(node.edges, 1)
+        if edge is not None and not edge.edges
+    }
 
 
 def _paths_to(targets: Collection[Node], nodes: Collection[Node]) -> dict[Node, Needs]:

@@ -193,14 +193,15 @@ def add_to_grad(xp: Ops, tensor: Tensor, grad: Value) -> None:
 
 def accumulator(leaf: Any) -> AccumulateGrad:
     """A leaf's one AccumulateGrad, which lives as long as some graph has an edge to it."""
-    with _leaves:
-        node = leaf._accumulator and leaf._accumulator()
-        if node is None:
-            node = AccumulateGrad()
-            node.variable, node.hooks, node.order = leaf, leaf._hooks, next_order()
-            node.shape, node.dtype = leaf._data.shape, leaf._data.dtype
+    node = leaf._accumulator and leaf._accumulator()
+    if node is None:
+        node = AccumulateGrad()
+        node.variable, node.hooks, node.order = leaf, leaf._hooks, next_order()
+        node.shape, node.dtype = leaf._data.shape, leaf._data.dtype
+        with _leaves:
+            node = (leaf._accumulator and leaf._accumulator()) or node  # another thread may have been first
             leaf._accumulator = weakref.ref(node)
-        return node
+    return node
 
 
 def edge_to(tensor: TensorBase) -> Node | None:

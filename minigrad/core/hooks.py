@@ -35,7 +35,10 @@ class RemovableHandle:
 class Hooks:
     """The hooks of one node, in the order in which they run."""
 
+    in_use = False  # whether users' code may run in a backward pass. Until then, nothing can see the order of leaves.
+
     def __init__(self) -> None:
+        Hooks.in_use = True
         self.on_tensor: dict[int, Hook] = {}  # Tensor.register_hook
         self.retained: weakref.ref[Any] | None = None  # Tensor.retain_grad
         self.before: dict[int, Hook] = {}  # Node.register_prehook

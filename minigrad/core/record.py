@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad.core.base import TensorBase, follows_base, wrap
-from minigrad.core.graph import MultiNode, Node, edge_to, next_order
+from minigrad.core.graph import MultiNode, Node, accumulator, edge_to, next_order
 from minigrad.core.mode import anomaly, mode
 from minigrad.core.saved import SavedResult, SavedTensor
 from minigrad.kernels import Array
@@ -29,9 +29,13 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
     edges: list[Node | None] = []
     tracked = False
     for operand in inputs:
-        wanted = isinstance(operand, TensorBase) and (operand._requires_grad or follows_base(operand))
-        edges.append(edge_to(operand) if wanted else None)
-        tracked |= wanted
+        edge = None
+        if isinstance(operand, TensorBase):
+            if operand._view is not None and (operand._requires_grad or follows_base(operand)):
+                edge, tracked = edge_to(operand), True  # a view's node may be out of date
+            elif operand._requires_grad:
+                edge, tracked = operand._node or accumulator(operand), True
+        edges.append(edge)
     if tracked:
         node = result._node = kind()
         result._requires_grad = True

@@ -177,4 +177,5 @@ class Carrier:
                     raise Missing(f"{error.name} is missing") from None
                 raise
 
+        call.unguarded = copy  # type: ignore[attr-defined]
         return call

@@ -63,7 +63,7 @@ def samples(op, plain=False):
 
             tensors = tensors_in(arguments)
             if plain:  # as a user would write it, with nothing but the op and its other arguments in reach
-                function = written_out(call, arguments, form.in_place)
+                function = written_out(getattr(call, "unguarded", call), arguments, form.in_place)
             if tensors and tensors_in(function(*[tensor.clone() for tensor in tensors])):
                 yield function, tensors
         except (Missing, NotImplementedError, RuntimeError, TypeError, AttributeError):

@@ -181,6 +181,18 @@ def case_node_hooks_and_saved_values(torch):
     return seen, saved, by_hand, error_of(lambda: y.grad_fn._saved_self)
 
 
+def case_old_leaves_get_their_gradients_as_soon_as_they_are_complete(torch):
+    a, b, c, seen = leaf(torch, [[1.0]]), leaf(torch, [[2.0]]), leaf(torch, [[3.0]]), []
+    earlier = (c * b * a).sum()  # keeps the leaves' nodes alive, as the last step's loss does
+    for name, each in zip("abc", (a, b, c)):
+        each.register_post_accumulate_grad_hook(lambda _, name=name: seen.append(name))
+    inner = a.exp()
+    inner.register_hook(lambda _: seen.append("inner"))
+    (torch.addmm(b, inner, c) * c).backward()
+    torch.addmm(c, a, b).backward()
+    return seen, earlier
+
+
 def case_hooks_are_checked(torch):
     def with_hook(hook):
         x = leaf(torch, [1.0, 2.0])
