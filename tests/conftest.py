@@ -2,11 +2,12 @@
 
 import os
 import sys
+from functools import partial
 from types import ModuleType, SimpleNamespace
 
 import pytest
 
-from tests.warm_pytorch import pytorch_server, warm_pytorch  # noqa: F401
+from tests import warm_workers
 
 
 def pytest_addoption(parser):
@@ -17,6 +18,19 @@ def pytest_addoption(parser):
 def child_python(request, monkeypatch):
     if python := request.config.getoption("--child-python"):
         monkeypatch.setattr(sys, "executable", python)
+
+
+@pytest.fixture(scope="session")
+def servers():
+    with warm_workers.server_with("torch") as pytorch, warm_workers.server_with("minigrad") as minigrad:
+        yield pytorch, minigrad
+
+
+@pytest.fixture
+def warm(servers, monkeypatch):
+    """Makes `check` quick to start in this process. Gives a function that starts its command line as quickly."""
+    monkeypatch.setattr("reference.check.supervisor._Worker.start", warm_workers.forking_from(servers))
+    return partial(warm_workers.start_check, servers)
 
 
 class Altered(ModuleType):

@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(autouse=True)
-def workplace(tmp_path, monkeypatch, warm_pytorch):
+def workplace(tmp_path, monkeypatch, warm):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
 
@@ -35,14 +35,12 @@ def write(name, text):
 
 def altered(changes, base="minigrad"):
     """An engine in a single file, which hands on whatever it does not define."""
-    write("altered_engine.py", f"import {base} as base\n__getattr__ = base.__getattribute__\n{dedent(changes)}")
-    return "altered_engine"
+    write(f"altered_{base}.py", f"import {base} as base\n__getattr__ = base.__getattribute__\n{dedent(changes)}")
+    return f"altered_{base}"
 
 
-def command(*args, **options):
-    return subprocess.run(
-        [sys.executable, "-m", "reference", "check", *args], capture_output=True, encoding="utf-8", **options
-    )
+def cold(*args, **options):
+    return subprocess.Popen([sys.executable, "-m", "reference", "check", *args], **options)
 
 
 def is_running(pid):
@@ -132,11 +130,14 @@ UNRULY = '''
 
 
 @pytest.mark.parametrize("engine", ["minigrad", "torch"])
-def test_an_unruly_script_matches_and_has_its_effects_once(engine):
+def test_an_unruly_script_matches_and_has_its_effects_once(engine, warm):
     write("neighbour.py", "def grow(x):\n    return x.exp()\n")
     write("old.txt", "")
-    done = command("--engine", engine, "--json", "r.json", write("s.py", UNRULY), "--html", "a b", input="1.5\nrest")
-    assert done.returncode == 0, done.stdout + done.stderr
+    arguments = "--engine", engine, "--json", "r.json", write("s.py", UNRULY), "--html", "a b"
+    with open(write("input", "1.5\nrest")) as given:
+        done = (cold if engine == "minigrad" else warm)(*arguments, stdin=given, stdout=subprocess.PIPE, text=True)
+    output = done.communicate()[0]
+    assert done.returncode == 0, output
     assert Path("log.txt").read_text() == "once\n" and not Path("old.txt").exists()
     report = json.loads(Path("r.json").read_text())
     assert report["verdict"] == "match" and report["compared"]["printed_lines"] > 10
@@ -446,13 +447,12 @@ def test_an_engine_with_graphs_may_have_the_conventions_that_it_is_allowed():
     assert str(report).count("Convention (dtypes), first at s.py:2") == 1
 
 
-def test_a_budget_ends_with_how_far_it_matches_though_nobody_reads_on():
+def test_a_budget_ends_with_how_far_it_matches_though_nobody_reads_on(warm):
     write("log.txt", "old")
     script = write("s.py", "import torch\nopen('log.txt', 'w').close()\nwhile True:\n    torch.ones(2) + 1")
     reader, writer = os.pipe()
     os.close(reader)
-    arguments = [sys.executable, "-m", "reference", "check", "--budget", "0.3", "--json", "r.json", script]
-    assert subprocess.run(arguments, stdout=writer, stderr=writer).returncode == 0
+    assert warm("--budget", "0.3", "--json", "r.json", script, stdout=writer, stderr=writer).wait() == 0
     os.close(writer)
     report = json.loads(Path("r.json").read_text())
     assert "matches up to here: s.py:4" in report["message"] and report["matches_up_to"]["line"] == 4
@@ -540,7 +540,7 @@ def test_transforms_and_dual_tensors_hide_no_fault_and_make_up_none():
 
 FAILING = {
     "gap": ("raise NotImplementedError('no sine')", "raises NotImplementedError: no sine"),
-    "error": ("x.valeu", "at altered_engine.py:8 in sin"),
+    "error": ("x.valeu", "at altered_minigrad.py:8 in sin"),
     "crash": ("os.kill(os.getpid(), signal.SIGSEGV)", "crashes (killed by SIGSEGV)"),
     "hang": ("time.sleep(600)", "hangs: it computed nothing for 2 s"),
 }
@@ -563,7 +563,7 @@ def test_an_engine_that_fails_is_located_and_leaves_no_process(kind):
     assert not any(map(is_running, Path("pids").read_text().split()))
 
 
-def test_killing_the_check_ends_both_runs():
+def test_killing_the_check_ends_both_runs(warm):
     script = """
         import fcntl, time
         lock = open("lock")
@@ -574,9 +574,7 @@ def test_killing_the_check_ends_both_runs():
         time.sleep(600)
     """
     write("lock", "")
-    with subprocess.Popen(
-        [sys.executable, "-m", "reference", "check", "--timeout", "60", write("s.py", script)]
-    ) as running:
+    with warm("--timeout", "60", write("s.py", script)) as running:
         while not Path("started").exists() and running.poll() is None:
             time.sleep(0.05)
         assert is_locked("lock")

@@ -19,8 +19,7 @@ from reference.check import check
 
 START = """
 import atexit, bz2, csv, glob, gzip, io, logging, multiprocessing, os, pathlib, shutil, sqlite3, subprocess, sys
-import asyncio, concurrent.futures, ctypes.util, platform, tarfile, tempfile, threading, time, zipfile
-import numpy as np
+import concurrent.futures, ctypes.util, platform, tarfile, tempfile, threading, time, zipfile
 import torch
 
 def append(name):
@@ -32,6 +31,7 @@ def show(*names):
 """
 
 THROUGH_PYTHON = """
+import numpy as np
 left_open = open("left open.txt", "w")
 left_open.write("never closed")
 left_open_too = open("data.csv", "a")
@@ -171,7 +171,7 @@ def contents(home):
 
 
 @pytest.fixture
-def home(tmp_path, monkeypatch, warm_pytorch):
+def home(tmp_path, monkeypatch, warm):
     (tmp_path / "wrong_sine.py").write_text("from minigrad import *\nsin = cos\n")
     (tmp_path / "packages").mkdir()
     (tmp_path / "packages" / "library.py").write_text(LIBRARY)
@@ -193,8 +193,9 @@ def script(home, body):
 
 def plain_run(path):
     elsewhere = furnish(path.parent / "plain")
-    if "torch." not in path.read_text():
-        path.write_text(path.read_text().replace("import torch", "pass"))
+    source = path.read_text().replace("torch.sin(torch.ones(2))", "pass")
+    path = path.with_name("plain.py")
+    path.write_text(source if "torch." in source else source.replace("import torch", "pass"))
     subprocess.run([sys.executable, path], cwd=elsewhere, capture_output=True, check=True)
     return contents(elsewhere)
 
@@ -221,7 +222,8 @@ NOT_SHARED = {
     "a thread": f"concurrent.futures.ThreadPoolExecutor().submit(os.system, {ROTATE}).result()",
     "os.spawn": f"os.spawnlp(os.P_WAIT, 'sh', 'sh', '-c', {ROTATE})",
     "posix_spawn": f"os.waitpid(os.posix_spawnp('sh', ['sh', '-c', {ROTATE}], os.environ), 0)",
-    "asyncio": f"async def run(): await (await asyncio.create_subprocess_shell({ROTATE})).wait()\nasyncio.run(run())",
+    "asyncio": "import asyncio\n"
+    f"async def run(): await (await asyncio.create_subprocess_shell({ROTATE})).wait()\nasyncio.run(run())",
     "a spawned worker": f"with multiprocessing.get_context('spawn').Pool(1) as pool: pool.map(os.system, [{ROTATE}])",
     "a worker that is on its own": "os.environ['PYTHONPATH'] = ''\n"
     "with multiprocessing.get_context('spawn').Pool(1) as pool: pool.map(append, ['log.txt'])",
@@ -299,10 +301,10 @@ def test_a_run_that_is_cut_short_leaves_the_files_untouched(home, case):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_stopping_the_check_leaves_the_files_untouched(home, number):
+def test_stopping_the_check_leaves_the_files_untouched(home, number, warm):
     before = contents(home)
     path = script(home, HALFWAY.format("while True: torch.ones(2)"))
-    with subprocess.Popen([sys.executable, "-m", "reference", "check", path]) as running:
+    with warm(path) as running:
         while (home / "data.csv").read_text() != "first\n":
             assert running.poll() is None
             time.sleep(0.05)

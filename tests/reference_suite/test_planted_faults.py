@@ -106,7 +106,7 @@ FOUND = {
 
 
 @pytest.fixture
-def script(tmp_path, monkeypatch, warm_pytorch):
+def script(tmp_path, monkeypatch, warm):
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
     path = tmp_path / "script.py"
     path.write_text(SCRIPT)

@@ -1,6 +1,11 @@
-"""Importing PyTorch takes most of a short check. Here one process imports it, and each check forks from that one."""
+"""Imports take most of a short check. Here two servers have made them, and each run of a check forks from one.
+
+One has PyTorch, and serves its runs and those of engines with "torch" in their name. The other has minigrad.
+"""
 
 import contextlib
+import gc
+import importlib
 import json
 import os
 import select
@@ -11,8 +16,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pytest
-
 
 class Forked:
     """As much of a `Popen` as the supervisor uses."""
@@ -20,7 +23,7 @@ class Forked:
     def __init__(self, server, job, environment, log):
         self.status, writer = os.pipe()
         socket.send_fds(
-            server, [json.dumps([job, environment, os.getcwd(), sys.path]).encode()], [writer, log, *job[-2:]]
+            server, [json.dumps([job, environment, os.getcwd(), sys.path]).encode()], [writer, 0, log, *job[-2:]]
         )
         os.close(writer)
         self.pid, self.returncode = int(os.read(self.status, 16)), None
@@ -43,28 +46,31 @@ class Forked:
             self.send_signal(signal.SIGKILL)
 
 
-@pytest.fixture(scope="session")
-def pytorch_server():
+def forking_from(servers):
+    """A `start` for the supervisor's workers."""
+
+    def start(worker, leads, engine, *job, **options):
+        server = servers[leads and "torch" not in engine]
+        worker.process = Forked(server, [leads, engine, *job], options["env"], options["stdout"].fileno())
+
+    return start
+
+
+@contextlib.contextmanager
+def server_with(package):
     ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0", "TORCH_COMPILE_DISABLE": "1"}
-    command, root = [sys.executable, "-m", __name__], Path(__file__).parents[1]
+    command, root = [sys.executable, "-m", __name__, package], Path(__file__).parents[1]
     with ours, theirs, subprocess.Popen(command, stdin=theirs, cwd=root, env=environment) as server:
         yield ours
         server.kill()
 
 
-@pytest.fixture
-def warm_pytorch(pytorch_server, monkeypatch):
-    """Holds for `check` in the test's own process; on the command line, it starts PyTorch as it does for a user."""
-    from reference.check.supervisor import _Worker
-
-    def start(worker, *job, **options):
-        if job[0]:  # the engine's run
-            return cold(worker, *job, **options)
-        worker.process = Forked(pytorch_server, job, options["env"], options["stdout"].fileno())
-
-    cold = _Worker.start
-    monkeypatch.setattr(_Worker, "start", start)
+def start_check(servers, *args, **options):
+    """`python -m reference check` in a process of its own."""
+    descriptors = [server.fileno() for server in servers]
+    command = [sys.executable, "-P", __file__, *map(str, descriptors), "check", *map(str, args)]
+    return subprocess.Popen(command, pass_fds=descriptors, **options)
 
 
 def reap(*signal_and_frame):
@@ -82,13 +88,13 @@ def serve():
         while not select.select([requests], [], [], 1)[0]:
             if os.getppid() != parent:
                 sys.exit()
-        message, descriptors, *_ = socket.recv_fds(requests, 1 << 20, 4)
+        message, descriptors, *_ = socket.recv_fds(requests, 1 << 20, 5)
         if not os.fork():
             break
         for descriptor in descriptors:
             os.close(descriptor)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    status, log, *inherited = descriptors
+    status, given, log, *inherited = descriptors
     if worker := os.fork():
         for descriptor in inherited:
             os.close(descriptor)
@@ -101,18 +107,23 @@ def serve():
     os.environ.update(environment)
     os.chdir(directory)
     tempfile.tempdir = None
-    for stream in (1, 2):
-        os.dup2(log, stream)
+    for stream, descriptor in enumerate((given, log, log)):
+        os.dup2(descriptor, stream)
     return job[:-2] + inherited
 
 
-if __name__ == "__main__":
-    import gc
+if __name__ == "__main__" and "check" in sys.argv:
+    from reference.__main__ import main
+    from reference.check.supervisor import _Worker
 
-    import torch._dynamo  # an optimizer imports it
+    sys.path.insert(0, os.getcwd())
+    _Worker.start = forking_from([socket.socket(fileno=int(number)) for number in sys.argv[1:3]])
+    sys.exit(main(sys.argv[3:]))
+elif __name__ == "__main__":
+    from reference.check import worker
 
-    from reference.check.worker import main
-
-    torch.optim.SGD([torch.ones(1)]).step()
+    library = importlib.import_module(sys.argv[1])
+    library.nn.Linear(1, 1)
+    library.optim.SGD([library.ones(1)]).step()  # makes further imports
     gc.freeze()
-    main(*serve())
+    worker.main(*serve())
