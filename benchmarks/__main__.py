@@ -1,11 +1,10 @@
-"""``python -m benchmarks``: training steps, import time and memory. ``--calls``: single calls instead."""
+"""``python -m benchmarks``: training steps, eager and compiled, and whole scripts. ``--calls``: single calls."""
 
 from __future__ import annotations
 
 import argparse
 import compileall
 import contextlib
-import importlib.util
 import subprocess
 import sys
 import time
@@ -20,8 +19,10 @@ import minigrad
 from benchmarks import calls, peers, steps
 from benchmarks.timing import Worker, take_turns
 
-console = Console(width=120, markup=False, highlight=False)
+console = Console(width=190, markup=False, highlight=False)
 Times = dict[str, list[float]]
+COMPILED, MODULE = "minigrad:step", "minigrad:module"
+COLUMNS = {"minigrad": "minigrad", COMPILED: "minigrad, compiled", "jax": "JAX jit"}
 
 
 def speedups(times: Times, engine: str = "minigrad") -> list[float]:
@@ -36,74 +37,93 @@ def microseconds(times: Times) -> list[str]:
     return [f"{median(times[engine]) * 1e6:,.0f}" for engine in ("torch", "minigrad")]
 
 
-def time_step(name: str, rounds: int) -> tuple[Times, list[float]]:
-    others = [peer for peer in peers.PEERS if name in peers.PROBLEMS and importlib.util.find_spec(peer)]
+def time_step(name: str, rounds: int) -> tuple[Times, list[float], float]:
+    """Each engine's times, PyTorch's and minigrad's peak memory, and the seconds for the first 20 compiled calls."""
+    engines = ["torch", "minigrad", COMPILED, *[MODULE] * (name == steps.MODULE_ALONE), *peers.available(name)]
     with contextlib.ExitStack() as stack:
-        workers = [stack.enter_context(Worker(engine)) for engine in ("torch", "minigrad", *others)]
+        workers = [stack.enter_context(Worker(engine)) for engine in engines]
+        first = {}
         for worker in workers:
             worker.prepare(name)
-        expected = workers[0].losses(4)
-        for worker in workers[1:]:
-            np.testing.assert_allclose(worker.losses(4), expected, 1e-3, err_msg=f"{name} on {worker.engine}")
-        return take_turns(workers, rounds, 0.3), [worker.peak_megabytes() for worker in workers[:2]]
+            first[worker.engine] = worker.losses(20)
+            losses, expected = first[worker.engine][0], first["torch"][0]
+            np.testing.assert_allclose(losses, expected, 1e-3, err_msg=f"{name} on {worker.engine}")
+        return take_turns(workers, rounds, 0.3), [each.peak_megabytes() for each in workers[:2]], first[COMPILED][1]
 
 
-def time_imports(rounds: int) -> Times:
-    times: Times = {"torch": [], "minigrad": [], "numpy": []}
-    compileall.compile_dir(Path(minigrad.__file__).parent, quiet=1)  # as pip has done for the other two
+def time_commands(commands: dict[str, list[str]], rounds: int) -> Times:
+    """The seconds from start to exit of Python with each list of arguments."""
+    times: Times = {engine: [] for engine in commands}
+    compileall.compile_dir(Path(minigrad.__file__).parent, quiet=1)  # as pip has done for the others
     for _ in range(rounds):
-        for module, taken in times.items():
+        for engine, arguments in commands.items():
             start = time.perf_counter()
-            subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
-            taken.append(time.perf_counter() - start)
+            subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
+            times[engine].append(time.perf_counter() - start)
     return times
 
 
 def report_steps(pattern: str, rounds: int, chart: Path) -> None:
-    table = Table("step", "PyTorch µs", "minigrad µs", "speed-up (range)", "peak MB", "others' speed-up")
-    ratios: dict[str, list[float]] = {}
+    table = Table("step", "PyTorch µs", *COLUMNS.values(), "first 20 compiled, s", "peak MB", "others")
+    timed: dict[str, Times] = {}
     for group, workloads in ("small", steps.SMALL), ("large", steps.LARGE):
         names = [name for name in workloads if pattern in name]
         for name in names:
             with console.status(name):
-                times, peaks = time_step(name, rounds)
-            ratios[name] = speedups(times)
-            others = ", ".join(f"{peer} {median(speedups(times, peer)):.1f}x" for peer in list(times)[2:])
-            table.add_row(name, *microseconds(times), spread(ratios[name]), "{:.0f} / {:.0f}".format(*peaks), others)
+                times, peaks, first = time_step(name, rounds)
+            timed[name] = times
+            table.add_row(
+                name,
+                microseconds(times)[0],
+                *[spread(speedups(times, engine)) if engine in times else "" for engine in COLUMNS],
+                f"{first:.2f}",
+                "{:.0f} / {:.0f}".format(*peaks),
+                ", ".join(
+                    f"{each} {median(speedups(times, each)):.1f}x" for each in [*times][1:] if each not in COLUMNS
+                ),
+            )
         if names:
-            mean = geometric_mean(median(ratios[name]) for name in names)
-            table.add_row(f"{group}: geometric mean", "", "", f"{mean:.2f}x", end_section=True)
+            engines = [engine for engine in COLUMNS if engine in timed[names[0]]]
+            means = [geometric_mean(median(speedups(timed[name], engine)) for name in names) for engine in engines]
+            table.add_row(f"{group}: geometric mean", "", *[f"{mean:.2f}x" for mean in means], end_section=True)
     if not pattern:
-        times = time_imports(rounds)
-        table.add_row(
-            "import",
-            *microseconds(times),
-            spread(speedups(times)),
-            "",
-            f"numpy {median(speedups(times, 'numpy')):.1f}x",
-        )
         with Worker("minigrad") as worker:
             worker.prepare("small MLP with Adam")
             early, late = worker.peak_megabytes(1_000), worker.peak_megabytes(100_000)
         table.caption = f"Peak of the small MLP on minigrad: {early:.1f} MB, and {late:.1f} MB 100,000 steps later."
     console.print(table)
-    draw(ratios, chart)
+    draw(timed, chart)
     console.print(f"Chart: {chart}")
 
 
-def draw(ratios: dict[str, list[float]], path: Path) -> None:
+def report_scripts(rounds: int) -> None:
+    table = Table("from start to exit", "PyTorch s", "minigrad s", "speed-up (range)")
+    programs = {"import alone": {engine: ["-c", f"import {engine}"] for engine in ("torch", "minigrad")}}
+    for script in sorted(Path(__file__).parents[1].glob("examples/*.py")):
+        programs[script.name] = {"torch": [str(script)], "minigrad": ["-m", "minigrad", str(script)]}
+    for name, commands in programs.items():
+        with console.status(name):
+            times = time_commands(commands, rounds if name == "import alone" else 1)
+        table.add_row(name, *[f"{median(each):.2f}" for each in times.values()], spread(speedups(times)))
+    console.print(table)
+
+
+def draw(timed: dict[str, Times], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure((7.5, 4), layout="constrained")
+    figure = Figure((7.5, 6), layout="constrained")
     axes = figure.subplots()
-    middles = np.array([median(each) for each in ratios.values()])
-    ranges = np.abs(np.array([[min(each), max(each)] for each in ratios.values()]).T - middles)
-    colours = ["#3b7dd8" if name in steps.SMALL else "#e08a2e" for name in ratios]
-    axes.bar_label(axes.barh(list(ratios), middles, xerr=ranges, color=colours), fmt="%.1fx", padding=4)
+    for slot, (engine, label) in enumerate(COLUMNS.items(), -1):
+        bars = {row: median(speedups(times, engine)) for row, times in enumerate(timed.values()) if engine in times}
+        if bars:
+            drawn = axes.barh([row + 0.28 * slot for row in bars], [*bars.values()], 0.28, label=label)
+            axes.bar_label(drawn, fmt="%.1fx", padding=3, fontsize=8)
     axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(timed)), list(timed))
     axes.invert_yaxis()
     axes.margins(x=0.1)
-    axes.set(xlabel="PyTorch's time over minigrad's (right of the line, minigrad is faster)", title="One training step")
+    axes.legend(loc="lower right")
+    axes.set(xlabel="Speed-up over eager PyTorch (right of the line is faster)", title="One training step")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
 
@@ -141,6 +161,8 @@ def main() -> None:
         report_calls(args.only, args.rounds or 1)
     else:
         report_steps(args.only, args.rounds or 7, args.chart)
+        if not args.only:
+            report_scripts(args.rounds or 7)
 
 
 if __name__ == "__main__":

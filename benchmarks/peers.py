@@ -1,18 +1,19 @@
-"""Two of the small steps outside the torch API: in bare NumPy as the floor, and in JAX and HIPS autograd.
+"""The small steps outside the torch API: in JAX under `jit`, in HIPS autograd, and two in bare NumPy.
 
 Each takes the numbers that minigrad draws for the same workload, so that its losses can be checked too.
 """
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import minigrad
-from benchmarks.steps import Step, stack_of
+from benchmarks.steps import POINTS, SMALL, Step, batches_like, feeding
 
 
 def regression_by_hand(parameters: list[Any], x: Any, y: Any) -> tuple[Any, list[Any]]:
@@ -20,7 +21,7 @@ def regression_by_hand(parameters: list[Any], x: Any, y: Any) -> tuple[Any, list
     return error @ error / len(x), [2 * (error @ x) / len(x), 2 * error.sum() / len(x)]
 
 
-def regression_loss(xp: Any, parameters: list[Any], x: Any, y: Any) -> Any:
+def regression_loss(xp: Any, grad: Any, parameters: list[Any], x: Any, y: Any) -> Any:
     return xp.mean((parameters[0] * x + parameters[1] - y) ** 2)
 
 
@@ -33,7 +34,7 @@ def mlp_forward(xp: Any, parameters: list[Any], x: Any) -> tuple[list[Any], Any]
     return inputs, logits - xp.log(xp.sum(xp.exp(logits), 1, keepdims=True))
 
 
-def mlp_loss(xp: Any, parameters: list[Any], x: Any, one_hot: Any) -> Any:
+def mlp_loss(xp: Any, grad: Any, parameters: list[Any], x: Any, one_hot: Any) -> Any:
     return -xp.sum(mlp_forward(xp, parameters, x)[1] * one_hot) / len(x)
 
 
@@ -45,6 +46,28 @@ def mlp_by_hand(parameters: list[Any], x: Any, one_hot: Any) -> tuple[Any, list[
         if layer:
             grad = grad @ parameters[2 * layer] * (inputs[layer] > 0)
     return -(log_probabilities * one_hot).sum() / len(x), grads[::-1]
+
+
+def scalar_loss(xp: Any, grad: Any, parameters: list[Any]) -> Any:
+    return sum((parameters[0] * x + parameters[1] - y) ** 2 for x, y in POINTS) / len(POINTS)
+
+
+def residual_loss(xp: Any, grad: Any, parameters: list[Any], points: Any) -> Any:
+    def model(x: Any) -> Any:
+        for weight, bias in zip(parameters[:-2:2], parameters[1::2]):
+            x = xp.tanh(xp.dot(x, weight.T) + bias)
+        return xp.dot(x, parameters[-2].T) + parameters[-1]
+
+    slope = grad(lambda x: xp.sum(model(x)))
+    return xp.mean((grad(lambda x: xp.sum(slope(x)))(points) + model(points) - 1) ** 2)
+
+
+def recurrent_loss(xp: Any, grad: Any, parameters: list[Any], inputs: Any, target: Any) -> Any:
+    read, read_bias, carry, carry_bias = parameters
+    hidden = xp.zeros_like(target)
+    for x in inputs:
+        hidden = xp.tanh(xp.dot(x, read.T) + read_bias + xp.dot(hidden, carry.T) + carry_bias)
+    return xp.mean((hidden - target) ** 2)
 
 
 def descent(xp: Any, parameters: list[Any], grads: list[Any], state: Any) -> tuple[list[Any], Any]:
@@ -62,39 +85,45 @@ def adam(xp: Any, parameters: list[Any], grads: list[Any], state: Any) -> tuple[
     return moved, (count, means, squares)
 
 
-def _regression() -> tuple[Any, ...]:
-    x = minigrad.linspace(-0.5, 0.5, 100)
-    data = x.numpy(), (x + 0.2 * minigrad.randn(100)).numpy()
-    return regression_by_hand, regression_loss, descent, [np.float32(0.1), np.float32(1)], 0, data
+PROBLEMS: dict[str, tuple[Any, ...]] = {  # the loss, the update, and the loss with its derivatives by hand
+    "scalar loop": (scalar_loss, descent, None),
+    "regression, 100 points": (regression_loss, descent, regression_by_hand),
+    "small MLP with Adam": (mlp_loss, adam, mlp_by_hand),
+    "second-derivative loss": (residual_loss, adam, None),
+    "unrolled recurrent cell": (recurrent_loss, descent, None),
+}
 
 
-def _mlp() -> tuple[Any, ...]:
-    parameters = [p.detach().numpy() for p in stack_of(minigrad, [16, 32, 32, 4], minigrad.nn.ReLU).parameters()]
-    data = minigrad.randn(32, 16).numpy(), np.eye(4, dtype=np.float32)[minigrad.randint(4, (32,)).numpy()]
-    zeros = [np.zeros_like(parameter) for parameter in parameters]
-    return mlp_by_hand, mlp_loss, adam, parameters, (0, zeros, zeros), data
-
-
-PROBLEMS = {"regression, 100 points": _regression, "small MLP with Adam": _mlp}
-PEERS = ("numpy", "jax", "autograd")
+def available(name: str) -> list[str]:
+    """The peers that have this workload, and are installed."""
+    peers = ["jax", "autograd", *["numpy"] * bool(PROBLEMS[name][2])] if name in PROBLEMS else []
+    return [peer for peer in peers if importlib.util.find_spec(peer)]
 
 
 def build(peer: str, name: str) -> Step:
     minigrad.manual_seed(0)
-    by_hand, loss, update, parameters, state, data = PROBLEMS[name]()
+    _, tensors, batch = SMALL[name](minigrad)
+    loss, update, by_hand = PROBLEMS[name]
     library = importlib.import_module(peer)
     xp = np if peer == "numpy" else importlib.import_module(f"{peer}.numpy")
-    value_and_grad = by_hand if peer == "numpy" else library.value_and_grad(lambda *args: loss(xp, *args))
+    value_and_grad = by_hand if peer == "numpy" else library.value_and_grad(partial(loss, xp, library.grad))
 
-    def advance(parameters: list[Any], state: Any) -> tuple[Any, ...]:
-        value, grads = value_and_grad(parameters, *data)
+    def carried(tensor: Any) -> Any:
+        values = tensor if tensor.is_floating_point() else minigrad.eye(len(tensors[-1]))[tensor]  # labels: one-hot
+        return xp.array(values.detach().numpy())[()]
+
+    parameters = [*map(carried, tensors)]
+    state = (0, *[[xp.zeros_like(each) for each in parameters]] * 2) if update is adam else None
+
+    def advance(parameters: list[Any], state: Any, *batch: Any) -> tuple[Any, ...]:
+        value, grads = value_and_grad(parameters, *batch)
         return value, *update(xp, parameters, grads, state)
 
     run: Callable[..., Any] = library.jit(advance) if peer == "jax" else advance
 
-    def step() -> float:
+    def step(*batch: Any) -> Any:
         nonlocal parameters, state
-        value, parameters, state = run(parameters, state)
-        return float(value)
+        value, parameters, state = run(parameters, state, *batch)
+        return value.block_until_ready() if peer == "jax" else value
 
-    return step
+    return feeding(step, [tuple(map(carried, each)) for each in batches_like(batch)])

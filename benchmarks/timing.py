@@ -18,16 +18,19 @@ _step: steps.Step  # what this worker process is timing
 
 def _prepare(engine: str, name: str, size: str | None) -> None:
     global _step
-    if engine not in ("torch", "minigrad"):
-        _step = importlib.import_module("benchmarks.peers").build(engine, name)
+    library, _, compiled = engine.partition(":")
+    if library not in ("torch", "minigrad"):
+        _step = importlib.import_module("benchmarks.peers").build(library, name)
         return
-    torch: Any = importlib.import_module(engine)
+    torch: Any = importlib.import_module(library)
     torch.manual_seed(0)
-    _step = calls.build(torch, name, size) if size else (steps.SMALL | steps.LARGE)[name](torch)
+    _step = calls.build(torch, name, size) if size else steps.build(torch, name, compiled)
 
 
-def _losses(count: int) -> list[float]:
-    return [float(loss.item() if hasattr(loss, "item") else loss) for loss in (_step() for _ in range(count))]
+def _losses(count: int) -> tuple[list[float], float]:
+    """The first losses, and the seconds that they took."""
+    start = time.perf_counter()
+    return [_step().item() for _ in range(count)], time.perf_counter() - start
 
 
 def _time(seconds: float) -> float:
@@ -56,7 +59,7 @@ class Worker(ProcessPoolExecutor):
     def prepare(self, name: str, size: str | None = None) -> None:
         self.submit(_prepare, self.engine, name, size).result()
 
-    def losses(self, count: int) -> list[float]:
+    def losses(self, count: int) -> tuple[list[float], float]:
         return self.submit(_losses, count).result()
 
     def peak_megabytes(self, after_steps: int = 0) -> float:
