@@ -73,6 +73,7 @@ from minigrad.kernels.formats import channels_last, channels_last_3d, contiguous
 from minigrad.ops import *  # type: ignore[no-redef]
 from minigrad.ops.creation.generator import Generator, default_generator
 from minigrad.random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
+from minigrad.storage import TypedStorage, UntypedStorage
 
 # The release of PyTorch that is mirrored, since scripts and torchviz test this. minigrad's own is in its metadata.
 __version__ = "2.13.0+minigrad"
@@ -88,6 +89,7 @@ if TYPE_CHECKING:
         compiler,
         distributions,
         func,
+        hub,
         jit,
         linalg,
         nn,
@@ -140,7 +142,7 @@ if TYPE_CHECKING:
     from minigrad.serialization import load, save
 
     _made: Any = ...  # from the table in `compat.names`
-    accelerator = amp = backends = cuda = distributed = fft = functional = fx = hub = mps = _made
+    accelerator = amp = backends = cuda = distributed = fft = functional = fx = mps = _made
     multiprocessing = onnx = quantization = sparse = types = version = xpu = _made
 else:
     __getattr__ = lazy_names(__name__)

@@ -7,6 +7,7 @@ one that has a file gains them. A name with no row stays an AttributeError.
 from __future__ import annotations
 
 import contextlib
+import enum
 import functools
 import importlib
 import os
@@ -14,7 +15,7 @@ from types import SimpleNamespace
 from typing import IO, Any, NamedTuple
 
 import minigrad
-from minigrad.compat import PACKAGE, amp, moved
+from minigrad.compat import PACKAGE, amp, helpers, moved
 from minigrad.compat.missing import out_of_scope
 
 
@@ -45,13 +46,14 @@ class Returns(NamedTuple):
 
 
 class From(NamedTuple):
-    """What has the same name in a module of minigrad."""
+    """What has the same name in a module of minigrad, or else the name `original`."""
 
     home: str
+    original: str = ""
 
     def make(self, module: str, name: str) -> Any:
         """That very object."""
-        return getattr(importlib.import_module(f"{PACKAGE}.{self.home}"), name)
+        return getattr(importlib.import_module(f"{PACKAGE}.{self.home}"), self.original or name)
 
 
 class Row(NamedTuple):
@@ -65,7 +67,10 @@ class Row(NamedTuple):
 
 NO, NOTHING = Returns(False), Returns(None)
 BLOCK = contextlib.contextmanager(lambda *args, **kwargs: (yield))  # a block or decorator that does nothing
-DISTRIBUTED, DOWNLOADS = Refuses("distributed training"), Refuses("downloading models")
+DISTRIBUTED, QUANTIZATION = Refuses("distributed training"), Refuses("quantization")
+COMPILED = Refuses("the compiled part of torchvision")
+UNCHANGED = From("compiler.controls", "allow_in_graph")  # a decorator that gives back what it is given
+FOR_EACH = "abs add addcdiv addcmul clamp_max clamp_min div exp lerp mul neg pow reciprocal sign sqrt sub".split()
 
 TABLE = [
     # There is no GPU. Scripts may ask, and may seed each of no devices.
@@ -121,6 +126,49 @@ TABLE = [
     Row("types", "FileLike", str | os.PathLike[str] | IO[bytes]),
     Row("types", "_size", minigrad.Size | list[int] | tuple[int, ...]),
     *(Row("types", f"_{kind.__name__}", kind) for kind in (int, float, bool, minigrad.dtype, minigrad.device)),
+    # What libraries call, and must work
+    Row("", "_assert _check", From("compat.helpers"), "torchvision"),
+    Row("", "_check_with _check_tensor_all _check_tensor_all_with", From("compat.helpers"), "transformers"),
+    Row("", "_assert_async", From("compat.helpers"), "timm"),
+    *(
+        Row("", f"_foreach_{method}", helpers.for_each(method), "timm")
+        for method in [*FOR_EACH, *(f"{name}_" for name in FOR_EACH), "maximum", "minimum", "norm", "copy_", "zero_"]
+    ),
+    Row("", "_foreach_maximum_", helpers.for_each("clamp_min_"), "timm"),
+    Row("", "_foreach_minimum_", helpers.for_each("clamp_max_"), "timm"),
+    Row("backends.cpu", "get_cpu_capability", From("compat.helpers"), "torchvision"),
+    Row("ops", "load_library", From("compat.helpers"), "torchvision"),
+    Row("utils.model_zoo", "load_url", From("hub", "load_state_dict_from_url"), "torchvision"),
+    Row("utils.model_zoo", "tqdm", From("hub"), "torchvision"),
+    # What libraries tell tools that minigrad does not have: telemetry, tracers, exporters and compiled ops
+    Row("_C", "_log_api_usage_once _get_tracing_state", NOTHING, "torchvision torchmetrics"),
+    Row("_C", "DispatchKey", enum.Enum("DispatchKey", "AutocastCPU AutocastCUDA AutocastXPU"), "torchvision"),
+    Row("_C", "DispatchKeySet", Returns(frozenset()), "torchvision"),
+    Row("_dynamo", "is_compiling disable allow_in_graph reset", From("compiler.controls"), "timm transformers"),
+    Row("_dynamo", "mark_static_address mark_dynamic graph_break", NOTHING, "transformers"),
+    Row("_dynamo.utils", "is_compile_supported", NO, "torchvision"),
+    Row("fx", "wrap", UNCHANGED, "torchvision timm"),
+    Row("library", "register_fake", Returns(lambda function: function), "torchvision"),
+    Row("onnx", "register_custom_op_symbolic", NOTHING, "torchvision"),
+    Row("onnx", "is_in_onnx_export", NO, "timm"),
+    Row("onnx.symbolic_helper", "parse_args", Returns(lambda function: function), "torchvision"),
+    Row("jit.annotations", "BroadcastingList2 List", list, "torchvision"),
+    # What libraries import, for parts that cannot run here
+    Row("_custom_ops", "get_ctx", Refuses("custom compiled ops"), "torchvision"),
+    Row("library", "Library custom_op define register_autograd", Refuses("custom compiled ops"), "torchvision"),
+    Row("ops.torchvision", "nms roi_align roi_pool ps_roi_align ps_roi_pool deform_conv2d", COMPILED, "torchvision"),
+    Row("ops.image", "read_file write_file decode_image decode_jpeg decode_png", COMPILED, "torchvision"),
+    Row("ops.image", "decode_gif decode_webp encode_jpeg encode_png", COMPILED, "torchvision"),
+    Row("onnx.symbolic_opset11", "select squeeze unsqueeze", Refuses("ONNX export"), "torchvision"),
+    Row("", "float8_e4m3fn float8_e5m2", From("compat.helpers"), "transformers"),
+    Row("fx.node", "Target", Any, "torchvision"),
+    Row("fx.node", "Node", Refuses("torch.fx"), "torchvision"),
+    Row("fx.proxy", "Proxy", Refuses("torch.fx"), "torchvision"),
+    Row("fx", "Proxy Node Graph", Refuses("torch.fx"), "torchvision transformers"),
+    Row("fx.graph_module", "_CodeOnlyModule _copy_attr", Refuses("torch.fx"), "torchvision"),
+    Row("fx.graph_module", "_USER_PRESERVED_ATTRIBUTES_KEY", "_user_preserved_attributes", "torchvision"),
+    Row("ao.quantization", "fuse_modules fuse_modules_qat prepare_qat QConfig", QUANTIZATION, "torchvision"),
+    Row("nn.quantized", "FloatFunctional", QUANTIZATION, "torchvision"),
     # Out of scope
     Row("distributed", "is_available is_initialized", NO),
     Row("distributed", "init_process_group destroy_process_group get_rank get_world_size", DISTRIBUTED),
@@ -131,10 +179,9 @@ TABLE = [
     Row("utils.data utils.data.distributed", "DistributedSampler", DISTRIBUTED),
     Row("fft", "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2", Refuses("Fourier transforms or complex tensors")),
     Row("fx", "symbolic_trace GraphModule Tracer", Refuses("torch.fx")),
-    Row("hub", "load load_state_dict_from_url download_url_to_file", DOWNLOADS),
-    Row("utils.model_zoo", "load_url", DOWNLOADS),
+    Row("hub", "load list help", Refuses("torch.hub.load, which fetches and runs a repository's code")),
     Row("onnx", "export", Refuses("ONNX export")),
-    Row("quantization", "quantize_dynamic prepare convert QuantStub DeQuantStub", Refuses("quantization")),
+    Row("quantization ao.quantization", "quantize_dynamic prepare convert QuantStub DeQuantStub", QUANTIZATION),
     Row("sparse", "FloatTensor LongTensor mm addmm sum softmax", Refuses("sparse tensors")),
     Row("utils.tensorboard", "SummaryWriter", Refuses("TensorBoard")),
 ]

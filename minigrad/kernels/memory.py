@@ -37,6 +37,8 @@ def memory_block(data: Array) -> tuple[Array, int, Array]:
     owner, link = data, data.base
     while link is not None:
         owner, link = link if isinstance(link, np.ndarray) else owner, getattr(link, "base", None)
+    if owner.dtype == np.uint8 and owner.ndim == 1 and owner.flags.forc and not owner.size % data.itemsize:
+        owner = owner.view(data.dtype)  # raw bytes, as from a file
     offset, misaligned = divmod(data.ctypes.data - owner.ctypes.data, data.itemsize)
     if (
         not data.size

@@ -6,6 +6,7 @@ one, and `methods` makes them methods of Tensor.
 
 from typing import TYPE_CHECKING
 
+from minigrad.compat.missing import lazy_names
 from minigrad.ops.creation.arange_linspace import *
 from minigrad.ops.creation.clone_to import *
 from minigrad.ops.creation.copy_fill import *
@@ -73,3 +74,4 @@ from minigrad.ops.shapes.view_reshape import *
 if not TYPE_CHECKING:
     # What `@op` marked becomes ``torch.name``, so a new op needs no entry in a list.
     __all__ = [name for name, value in globals().items() if getattr(value, "is_function", False)]
+    __getattr__ = lazy_names(__name__)  # this package is also ``torch.ops``, where libraries look for compiled ops

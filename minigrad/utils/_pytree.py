@@ -9,12 +9,26 @@ from typing import Any
 
 from minigrad.return_types import Fields
 
+Context = PyTree = Any
+
 # For each kind of branch: branch -> (children, context), and (children, context) -> branch.
 _BRANCHES: dict[Any, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]] = {}
 
 
-def register_pytree_node(cls: Any, flatten_fn: Callable[[Any], Any], unflatten_fn: Callable[[Any, Any], Any]) -> None:
-    """Make a class a branch. `flatten_fn` gives its children and a context, from which `unflatten_fn` rebuilds it."""
+def register_pytree_node(
+    cls: Any,
+    flatten_fn: Callable[[Any], Any],
+    unflatten_fn: Callable[[Any, Any], Any],
+    *,
+    serialized_type_name: str | None = None,
+    to_dumpable_context: Any = None,
+    from_dumpable_context: Any = None,
+    flatten_with_keys_fn: Any = None,
+) -> None:
+    """Make a class a branch. `flatten_fn` gives its children and a context, from which `unflatten_fn` rebuilds it.
+
+    The options serve only the saving of a `TreeSpec` and the paths to leaves, neither of which is here.
+    """
     _BRANCHES[cls] = flatten_fn, unflatten_fn
 
 

@@ -12,6 +12,7 @@ _RANKS = {
     "linear": (1,),
     "bilinear": (2,),
     "bicubic": (2,),
+    "lanczos": (2,),
     "trilinear": (3,),
 }
 
@@ -40,21 +41,44 @@ def interpolate(
     new_sizes, factors = _new_sizes(sizes, size, scale_factor, recompute_scale_factor)
     if antialias and not (rank == 2 and mode in ("bilinear", "bicubic", "lanczos")):
         raise ValueError("Anti-alias option is restricted to bilinear and bicubic modes and requires a 4-D tensor")
+    if mode == "lanczos" and (align_corners or not antialias):
+        raise ValueError("Lanczos mode requires antialias=True, and does not support align_corners=True")
     if rank not in _RANKS.get(mode, ()):
         raise NotImplementedError(f"minigrad does not support interpolating a {data.ndim}D input with mode {mode!r}")
     if mode == "area":
         return (adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d)[rank - 1](input, new_sizes)
     if min(*data.shape[1:], *new_sizes) <= 0:
         raise RuntimeError(f"Input and output sizes should be greater than 0, but got {data.shape} and {new_sizes}")
-    if not (copies and data.dtype == np.uint8):
+    in_bytes = data.dtype == np.uint8 and rank == 2 and not copies
+    if not (in_bytes or copies and data.dtype == np.uint8):
         require_float(data, f"upsample_{mode}")
     if mode == "nearest" and rank == 2 and sum(new_sizes) <= 128:
         # On small images PyTorch goes by the sizes, not the factor, where one is kept or doubled.
         factors = [None if new in (old, 2 * old) else factor for old, new, factor in zip(sizes, new_sizes, factors)]
     # The coordinates are rounded as PyTorch rounds them, since that can decide which pixel is the nearest.
-    real = np.float64 if data.dtype == np.float64 and not copies else np.float32
+    real = np.float64 if in_bytes or data.dtype == np.float64 and not copies else np.float32
     mixings = [_mixing(*dim, mode, bool(align_corners), antialias, real) for dim in zip(sizes, new_sizes, factors)]
+    if in_bytes:
+        for dim in 3, 2:
+            data = data if data.shape[dim] == new_sizes[dim - 2] else _mix_bytes(data, mixings[dim - 2], dim)
+        return wrap(formats.arranged(data.copy() if data is input._data else data, formats.suggested(input._data)))
     return resample(f"Upsample{mode.title().replace('-', '')}{rank}D{'Aa' * antialias}", input, mixings)
+
+
+def _mix_bytes(data: Array, mixing: Mixing, dim: int) -> Array:
+    """Mix a uint8 image along one dim in fixed point, with as many bits as let the largest weight fit an int16."""
+    pairs, merged = np.unique(mixing.targets * mixing.size + mixing.sources, return_inverse=True)
+    (targets, sources), weights = np.divmod(pairs, mixing.size), np.bincount(merged, mixing.weights)
+    largest = max(weights.max(), mixing.weights.max())
+    bits = next((bits for bits in range(22) if int(largest * 2 ** (bits + 1) + 0.5) >= 2**15), 22)
+    taps = np.arange(len(targets)) - np.searchsorted(targets, targets)
+    rows, factors = np.zeros((2, taps.max() + 1, mixing.new_size), np.int32)
+    rows[taps, targets], factors[taps, targets] = sources, np.trunc(weights * 2**bits + np.copysign(0.5, weights))
+    data = np.ascontiguousarray(np.moveaxis(data, dim, 0))
+    total = np.full((mixing.new_size, *data.shape[1:]), 2 ** (bits - 1), np.int32)
+    for row, factor in zip(rows, factors):
+        total += data[row] * factor[:, None, None, None]
+    return np.moveaxis((total >> bits).clip(0, 255).astype(np.uint8), 0, dim)
 
 
 def _new_sizes(sizes: Shape, size: Any, scale_factor: Any, recompute: bool | None) -> tuple[Shape, Sequence[Any]]:
@@ -89,7 +113,7 @@ def _mixing(
     if mode.startswith("nearest"):
         return Mixing.of_taps(np.floor(entries * step if mode == "nearest" else centers).clip(0, size - 1), 1, size)
 
-    radius = 2 if mode == "bicubic" else 1
+    radius = {"bicubic": 2, "lanczos": 3}.get(mode, 1)
     if antialias:  # widen the filter to cover all that a new pixel covers
         width = max(step, real(1))
         sources = np.floor(centers - radius * width + 0.5) + np.arange(2 * math.ceil(radius * width) + 1, dtype=real)
@@ -103,10 +127,12 @@ def _mixing(
 
 
 def _filter(offsets: Array, radius: int, a: float) -> Array:
-    """A tent or, with radius 2, Keys's cubic, whose slope at distance 1 is `a`."""
+    """By radius: a tent; Keys's cubic, whose slope at distance 1 is `a`; or Lanczos's windowed sinc."""
     d = np.abs(offsets).clip(0, radius)
     if radius == 1:
         return 1 - d
+    if radius == 3:
+        return np.sinc(d) * np.sinc(d / 3) * (d < 3)
     return np.where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, a * (d - 1) * (d - 2) ** 2)
 
 

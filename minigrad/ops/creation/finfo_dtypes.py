@@ -14,6 +14,9 @@ class finfo:
     is_function = True  # exported like an op
 
     def __init__(self, type: dtypes.dtype | builtins.type | None = None) -> None:
+        if known := getattr(type, "limits", None):  # of a type that NumPy does not have
+            vars(self).update(known)
+            return
         kind = dtypes.default_float if type is None else dtypes.to_numpy(type)
         if kind.kind not in FLOATING:
             raise TypeError("torch.finfo() requires a floating point input type. Use torch.iinfo for integers.")

@@ -9,6 +9,7 @@ from minigrad.kernels.memory import cut_off
 from minigrad.ops.creation.clone_to import cast, clone
 from minigrad.ops.creation.options import Options, chosen_dtype, finish
 from minigrad.ops.toolkit import *
+from minigrad.storage import TypedStorage, UntypedStorage
 
 
 @op
@@ -185,7 +186,9 @@ def asarray(
     requires_grad: bool | None = None,
 ) -> Tensor:
     """A tensor from a tensor, array, buffer or list, on the same memory where it can be and `copy` allows."""
-    if isinstance(obj, bytes | bytearray | memoryview | array.array):
+    if isinstance(obj, UntypedStorage | TypedStorage):
+        obj = wrap(obj._block[...])
+    elif isinstance(obj, bytes | bytearray | memoryview | array.array):
         obj = frombuffer(obj, dtype=dtype or dtypes.get_default_dtype())
     result = as_tensor(obj, dtype, device)
     shared = result is obj or (isinstance(obj, np.ndarray) and result._data.dtype == obj.dtype)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from minigrad.core.views import mark_view
 from minigrad.ops.creation.clone_to import CloneBackward0, clone, contiguous, detach
 from minigrad.ops.toolkit import *
+from minigrad.storage import aligned
 
 
 @method
@@ -45,7 +46,7 @@ def _viewed(data: Array, shape: Shape) -> Array:
 
 def _reinterpret(input: Tensor, kind: np.dtype) -> Tensor:
     try:
-        return mark_view(wrap(input._data.view(kind)), detach(input))
+        return mark_view(wrap(aligned(input._data.view(kind))), detach(input))
     except ValueError as error:
         raise RuntimeError(f"cannot view {input.dtype} as torch.{kind}: {error}") from None
 
