@@ -74,9 +74,10 @@ from minigrad.ops import *  # type: ignore[no-redef]
 from minigrad.ops.creation.generator import Generator, default_generator
 from minigrad.random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from minigrad.storage import TypedStorage, UntypedStorage
+from minigrad.torch_version import TorchVersion as _TorchVersion
 
 # The release of PyTorch that is mirrored, since scripts and torchviz test this. minigrad's own is in its metadata.
-__version__ = "2.13.0+minigrad"
+__version__ = _TorchVersion("2.13.0+minigrad")
 
 half, float, double, cfloat, cdouble = float16, float32, float64, complex64, complex128
 short, int, long = int16, int32, int64

@@ -68,7 +68,7 @@ class Row(NamedTuple):
 NO, NOTHING = Returns(False), Returns(None)
 BLOCK = contextlib.contextmanager(lambda *args, **kwargs: (yield))  # a block or decorator that does nothing
 DISTRIBUTED, QUANTIZATION = Refuses("distributed training"), Refuses("quantization")
-COMPILED = Refuses("the compiled part of torchvision")
+COMPILED, FLEX = Refuses("the compiled part of torchvision"), Refuses("flex attention")
 UNCHANGED = From("compiler.controls", "allow_in_graph")  # a decorator that gives back what it is given
 FOR_EACH = "abs add addcdiv addcmul clamp_max clamp_min div exp lerp mul neg pow reciprocal sign sqrt sub".split()
 
@@ -145,6 +145,8 @@ TABLE = [
     Row("_C", "DispatchKey", enum.Enum("DispatchKey", "AutocastCPU AutocastCUDA AutocastXPU"), "torchvision"),
     Row("_C", "DispatchKeySet", Returns(frozenset()), "torchvision"),
     Row("_dynamo", "is_compiling disable allow_in_graph reset", From("compiler.controls"), "timm transformers"),
+    Row("_dynamo", "assume_constant_result", From("compiler.controls"), "transformers"),
+    Row("_dynamo._trace_wrapped_higher_order_op", "TransformGetItemToIndex", BLOCK, "transformers"),
     Row("_dynamo", "mark_static_address mark_dynamic graph_break", NOTHING, "transformers"),
     Row("_dynamo.utils", "is_compile_supported", NO, "torchvision"),
     Row("fx", "wrap", UNCHANGED, "torchvision timm"),
@@ -161,6 +163,9 @@ TABLE = [
     Row("ops.image", "decode_gif decode_webp encode_jpeg encode_png", COMPILED, "torchvision"),
     Row("onnx.symbolic_opset11", "select squeeze unsqueeze", Refuses("ONNX export"), "torchvision"),
     Row("", "float8_e4m3fn float8_e5m2", From("compat.helpers"), "transformers"),
+    Row("cuda", "CUDAGraph StreamContext graph stream device", Refuses("CUDA"), "transformers"),
+    Row("nn.attention.flex_attention", "BlockMask create_block_mask flex_attention", FLEX, "transformers"),
+    Row("utils._pytree", "_dict_flatten_with_keys", Refuses("paths to the leaves of a tree"), "transformers"),
     Row("fx.node", "Target", Any, "torchvision"),
     Row("fx.node", "Node", Refuses("torch.fx"), "torchvision"),
     Row("fx.proxy", "Proxy", Refuses("torch.fx"), "torchvision"),

@@ -24,6 +24,7 @@ from minigrad.nn.parameter import Parameter, is_lazy
 from minigrad.serialization import names
 from minigrad.serialization.targets import Sink, write_to
 from minigrad.storage import TypedStorage, UntypedStorage
+from minigrad.torch_version import TorchVersion
 
 _ALIGNMENT = 64  # PyTorch maps storages straight from the file, and its kernels expect this
 
@@ -123,6 +124,7 @@ class _Pickler(pickle._Pickler):
         self.memoize(obj)
 
     dispatch = {**pickle._Pickler.dispatch, type(save): save_global}  # type: ignore[dict-item]
+    dispatch[TorchVersion] = dispatch[str]
 
     def _reduce_tensor(self, tensor: Tensor) -> tuple[Any, ...]:
         hooks: Any = collections.OrderedDict()

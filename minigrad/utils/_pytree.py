@@ -5,8 +5,9 @@ from __future__ import annotations
 import collections
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from minigrad.compat.missing import lazy_names
 from minigrad.return_types import Fields
 
 Context = PyTree = Any
@@ -118,3 +119,7 @@ def branches_at(spec: TreeSpec, tree: Any) -> list[Any]:
     if context != spec.context or len(children) != len(spec.children_specs):
         raise ValueError(f"Node mismatch; a {type(tree).__name__} has other keys or another length than expected.")
     return [part for child, each in zip(spec.children_specs, children) for part in branches_at(child, each)]
+
+
+if not TYPE_CHECKING:
+    __getattr__ = lazy_names(__name__)

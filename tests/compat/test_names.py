@@ -60,7 +60,7 @@ def test_dir_has_the_lazy_names_and_no_helpers(path, some, own):
     listed = [name for name in dir(ours) if not name.startswith("__")]
     assert set(some.split()) <= set(listed) and all(hasattr(ours, name) for name in listed)
     assert [name for name in listed if not hasattr(theirs, name)] == own.split()
-    assert not {"math", "warnings", "ops", "TYPE_CHECKING", "Any"} & set(listed)
+    assert not {"math", "warnings", "core", "TYPE_CHECKING", "Any"} & set(listed)
 
 
 def test_a_star_import_leaves_a_scripts_own_names_alone():

@@ -56,4 +56,4 @@ if __name__ == "__main__":
                     results[name, key] = "returned", plain(job(Path(folder)))
                 except Exception:
                     results[name, key] = "raised", traceback.format_exc()
-    Path(output).write_bytes(pickle.dumps((torch.__version__, results)))
+    Path(output).write_bytes(pickle.dumps((str(torch.__version__), results)))

@@ -19,7 +19,8 @@ def tensors():
 
 def job_round_trip(folder):
     save_file(values := tensors(), folder / "a.safetensors")
-    return (folder / "a.safetensors").read_bytes(), load_file(folder / "a.safetensors"), load(save(values))
+    from_bytes = sorted(load(save(values)).items())  # in no fixed order
+    return (folder / "a.safetensors").read_bytes(), load_file(folder / "a.safetensors"), from_bytes
 
 
 def job_slices_and_metadata(folder):
