@@ -54,11 +54,13 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
         create_graph: builtins.bool = False,
         inputs: Tensor | Sequence[Tensor] | None = None,
     ) -> None:
+        """Add this tensor's gradient to the ``.grad`` of each leaf behind it. Only a scalar may omit `gradient`."""
         gradients.backward((self,), gradient, retain_graph, create_graph, inputs)
 
     @property
     @watchable
     def requires_grad(self) -> builtins.bool:
+        """Whether ops on this tensor are recorded, so that a gradient can reach it."""
         return self._requires_grad or follows_base(self)
 
     @requires_grad.setter
@@ -78,6 +80,7 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
 
     @watchable
     def requires_grad_(self, requires_grad: builtins.bool = True) -> Self:
+        """Set `requires_grad`, and return this tensor."""
         if requires_grad and self._data.dtype.kind not in FLOATING:
             raise RuntimeError("only Tensors of floating point dtype can require gradients")
         if self._node is None or not requires_grad:
@@ -87,6 +90,7 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
     @property
     @watchable
     def grad(self) -> Tensor | None:
+        """The sum of the gradients that backward passes have left here, or None before the first."""
         if self._grad is None and self._node is not None and not self.retains_grad:
             warnings.warn(
                 "The .grad attribute of a Tensor that is not a leaf Tensor is being accessed. A backward pass fills it "
@@ -118,17 +122,20 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
     @property
     @watchable
     def grad_fn(self) -> Node | None:
+        """The node of the op that made this tensor, or None for a leaf."""
         if self._view is not None:
             self._view.refresh(self)
         return self._node and self._node.origin()[0]
 
     @property
     def output_nr(self) -> builtins.int:
+        """Which of the results of `grad_fn` this tensor is."""
         return self._node.origin()[1] if self._node else 0
 
     @property
     @watchable
     def is_leaf(self) -> builtins.bool:
+        """Whether no recorded op made this tensor. Only leaves get a `grad` unasked."""
         return self.grad_fn is None
 
     @property
@@ -151,6 +158,7 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
 
     @watchable
     def detach_(self) -> Self:
+        """Forget this tensor's history, which makes it a leaf that does not require grad."""
         if self._view is not None:
             raise RuntimeError("Can't detach views in-place. Use detach() instead.")
         self._node, self._requires_grad = None, False
@@ -168,21 +176,25 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
 
     @watchable
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Call ``hook(grad)`` when this tensor's gradient is ready. What it returns, if anything, replaces that."""
         return RemovableHandle(self._own_hooks("register a hook on").on_tensor, hook)
 
     def register_post_accumulate_grad_hook(self, hook: Callable[[Tensor], None]) -> RemovableHandle:
+        """Call ``hook(tensor)`` each time that this leaf's `grad` has been updated."""
         if not self.is_leaf:
             raise RuntimeError("post accumulate grad hooks cannot be registered on non-leaf tensors")
         return RemovableHandle(self._own_hooks("register a hook on").accumulated, hook)
 
     @watchable
     def retain_grad(self) -> None:
+        """Have backward passes fill `grad` although this tensor is no leaf."""
         hooks = self._own_hooks("retain_grad on")
         if self._node is not None:
             hooks.retained = weakref.ref(self)
 
     @property
     def retains_grad(self) -> builtins.bool:
+        """Whether `retain_grad` has been called on this tensor, which is no leaf."""
         return self._node is not None and self._node.hooks is not None and self._node.hooks.retained is not None
 
     @property
@@ -192,6 +204,7 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
         return self._writes[0]
 
     def is_inference(self) -> builtins.bool:
+        """Whether this tensor was made in inference mode."""
         return self._writes[0] == INFERENCE
 
     @property
@@ -205,13 +218,16 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
 
     @watchable
     def type(self, dtype: Any = None, non_blocking: builtins.bool = False) -> Any:
+        """The name of the type, such as "torch.FloatTensor"; or, given a type, the tensor converted to it."""
         return f"torch.{self.dtype.legacy_name}Tensor" if dtype is None else self.to(resolve_type(dtype))
 
     @watchable
     def new(self, *args: Any, **kwargs: Any) -> Tensor:
+        """A tensor of this one's type, from sizes or from data."""
         return construct(self.dtype, *args, **kwargs)
 
     def as_subclass(self, cls: builtins.type[Any]) -> Any:
+        """A view of this tensor, in its graph, whose class is `cls`."""
         result = ops.getitem(self, ...)
         result.__class__ = cls
         return result
@@ -222,10 +238,12 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
 
     @watchable
     def cpu(self, memory_format: formats.memory_format | None = None) -> Tensor:
+        """This tensor on the CPU: itself, unless `memory_format` asks for another layout."""
         return self if memory_format is None else self.to(memory_format=memory_format)
 
     @watchable
     def cuda(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Raises an error, since minigrad has no GPU."""
         return self.to("cuda")
 
     # Iterating, printing and copying

@@ -32,6 +32,7 @@ def set_printoptions(
     profile: str | None = None,
     sci_mode: bool | None = None,
 ) -> None:
+    """Set how tensors print. A `profile` ("default", "short" or "full") applies first, then the other arguments."""
     given = {"precision": precision, "threshold": threshold, "edgeitems": edgeitems, "linewidth": linewidth}
     options.update(_PROFILES.get(profile or "", {}))
     options.update({name: value for name, value in given.items() if value is not None}, sci_mode=sci_mode)

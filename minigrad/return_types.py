@@ -31,10 +31,10 @@ class Fields(tuple["Tensor", ...]):
 
 def _define(name: str, fields: str = "values indices") -> type[Fields]:
     names = tuple(fields.split())
-    getters = {field: property(itemgetter(position)) for position, field in enumerate(names)}
-    return type(
-        name, (Fields,), {"__slots__": (), "__module__": "torch.return_types", "__match_args__": names, **getters}
-    )
+    getters = {field: property(itemgetter(position), doc=f"Item {position}.") for position, field in enumerate(names)}
+    doc = f"What `{name.replace('_', '.')}` returns: the tuple ({', '.join(names)}), whose items are also attributes."
+    members = {"__slots__": (), "__module__": "torch.return_types", "__match_args__": names, "__doc__": doc}
+    return type(name, (Fields,), members | getters)
 
 
 max, min, cummax, cummin = map(_define, ("max", "min", "cummax", "cummin"))

@@ -40,7 +40,9 @@ class _Storage:
     def __len__(self) -> int:
         return self._block.size
 
-    size = __len__
+    def size(self) -> int:
+        """The number of entries, which in an untyped storage are bytes."""
+        return len(self)
 
     def nbytes(self) -> int:
         """The size in bytes."""

@@ -41,6 +41,7 @@ class Picture:
     dot: str = field(repr=False)  # in Graphviz's language
 
     def render(self, format: str = "svg") -> bytes:
+        """The picture as the bytes of a file in this format. Only "dot" works without pygraphviz."""
         if format not in FORMATS:
             raise ValueError(f"cannot make a picture in the format {format!r}: choose from {', '.join(FORMATS)}")
         if format == "dot":

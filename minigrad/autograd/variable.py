@@ -14,6 +14,8 @@ class _MatchesTensors(type):
 
 
 class Variable(metaclass=_MatchesTensors):
+    """The old way to ask for gradients: gives a new leaf tensor on the same memory as `data`."""
+
     def __new__(cls, data: Any, requires_grad: bool = False, volatile: bool = False) -> Any:
         if not isinstance(data, TensorBase):
             raise TypeError(f"Variable data has to be a tensor, but got {type(data).__name__}")

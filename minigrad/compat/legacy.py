@@ -44,7 +44,8 @@ class TensorType(type):
 
 
 def _tensor_type(kind: dtypes.dtype) -> Any:
-    return TensorType(f"{kind.legacy_name}Tensor", (), {"dtype": kind, "__module__": "torch"})
+    doc = f"The old way to make a `{kind}` tensor, from sizes or from data. `isinstance` tests for that dtype."
+    return TensorType(f"{kind.legacy_name}Tensor", (), {"dtype": kind, "__module__": "torch", "__doc__": doc})
 
 
 DoubleTensor, FloatTensor, HalfTensor = map(_tensor_type, (dtypes.float64, dtypes.float32, dtypes.float16))

@@ -83,10 +83,13 @@ def count_write(tensor: TensorBase) -> None:
 
 
 class Size(tuple[int, ...]):
+    """A tensor's shape: a tuple of its sizes."""
+
     __module__ = "torch"
     __slots__ = ()
 
     def numel(self) -> int:
+        """The product of the sizes."""
         return math.prod(self)
 
     def __getitem__(self, key: Any) -> Any:

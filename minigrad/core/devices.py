@@ -11,6 +11,8 @@ _DEVICE_TYPES = "cpu cuda ipu xpu mkldnn opengl opencl ideep hip ve fpga maia xl
 
 
 class device:
+    """Where a tensor is, which in minigrad is the CPU."""
+
     __module__ = "torch"
 
     def __init__(self, type: str | int | device, index: int | None = None) -> None:
@@ -57,7 +59,7 @@ def require_cpu(where: str | int | device | None) -> None:
 
 
 class layout(Constant):
-    pass
+    """How a tensor's elements are stored. Only `strided` is supported."""
 
 
 strided, sparse_coo, sparse_csr = layout("strided"), layout("sparse_coo"), layout("sparse_csr")

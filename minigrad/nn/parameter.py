@@ -118,6 +118,7 @@ class UninitializedTensorMixin(Tensor):
         raise RuntimeError("Can't access the shape of an uninitialized parameter or buffer. Call the model first.")
 
     def materialize(self, shape: Sequence[int], device: Any = None, dtype: dtypes.dtype | None = None) -> None:
+        """Turn into a real tensor of this shape, whose values are still to be set."""
         values = empty(shape, dtype=dtype or self.dtype, device=device)
         tensor: Any = self
         tensor.__class__ = self.cls_to_become
@@ -137,6 +138,8 @@ class UninitializedTensorMixin(Tensor):
 
 
 class UninitializedParameter(UninitializedTensorMixin, Parameter):
+    """A parameter whose shape is not known yet."""
+
     __slots__ = ()
     cls_to_become = Parameter
 
@@ -145,8 +148,11 @@ class UninitializedParameter(UninitializedTensorMixin, Parameter):
 
 
 class UninitializedBuffer(UninitializedTensorMixin):
+    """A buffer whose shape is not known yet."""
+
     __slots__ = ()
 
 
 def is_lazy(param: Any) -> bool:
+    """Whether `param` is a placeholder that still waits for its shape."""
     return isinstance(param, UninitializedTensorMixin)

@@ -304,11 +304,13 @@ class OpMethods:
     @property
     @watchable
     def T(self: Any) -> Tensor:
+        """A view with all dimensions in reverse order: for a matrix, its transpose."""
         return ops.permute(self, tuple(range(self.ndim))[::-1])
 
     @property
     @watchable
     def mT(self: Any) -> Tensor:
+        """A view with the last two dimensions swapped: each matrix of a batch, transposed."""
         return ops.adjoint(self)
 
     mH = mT  # there are no complex numbers to conjugate
@@ -316,6 +318,7 @@ class OpMethods:
     @property
     @watchable
     def H(self: Any) -> Tensor:
+        """A view of a matrix, transposed. There are no complex numbers to conjugate."""
         if self._data.ndim not in (0, 2):
             raise RuntimeError(f"tensor.H is only supported on matrices (2-D tensors). Got {self._data.ndim}-D tensor.")
         return ops.adjoint(self)

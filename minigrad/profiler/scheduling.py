@@ -13,6 +13,8 @@ from minigrad.profiler.recording import profile as Recorder
 
 ProfilerActivity = enum.Enum("ProfilerActivity", ["CPU", "XPU", "MTIA", "CUDA", "HPU", "PrivateUse1"], start=0)
 ProfilerAction = enum.Enum("ProfilerAction", ["NONE", "WARMUP", "RECORD", "RECORD_AND_SAVE"], start=0)
+ProfilerActivity.__doc__ = "The kinds of device that a profile can be asked to watch."
+ProfilerAction.__doc__ = "What a `schedule` tells the profiler to do at one step."
 
 
 def schedule(

@@ -32,6 +32,8 @@ _HOOK_TABLES = """
 
 
 class Module(ModuleState, ModuleCalling):
+    """The base of layers and models. Assign parameters and modules in ``__init__``, and define ``forward``."""
+
     training: bool
     call_super_init = False
     _repr_template = ""  # a layer's `extra_repr`, filled in from its attributes
@@ -48,6 +50,7 @@ class Module(ModuleState, ModuleCalling):
             super().__init__(*args, **kwargs)
 
     def train(self, mode: bool = True) -> Self:
+        """Put this module and all inside it in training mode or, given False, in evaluation mode."""
         if not isinstance(mode, bool):
             raise ValueError("training mode is expected to be boolean")
         object.__setattr__(self, "training", mode)
@@ -56,20 +59,24 @@ class Module(ModuleState, ModuleCalling):
         return self
 
     def eval(self) -> Self:
+        """``train(False)``: dropout stops, and batch norm uses its running statistics."""
         return self.train(False)
 
     def apply(self, fn: Callable[[Module], object]) -> Self:
+        """Call `fn` on every module inside this one, children first, and then on this one."""
         for child in self.children():
             child.apply(fn)
         fn(self)
         return self
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad` on every parameter. False freezes the module."""
         for parameter in self.parameters():
             parameter.requires_grad_(requires_grad)
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the gradient of every parameter or, with ``set_to_none=False``, fill it with zeros."""
         for parameter in self.parameters():
             if set_to_none:
                 parameter._grad = None
@@ -112,29 +119,37 @@ class Module(ModuleState, ModuleCalling):
         return self._apply(convert)
 
     def to_empty(self, *, device: Any, recurse: bool = True) -> Self:
+        """Give every parameter and buffer new memory on `device`, without copying its values."""
         return self._apply(lambda tensor: empty_like(tensor, device=device), recurse)
 
     def type(self, dst_type: Any) -> Self:
+        """Convert every parameter and buffer to `dst_type`, the integer ones too."""
         return self._apply(lambda tensor: tensor.type(dst_type))
 
     # These go round a subclass's own `to`, which often takes only a device.
 
     def float(self) -> Self:
+        """Convert the floating-point parameters and buffers to float32."""
         return Module.to(self, dtypes.float32)
 
     def double(self) -> Self:
+        """Convert the floating-point parameters and buffers to float64."""
         return Module.to(self, dtypes.float64)
 
     def half(self) -> Self:
+        """Convert the floating-point parameters and buffers to float16."""
         return Module.to(self, dtypes.float16)
 
     def bfloat16(self) -> Self:
+        """Convert the floating-point parameters and buffers to bfloat16."""
         return Module.to(self, dtypes.bfloat16)
 
     def cpu(self) -> Self:
+        """Move the parameters and buffers to the CPU."""
         return Module.to(self, "cpu")
 
     def cuda(self, device: int | devices.device | None = None) -> Self:
+        """Raises an error, since minigrad has no GPU."""
         return Module.to(self, "cuda")
 
     def share_memory(self) -> Self:
@@ -152,6 +167,7 @@ class Module(ModuleState, ModuleCalling):
         return type(self).__name__
 
     def extra_repr(self) -> str:
+        """The settings that are printed between this module's brackets. Override it to show your own."""
         return self._repr_template.format_map(self.__dict__)
 
     def _child_lines(self) -> Iterable[str]:

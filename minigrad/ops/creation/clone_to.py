@@ -8,6 +8,7 @@ from minigrad.ops.toolkit import *
 
 @op
 def clone(input: Tensor, *, memory_format: formats.memory_format | None = None) -> Tensor:
+    """A copy in new memory, through which gradients flow back."""
     return record(CloneBackward0, formats.copy(input._data, None, memory_format), (input,))
 
 
@@ -18,11 +19,13 @@ class CloneBackward0(Node):
 
 @op
 def detach(input: Tensor) -> Tensor:
+    """A tensor with the same memory and no history."""
     return alias(input)
 
 
 @method
 def contiguous(input: Tensor, memory_format: formats.memory_format = formats.contiguous_format) -> Tensor:
+    """The tensor itself if it lies in memory in that format, and otherwise a copy that does."""
     if formats.is_contiguous(input._data, memory_format):
         return input
     if memory_format is formats.preserve_format:
@@ -61,6 +64,7 @@ def to(
     copy: bool = False,
     memory_format: formats.memory_format | None = None,
 ) -> Tensor:
+    """The tensor with another dtype, device or format, or with those of another tensor. Itself if nothing changes."""
     target = parse_destination((*args, dtype, device))
     copy = copy or args[-2:-1] in ((True,), (False,)) and args[-1] is True
     return cast(input, target or input._data.dtype, copy, memory_format)
@@ -83,6 +87,7 @@ def parse_destination(args: Sequence[Any]) -> np.dtype | None:
 
 @method
 def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """The tensor with the type of `other`."""
     return cast(input, other._data.dtype)
 
 
