@@ -9,8 +9,8 @@ import pytest
 import torch
 from test_parity import CASES
 
-from reference.compare import differences
-from reference.engines import excuses_node, known_differences
+from reference.core.compare import differences
+from reference.core.known import excuses_node, known_differences
 from reference.testing import outcome
 
 CHILD = """

@@ -6,7 +6,7 @@ import torch as pytorch
 
 import minigrad
 from minigrad.known_differences import DIFFERENCES
-from reference.graph import read_graph
+from reference.core.graph import read_graph
 
 
 def leaf(torch, value=2.0):

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import minigrad
-from reference.engines import known_differences
-from reference.graph import read_graph
+from reference.core.graph import read_graph
+from reference.core.known import known_differences
 from reference.samples import modules, ops, optimizers, table
 from reference.samples.judge import FAILING, judge
 

@@ -75,9 +75,11 @@ def is_path(name: str) -> bool:
     return name.endswith(".py") or "/" in name or os.sep in name
 
 
-def _from_source(name: str, file: str, source: str | bytes) -> ModuleType:
+def _from_source(name: str, file: str, source: str | bytes, folder: str | None = None) -> ModuleType:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = file
+    if folder:
+        module.__path__, module.__package__ = [folder], name
     exec(compile(source, file, "exec", dont_inherit=True), vars(module))
     return module
 
@@ -87,13 +89,15 @@ def _from_path(path: Path) -> ModuleType:
     if not (path.is_file() or (path / "__init__.py").is_file()):
         raise CannotCompare(f"there is no engine at {path}: give a Python file, or a folder with an __init__.py")
     path = path.resolve()
-    sys.path.append(str(path.parent))  # last, so that a neighbour named numpy.py or micrograd.py hides nothing
+    # Ahead of installed packages but behind Python's own, so that a classmate's random.py hides nothing.
+    installed = (position for position, entry in enumerate(sys.path) if str(entry).endswith("-packages"))
+    if str(path.parent) not in sys.path:
+        sys.path.insert(next(installed, len(sys.path)), str(path.parent))
     taken = "." in path.stem or path.stem in sys.modules or path.stem in sys.stdlib_module_names
-    if path.is_dir():
-        return importlib.import_module(path.name)
-    found = None if taken else importlib.util.find_spec(path.stem)
-    name = path.stem if found and found.origin == str(path) else "_engine"
-    return _from_source(name, str(path), path.read_bytes())
+    file = path / "__init__.py" if path.is_dir() else path
+    found = None if taken or path.is_dir() else importlib.util.find_spec(path.stem)
+    name = "_engine" if taken or (found and found.origin != str(file)) else path.stem
+    return _from_source(name, str(file), file.read_bytes(), str(path) if path.is_dir() else None)
 
 
 def load(name: str, source: str | None = None) -> ModuleType:

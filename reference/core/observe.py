@@ -5,8 +5,8 @@ The engine may be a beginner's: a gradient may be a float, and a tensor may offe
 
 from __future__ import annotations
 
+import functools
 import os
-import sysconfig
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import TracebackType
@@ -17,7 +17,7 @@ import numpy as np
 from reference.core.graph import Graph, read_graph
 
 READERS = ("numpy", "tolist", "data", "item", "value", "val", "array", "__float__")
-_DTYPE_NAMES = {"half": "float16", "double": "float64", "long": "int64"}
+_DTYPE_NAMES = {"float": "float32", "int": "int32", "half": "float16", "double": "float64", "long": "int64"}
 _SUITE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARIES = (os.path.dirname(np.__file__) + os.sep, _SUITE, "<")
 
@@ -54,9 +54,10 @@ class Raised:
         return cls(builtin.__name__, str(error), place)
 
 
-def is_engine_file(file: str) -> bool:
+@functools.cache
+def _is_engine_file(file: str) -> bool:
     """Whether it is neither the suite's, NumPy's nor Python's own."""
-    standard = file.startswith(sysconfig.get_path("stdlib")) and "-packages" not in file
+    standard = file.startswith(os.path.dirname(functools.__file__)) and "-packages" not in file
     return not (standard or file.startswith(_LIBRARIES))
 
 
@@ -66,9 +67,7 @@ def engine_calls(error: BaseException) -> list[TracebackType]:
     while call is not None:
         calls.append(call)
         call = call.tb_next
-    files = {call.tb_frame.f_code.co_filename for call in calls}
-    files = set(filter(is_engine_file, files))
-    return [call for call in calls if call.tb_frame.f_code.co_filename in files]
+    return [call for call in calls if _is_engine_file(call.tb_frame.f_code.co_filename)]
 
 
 def is_tensor(value: Any) -> bool:
@@ -80,7 +79,7 @@ def dtype_name(dtype: Any) -> str:
     """``float32`` for PyTorch's, NumPy's or another library's spelling of it."""
     name = str(dtype).rpartition(".")[2].strip("'>")
     if str(dtype).startswith("dtypes."):  # these are C's names
-        return {**_DTYPE_NAMES, "float": "float32", "int": "int32"}.get(name, name)
+        return _DTYPE_NAMES.get(name, name)
     return "float64" if dtype is float else name
 
 

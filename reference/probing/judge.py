@@ -49,6 +49,7 @@ class Verdict:
     step: Step = Step()  # what the engine made of the last line
     conventions: frozenset[str] = frozenset()
     spelled: Sequence[str] = ()  # the lines in the engine's own spelling
+    wanted: Any = None  # what PyTorch made of the last line
     reread: bool = False  # whether the program means something else to the engine
 
     @property
@@ -201,7 +202,9 @@ class Judge:
             conventions |= allowed
             if not faults:
                 continue
-            verdict = Verdict(FAULT, lines[:count], faults[0].aspect, faults[0], got, frozenset(conventions))
+            verdict = Verdict(
+                FAULT, lines[:count], faults[0].aspect, faults[0], got, frozenset(conventions), wanted=wanted
+            )
             if lack := self._lack(verdict):
                 return forbidden or replace(verdict, status=GAP, reason=lack, difference=None)
             if not faults[0].convention:
@@ -252,4 +255,6 @@ class Judge:
         assert verdict.difference is not None
         if verdict.reason == "dtype":
             return again == verdict.difference.actual
+        if verdict.reason == "values" and not isinstance(again, Raised):  # a random one differs each time
+            return bool(LENIENT.sort(differences(verdict.wanted, again))[0])
         return not LENIENT.sort(differences(verdict.step.value, again))[0]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch as pytorch
 
-from reference.graph import read_graph
+from reference.core.graph import read_graph
 from reference.testing import assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

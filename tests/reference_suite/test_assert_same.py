@@ -8,7 +8,7 @@ import torch as pytorch
 
 import minigrad
 from reference.core.engines import CannotCompare
-from reference.graph import read_graph, unmatched_node
+from reference.core.graph import read_graph, unmatched_node
 from reference.testing import ConventionWarning, assert_same
 
 

@@ -17,6 +17,8 @@ SUBMISSIONS = {
     "empty/notes.txt": "",
     "hangs.py": "while True: pass",
     "random.py": TEACHING,
+    "rich/__init__.py": "from .inner import *",  # not the installed package of that name
+    "rich/inner.py": TEACHING,
 }
 
 
@@ -32,12 +34,20 @@ def test_a_class_is_graded_by_a_rubric(tmp_path, monkeypatch, capsys):
     assert "=1+1 <b>[red]" in capsys.readouterr().out
 
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
-    points = {"'007": 3.5, "'=1+1 <b>[red]": 1.5, "Zoë": 3, "empty": 0, "hangs": 0, "random": 3.5}
+    points = {"'007": 3.5, "'=1+1 <b>[red]": 1.5, "Zoë": 3, "empty": 0, "hangs": 0, "random": 3.5, "rich": 3.5}
     assert {row["submission"]: float(row["points"]) for row in rows} == points
     assert "still running after 2 s" in rows[4]["summary"] and rows[1]["tanh (level 1)"] == "0.0"
-    assert [report["status"] for report in json.loads((tmp_path / "out.json").read_text())] == [0, 1, 1, 2, 2, 0]
+    assert [report["status"] for report in json.loads((tmp_path / "out.json").read_text())] == [0, 1, 1, 2, 2, 0, 0]
     suites = ElementTree.parse(tmp_path / "out.junit").getroot()
-    assert [suite.get("failures") + suite.get("errors") for suite in suites] == ["00", "10", "10", "01", "01", "00"]
+    assert [suite.get("failures") + suite.get("errors") for suite in suites] == [
+        "00",
+        "10",
+        "10",
+        "01",
+        "01",
+        "00",
+        "00",
+    ]
     page = (tmp_path / "out.html").read_text("utf-8")
     assert "&lt;script&gt;" in page and "<script" not in page and "<b>" not in page
 

@@ -14,9 +14,10 @@ import torch
 
 import minigrad
 from reference import __main__ as cli, drawing
+from reference.core.engines import CannotCompare, load
+from reference.core.known import known_differences
 from reference.demo import graphs
 from reference.demo.programs import EXPRESSIONS, PROGRAMS, REGRESSIONS
-from reference.engines import CannotCompare, known_differences, load
 
 ROOT = Path(__file__).parents[2]
 

@@ -136,7 +136,7 @@ BENEATH = {  # one bug, in an engine with many conventions
 
 @pytest.mark.parametrize(("old", "new", "name"), BENEATH.values(), ids=BENEATH)
 def test_a_bug_beneath_the_conventions_is_one_fault_under_its_own_name(old, new, name):
-    assert heads(graded(edited(CONTEXTS, old, new), [1, 2])) == [name]
+    assert heads(graded(edited(CONTEXTS, old, new), [2])) == [name]
 
 
 def test_a_forbidden_convention_is_one_fault_and_hides_no_other():

@@ -10,7 +10,7 @@ import torch
 
 from minigrad.known_differences import DIFFERENCES
 from reference.__main__ import main
-from reference.compare import differences
+from reference.core.compare import differences
 from reference.samples import command, modules, ops, optimizers, table
 from reference.samples.carry import Carrier
 from reference.samples.judge import Case, Entry, judge
@@ -241,3 +241,8 @@ def test_table_keeps_the_other_sections(alter, tmp_path):
 def test_importing_the_samples_leaves_other_tests_alone():
     assert not torch.backends.flags_frozen()
     assert hypothesis.settings.get_current_profile_name() not in ("dev", "pytorch_ci")
+
+
+def test_a_small_engine_is_told_up_front_what_the_samples_need(capsys):
+    assert main(["ops", "add", "--engine", "tests.small_engines.arrays"]) == 2
+    assert "lacks from_numpy" in capsys.readouterr().err

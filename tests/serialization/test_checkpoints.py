@@ -23,7 +23,8 @@ import torch as pytorch
 from hypothesis import given, settings, strategies as st
 
 import minigrad
-from reference.compare import differences, snapshot
+from reference.core.compare import differences
+from reference.core.observe import snapshot
 from reference.testing import assert_same
 
 DIRECTIONS = pytest.mark.parametrize(

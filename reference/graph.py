@@ -1,3 +1,0 @@
-"""Moved to `reference.core`."""
-
-from reference.core.graph import *  # noqa: F403
