@@ -110,7 +110,7 @@ FAULTS = {
     "wrong_exponent_gradient": derivative("tensor exponent", "PowBackward1", scaled(0.5, position=1)),
     "overwritten_gradients": Fault(
         "a value used twice",
-        edit=("core/backward.py", r"grads\[edge\] \+ grad", "grad"),
+        edit=("core/backward.py", r"held \+ grad", "grad"),
     ),
     "overwritten_between_passes": Fault(
         "accumulating over two passes", edit=("core/graph.py", r"held, data = tensor\._grad", "held, data = None")

@@ -66,7 +66,8 @@ class Verdict:
     def crash(self) -> str:
         """The exception and the engine's line, if that is the fault."""
         raised = self.step.value
-        return f"{raised.kind} {raised.place}" if self.status == FAULT and getattr(raised, "place", "") else ""
+        placed = self.status == FAULT and isinstance(raised, Raised) and raised.place
+        return f"{raised.kind} {raised.place}" if placed else ""
 
     @property
     def lost(self) -> bool:
@@ -224,8 +225,8 @@ class Judge:
 
     def reproduction(self, verdict: Verdict) -> str:
         """A script that has been run and shows the fault, with both answers in comments."""
-        assert verdict.difference is not None
         verdict = replace(verdict, lines=verdict.spelled)
+        assert verdict.difference is not None
         engine, own = self.runner.engine, self.traits.own_names
         plain = not is_path(engine) and (own is None or own.issuperset(re.findall(r"\btorch\.(\w+)", verdict.program)))
         header = (
