@@ -64,8 +64,8 @@ class _PlainSpeller(Speller):
 
     def expression(self, step: Step) -> str:
         """As one would write it by hand, where the kernels' way is only quicker."""
-        first: Any
-        first, second, *_ = *step.args, None, None
+        padded: list[Any] = [*step.args, None, None]
+        first, second = padded[:2]
         if (
             step.target is np.asarray
             and len(step.args) == 1
