@@ -538,6 +538,33 @@ def test_transforms_and_dual_tensors_hide_no_fault_and_make_up_none():
     assert [found.place.source for found in report.divergences] == ["torch.sin(x)"], str(report)
 
 
+OVERRIDES = """
+    import torch
+    from torch import nn
+
+    calls = []
+    class Logged(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            calls.append(func.__name__)
+            return super().__torch_function__(func, types, args, kwargs or {})
+    y = torch.randn(3).as_subclass(Logged) * torch.randn(3, requires_grad=True)
+    y += 1
+    y.sum().backward()
+    assert calls == ["mul", "add_", "sum", "backward"], calls
+
+    with torch.device("meta"):
+        print(nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4))(torch.empty(2, 3)) * 2)
+        torch.sin(torch.ones(2))
+"""
+
+
+def test_an_override_does_not_see_the_check_and_meta_tensors_have_their_shapes_compared():
+    report = check(write("s.py", OVERRIDES), engine=altered("def sin(x): return x[None]", base="torch"))
+    assert report.status == 1, str(report)
+    assert [(found.place.line, found.mismatch.aspect) for found in report.divergences] == [(17, "shape")]
+
+
 FAILING = {
     "gap": ("raise NotImplementedError('no sine')", "raises NotImplementedError: no sine"),
     "error": ("x.valeu", "at altered_minigrad.py:8 in sin"),
