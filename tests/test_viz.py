@@ -9,15 +9,21 @@ import pytest
 
 import minigrad as torch
 from minigrad import viz
+from minigrad.core.door import watchers
 
 SVG = "{http://www.w3.org/2000/svg}"
 
 
 def boxes(picture):
-    """The words in each box, oldest node first."""
-    groups = [g for g in ElementTree.fromstring(picture._repr_svg_()).iter(f"{SVG}g") if g.get("class") == "node"]
-    groups.sort(key=lambda group: int(group.findtext(f"{SVG}title")[1:].replace("est", "-1")))
-    return [" ".join(" ".join(text.text for text in group.iter(f"{SVG}text")).split()) for group in groups]
+    """The words that the SVG shows in each box, oldest first."""
+
+    def words(element):
+        if element.get("visibility") == "hidden":
+            return []
+        return (element.text or "").split() + [word for child in element for word in words(child)]
+
+    groups = ElementTree.fromstring(picture._repr_svg_()).iter(f"{SVG}g")
+    return [" ".join(words(group)) for group in groups if group.get("class").startswith("box")]
 
 
 def leaf(values):
@@ -33,12 +39,13 @@ def test_every_node_of_a_recording_has_its_shape_value_and_gradient(after_backwa
     if after_backward:
         e.backward()
     assert boxes(viz.draw(e, {"a": a, "b": b, "c": c})) == [
-        "a shape () value 2 grad 16",
+        "a value 2 grad 16",
         "b shape (2,) value [1 3] grad [16 32]",
-        "AddBackward0 shape (2,) value [3 5] grad [4 12]",
-        "c: MulBackward0 shape (2,) value [12 20] grad [1 3]",
-        "MulBackward0 shape (2,) value [12 60] grad [1 1]",
-        "SumBackward0 shape () value 72 grad 1",
+        "add AddBackward0 shape (2,) value [3 5] grad [4 12]",
+        "4",
+        "c = mul MulBackward0 shape (2,) value [12 20] grad [1 3]",
+        "mul MulBackward0 shape (2,) value [12 60] grad [1 1]",
+        "sum SumBackward0 value 72 grad 1",
     ]
 
 
@@ -49,17 +56,20 @@ def test_values_are_those_from_before_later_writes():
         h[0] = 7.0
         h[1:].mul_(2)
         out = h.sum()
-    values = [box.split(" value ")[1].split(" grad ")[0] for box in boxes(viz.draw(out))]
+    values = [box.value for box in viz.draw(out).story.boxes if box.kind != "constant"]
     assert values == ["[1 2]", "[2 4]", "[3 5]", "[7 5]", "[7 10]", "17"]
 
 
 def test_without_a_recording_it_shows_what_the_graph_kept_and_says_so():
     picture = viz.draw(((leaf(3.0) + 1) + 1) ** 2)
-    assert [box.split(" value ")[1] for box in boxes(picture)] == [
-        "3 grad 10",
-        "not kept grad 10",
-        "5 grad 10",
-        "25 grad 1",
+    assert boxes(picture) == [
+        "leaf value 3 grad 10",
+        "constant",
+        "add AddBackward0 value not kept grad 10",
+        "constant",
+        "add AddBackward0 value 5 grad 10",
+        "2",
+        "pow PowBackward0 value 25 grad 1",
     ]
     assert "viz.recording()" in picture.dot
 
@@ -76,35 +86,36 @@ def test_drawing_leaves_no_trace():
 
 
 def test_a_recording_ends_with_its_block_and_holds_no_graph():
-    before = sys.getprofile()
+    before = list(watchers)
     with pytest.raises(KeyError), viz.recording():
         node = weakref.ref((leaf(1.0) * 2).grad_fn)
         raise KeyError
     gc.collect()
-    assert sys.getprofile() is before and node() is None
+    assert watchers == before and node() is None
 
 
 def test_each_result_of_an_op_has_its_own_box_and_large_tensors_are_summarised():
     first, second = torch.arange(40.0).requires_grad_().split(20)
-    assert boxes(viz.draw((first * second).sum()))[1:3] == [
-        "SplitBackward0[0] shape (20,) value 0 to 19 mean 9.5 grad 20 to 39 mean 29.5",
-        "SplitBackward0[1] shape (20,) value 20 to 39 mean 29.5 grad 0 to 19 mean 9.5",
+    assert boxes(viz.draw((first * second).sum()))[1:4] == [
+        "split SplitBackward0",
+        "split[0] shape (20,) value 0 to 19 mean 9.5 grad 20 to 39 mean 29.5",
+        "split[1] shape (20,) value 20 to 39 mean 29.5 grad 0 to 19 mean 9.5",
     ]
 
 
 @pytest.mark.parametrize("name", ["<b>w</b> & co", 'say "é"', r"\N\G\l", "</table>>]", "{a|b}", "&amp;"])
 def test_a_name_stays_text(name):
     x = leaf(1.0)
-    assert boxes(viz.draw(x, {name: x})) == [f"{name} shape () value 1 grad 1"]
+    assert boxes(viz.draw(x, {name: x})) == [f"{name} value 1 grad 1"]
 
 
 @pytest.mark.parametrize(("max_nodes", "count"), [(10, 11), (None, 1501)])
 def test_a_graph_too_deep_for_recursion(max_nodes, count):
     out = x = leaf(1.0)
     for _ in range(1500):
-        out = out + 1
+        out = -out
     drawn = boxes(viz.draw(out, {"x": x}, max_nodes=max_nodes))
-    assert len(drawn) == count and "x shape () value 1 grad 1" in drawn
+    assert len(drawn) == count and "x value 1 grad 1" in drawn
     assert ("1,491 more nodes" in drawn) == (max_nodes is not None)
 
 
@@ -123,4 +134,4 @@ def test_errors_name_their_cause(monkeypatch):
         viz.draw(leaf(1.0), {"rate": 0.1})
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     with pytest.raises(ImportError, match="pip install pygraphviz"):
-        viz.draw(leaf(1.0)).render()
+        viz.draw(leaf(1.0)).render("png")
