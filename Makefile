@@ -3,8 +3,10 @@ PYTHON ?= python3
 NEWEST_PYTHON ?= python3.14
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# Without their dependencies, so that pip cannot change the PyTorch that is there.
+VISION := --no-deps --constraint tests/libraries/requirements.txt torchvision safetensors
 
-.PHONY: demo test test-samples lint bench test-versions test-oldest test-newest test-pyodide
+.PHONY: demo test test-samples test-libraries lint bench test-versions test-oldest test-newest test-pyodide
 
 demo: $(INSTALLED)
 	$(BIN)/python -m reference
@@ -20,6 +22,10 @@ test: $(INSTALLED)
 # All of PyTorch's op samples under vmap, forward mode and compile, and every script compiled. `test` runs a few.
 test-samples: $(INSTALLED)
 	ALL_SAMPLES=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal tests/func tests/compiler
+
+# The libraries run on the stand-in, with no PyTorch. PyTorch, in the usual environment, borrows them from there.
+test-libraries: $(INSTALLED) .venv-libraries/installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto tests/libraries --libraries-python .venv-libraries/bin/python
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -48,6 +54,7 @@ test-pyodide: $(INSTALLED)
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[reference,dev]"
+	$(BIN)/python -m pip install --quiet $(VISION)
 	$(BIN)/python -m compileall -q minigrad reference
 	touch $@
 
@@ -56,6 +63,13 @@ $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv --clear .venv-oldest
 	grep -oE '[a-z0-9-]+>=[0-9.]+' $< | sed 's/>=/==/' > .venv-oldest/floors.txt
 	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/floors.txt --editable ".[reference,dev]"
+	.venv-oldest/bin/python -m pip install --quiet $(VISION)
+	touch $@
+
+.venv-libraries/installed: pyproject.toml standin/pyproject.toml standin/torch/__init__.py tests/libraries/requirements.txt
+	$(PYTHON) -m venv --clear .venv-libraries
+	.venv-libraries/bin/python -m pip install --quiet --editable . ./standin
+	.venv-libraries/bin/python -m pip install --quiet --requirement tests/libraries/requirements.txt
 	touch $@
 
 .venv-newest/installed: pyproject.toml

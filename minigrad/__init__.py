@@ -92,6 +92,7 @@ if TYPE_CHECKING:
         func,
         hub,
         jit,
+        library,
         linalg,
         nn,
         optim,

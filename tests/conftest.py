@@ -12,6 +12,7 @@ from tests import warm_workers
 
 def pytest_addoption(parser):
     parser.addoption("--child-python", type=os.path.abspath, help="the Python that tests start, instead of this one")
+    parser.addoption("--libraries-python", type=os.path.abspath, help="a Python with the stand-in and every library")
 
 
 @pytest.fixture(autouse=True)

@@ -12,8 +12,8 @@ RUN = Path(__file__).with_name("run.py")
 TOLERANCE = 1e-4
 
 
-def results(python, name, output, **variables):
-    done = subprocess.run([*python, RUN, output, name], env=os.environ | variables, capture_output=True, text=True)
+def results(python, names, output, **variables):
+    done = subprocess.run([*python, RUN, output, *names.split()], env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return pickle.loads(output.read_bytes())
 

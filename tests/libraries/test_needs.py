@@ -75,3 +75,21 @@ def test_checks_raise(engine):
         engine._assert(False, "why")
     with pytest.raises(ValueError, match="why"):
         engine._check_tensor_all_with(ValueError, engine.tensor([True, False]), lambda: "why")
+
+
+@pytest.mark.parametrize("engine", [minigrad, torch])
+def test_a_custom_op_has_the_derivative_that_it_is_given(engine):
+    schema = "(Tensor x, float k) -> Tensor"
+    op = engine.library.custom_op("tested::scale", lambda x, k: x * k, mutates_args=(), schema=schema)
+    x = engine.ones(2, requires_grad=True)
+    with pytest.raises(RuntimeError, match="no autograd formula"):
+        op(x, 3.0).sum().backward()
+    engine.library.register_autograd(
+        "tested::scale",
+        lambda ctx, grad: (grad * ctx.k * 10, None),
+        setup_context=lambda ctx, inputs, output: setattr(ctx, "k", inputs[1]),
+    )
+    y = engine.ops.tested.scale(x, k=3.0)
+    y.sum().backward()
+    assert (y.tolist(), x.grad.tolist()) == ([3, 3], [30, 30])
+    assert type(y.grad_fn).__name__ == "GeneratedBackwardFor_tested_scale_defaultBackward"

@@ -1,7 +1,6 @@
 """torchvision's data sets, transforms and pictures."""
 
 import pickle
-import struct
 
 import numpy as np
 import torch
@@ -49,22 +48,6 @@ for T, version in (transforms, "v1"), (v2, "v2"):
     for kind in IMAGES:
         JOBS |= {f"{version} {name} {kind}": on(kind, T, make) for name, make in TRANSFORMS.items()}
     JOBS |= {f"{version} {name}": on("uint8", T, lambda T, name=name: getattr(T, name)(), 4) for name in POLICIES}
-
-
-def write_mnist(folder):
-    raw, random = folder / "MNIST" / "raw", np.random.default_rng(1)
-    raw.mkdir(parents=True)
-    for part in "train", "t10k":
-        (raw / f"{part}-images-idx3-ubyte").write_bytes(struct.pack(">4i", 2051, 12, 28, 28) + random.bytes(12 * 784))
-        (raw / f"{part}-labels-idx1-ubyte").write_bytes(struct.pack(">2i", 2049, 12) + bytes(range(6)) * 2)
-
-
-def job_mnist(folder):
-    write_mnist(folder)
-    prepare = transforms.Compose([transforms.ToTensor(), transforms.Normalize((0.1307,), (0.3081,))])
-    digits = datasets.MNIST(folder, download=True, transform=prepare)
-    batches = list(DataLoader(digits, 5, shuffle=True))
-    return digits.data, digits.targets.bincount(), batches, repr(digits).replace(str(folder), "")
 
 
 def job_cifar(folder):
