@@ -164,6 +164,8 @@ TABLE = [
     Row("", "float8_e4m3fn float8_e5m2", From("compat.helpers"), "transformers"),
     Row("cuda", "CUDAGraph StreamContext graph stream device", Refuses("CUDA"), "transformers"),
     Row("nn.attention.flex_attention", "BlockMask create_block_mask flex_attention", FLEX, "transformers"),
+    Row("nn.attention.flex_attention", "AuxRequest", FLEX, "transformers"),
+    Row("nn.attention.flex_attention", "_DEFAULT_SPARSE_BLOCK_SIZE", 128, "transformers"),
     Row("utils._pytree", "_dict_flatten_with_keys", Refuses("paths to the leaves of a tree"), "transformers"),
     Row("fx.node", "Target", Any, "torchvision"),
     Row("fx.node", "Node", Refuses("torch.fx"), "torchvision"),
