@@ -129,6 +129,9 @@ TABLE = [
     # What libraries call, and must work
     Row("", "_assert _check", From("compat.helpers"), "torchvision"),
     Row("", "_check_with _check_tensor_all _check_tensor_all_with", From("compat.helpers"), "transformers"),
+    Row("", "_sample_dirichlet", From("ops.creation.gamma_dirichlet", "sample_dirichlet"), "torchvision"),
+    Row("nn.modules.module", "_EXTRA_STATE_KEY_SUFFIX", From("nn.modules.state", "EXTRA_STATE"), "transformers"),
+    Row("nn.modules.module", "_IncompatibleKeys", From("nn.modules.state"), "transformers"),
     Row("", "_assert_async", From("compat.helpers"), "timm"),
     *(
         Row("", f"_foreach_{method}", helpers.for_each(method), "timm")

@@ -7,10 +7,11 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import no_grad
+from minigrad.compat.missing import lazy_names
 from minigrad.core import devices, dtypes
 from minigrad.kernels import formats
 from minigrad.nn.modules.calling import (
@@ -198,3 +199,7 @@ for _base in Module.__mro__[1:-1]:
     for _name, _method in vars(_base).items():
         if not _name.startswith("_"):
             _method.__qualname__ = f"Module.{_name}"
+
+
+if not TYPE_CHECKING:
+    __getattr__ = lazy_names(__name__)

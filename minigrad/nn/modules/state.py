@@ -60,8 +60,16 @@ class ModuleState(ModuleTree):
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         for name, tensor in self.__own_state().items():
             destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
-        if hasattr(type(self), "get_extra_state"):
+        if type(self).get_extra_state is not ModuleState.get_extra_state:
             destination[prefix + EXTRA_STATE] = self.get_extra_state()
+
+    def get_extra_state(self) -> Any:
+        """Override this to put something that is no tensor into the `state_dict`."""
+        raise RuntimeError(f"{type(self).__name__} does not define get_extra_state()")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Override this to take back what `get_extra_state` gave."""
+        raise RuntimeError(f"{type(self).__name__} does not define set_extra_state()")
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
@@ -106,7 +114,8 @@ class ModuleState(ModuleTree):
         """Load this module's own tensors, not its children's. Subclasses override it to read older checkpoints."""
         for hook in self._load_state_dict_pre_hooks.values():
             hook(self, state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs)
-        names = [*self.__own_state(), *[EXTRA_STATE] * hasattr(type(self), "set_extra_state")]
+        has_extra = type(self).set_extra_state is not ModuleState.set_extra_state
+        names = [*self.__own_state(), *[EXTRA_STATE] * has_extra]
         for name in names:
             key = prefix + name
             if key not in state_dict:
