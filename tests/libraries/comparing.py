@@ -13,7 +13,9 @@ TOLERANCE = 1e-4
 
 
 def results(python, names, output, **variables):
-    done = subprocess.run([*python, RUN, output, *names.split()], env=os.environ | variables, capture_output=True, text=True)
+    done = subprocess.run(
+        [*python, RUN, output, *names.split()], env=os.environ | variables, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return pickle.loads(output.read_bytes())
 
