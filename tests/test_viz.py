@@ -1,6 +1,7 @@
 """`minigrad.viz` shows the right numbers, leaves the graph as it was, and keeps names as text."""
 
 import gc
+import html
 import sys
 import weakref
 from xml.etree import ElementTree
@@ -114,9 +115,49 @@ def test_a_graph_too_deep_for_recursion(max_nodes, count):
     out = x = leaf(1.0)
     for _ in range(1500):
         out = -out
-    drawn = boxes(viz.draw(out, {"x": x}, max_nodes=max_nodes))
-    assert len(drawn) == count and "x value 1 grad 1" in drawn
-    assert ("1,491 more nodes" in drawn) == (max_nodes is not None)
+    drawn = [(box.title, box.grad) for box in viz.draw(out, {"x": x}, max_nodes=max_nodes).story.boxes]
+    assert len(drawn) == count and ("x", "1") in drawn
+    assert (("1,491 more nodes", None) in drawn) == (max_nodes is not None)
+
+
+@pytest.mark.parametrize("after_backward", [False, True])
+def test_the_steps_spell_out_the_products_and_the_sum_at_a_shared_value(after_backward):
+    a, b = leaf(2.0), leaf(-3.0)
+    with viz.recording():
+        out = (a * b + a * 2) ** 2
+    if after_backward:
+        out.backward()
+    story = viz.draw(out, {"a": a, "b": b}).story
+    assert [step.box.title for step in story.steps[1:-1]] == "pow pow add mul mul a b".split()
+    assert story.steps[5].lines[1:4] == ["To a: -4 × (-3) = 12", "a is shared, so its gradients add up:", "-8 + 12 = 4"]
+    assert [list(dict.fromkeys(box.grads.values())) for box in story.boxes if box.name == "a"] == [["-8", "4"]]
+    assert [(arrow.local, arrow.grad) for arrow in story.arrows if arrow.source.name == "a"] == [
+        ("-3", "12"),
+        ("2", "-8"),
+    ]
+
+
+def test_a_local_derivative_is_shown_where_no_gradient_flows():
+    x = leaf(3.0)
+    assert [(arrow.local, arrow.grad) for arrow in viz.draw(x.square() * 0).story.arrows][0] == ("6", "0")
+
+
+def test_a_recording_sees_the_values_and_constants_inside_composite_ops():
+    x, labels = torch.ones(2, 3, 4, requires_grad=True), torch.tensor([0, 2])
+    with viz.recording():
+        scores = torch.einsum("bij,bkj->bik", torch.nn.Linear(4, 4)(x), x)[:, 0, :]
+        loss = torch.nn.functional.cross_entropy(scores, labels)
+    loss.backward()
+    picture = viz.draw(loss, {"labels": labels})
+    assert "labels shape (2,) value [0 2]" in boxes(picture) and "not kept" not in picture.dot
+
+
+def test_a_name_stays_text_in_the_page_and_in_its_frame():
+    x, name = leaf(1.0), '"></iframe></svg><script>$steps</script>'
+    picture = viz.draw(x * 2, {name: x})
+    assert picture.html.count("<script>") == picture.html.count("</svg>") == 1
+    assert html.escape(name) in picture.html
+    assert html.unescape(picture._repr_html_().split('srcdoc="')[1].split('"')[0]) == picture.html
 
 
 def test_saving_goes_by_the_suffix_and_a_bad_one_writes_nothing(tmp_path):

@@ -6,6 +6,7 @@ import functools
 import importlib
 import inspect
 import itertools
+import sys
 import threading
 import weakref
 from collections.abc import Sequence
@@ -32,6 +33,26 @@ Grads = Sequence[Any]  # for each input: its gradient, or None
 next_order = itertools.count(0, -1).__next__
 
 
+_to_free: list[dict[str, Any]] = []
+
+
+def free_in_a_loop(node: Node) -> None:
+    """Freeing a node frees those behind it, by recursion in C, and in a browser a deep graph overflows that stack.
+
+    So a dying node hands over all that it holds, and the first to die lets go of it piece by piece.
+    """
+    is_first = not _to_free
+    _to_free.append(node.__dict__)
+    node.__dict__ = {}
+    if is_first:
+        _to_free.insert(0, {})  # keeps the list from looking idle
+        try:
+            while _to_free:
+                _to_free.pop()
+        finally:  # an interrupt must not leave it looking busy
+            _to_free.clear()
+
+
 class _PrintsItsName(type):
     def __repr__(cls) -> str:
         return f"<class '{getattr(cls, 'printed_home', '')}{cls.__name__}'>"
@@ -55,6 +76,9 @@ class Node(metaclass=_PrintsItsName):
     read_by: dict[str, int] = {}  # a saved tensor that the gradient of one input alone reads is kept only for that
     hooks: Hooks | None = None
     forward_stack: list[str] | None = None  # under detect_anomaly
+
+    if sys.platform == "emscripten":
+        __del__ = free_in_a_loop
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         cls.__name__ = name or cls.__name__

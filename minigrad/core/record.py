@@ -45,6 +45,8 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
             save(node, saved, data, result)
         if anomaly.enabled:
             node.forward_stack = _user_stack()
+        if onlookers:
+            _show(result)
     return result
 
 
@@ -93,6 +95,14 @@ def save_many(node: Node, values: Sequence[Any], arrays: Sequence[Array], result
         for index, array in enumerate(arrays):
             if value is array:
                 node.saved[position], node.holds_tensors = SavedResult(results[index], index), True
+
+
+onlookers: list[Any] = []  # each is called with every recorded result, even one from the inside of an op
+
+
+def _show(result: Tensor) -> None:
+    for onlooker in tuple(onlookers):
+        onlooker(result)
 
 
 def _user_stack() -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import itertools
+import re
 import threading
 import weakref
 from collections.abc import Iterator
@@ -15,9 +16,10 @@ import numpy as np
 
 from minigrad._tensor import Tensor
 from minigrad.core.door import PASS, watchers
-from minigrad.core.graph import Node, Output, edge_to, next_order
+from minigrad.core.graph import MultiNode, Node, Output, edge_to, next_order
 from minigrad.core.hooks import RemovableHandle
 from minigrad.core.mode import mode, this_pass
+from minigrad.core.record import onlookers
 from minigrad.core.saved import SavedResult, SavedTensor
 from minigrad.kernels import Array
 from minigrad.overrides.watcher import Rank, Watcher, nodes_since, tensors_in
@@ -68,6 +70,20 @@ class _Recorder(Watcher):
     rank = Rank.RECORDING
     is_own_call = False
 
+    def install(self) -> None:
+        super().install()
+        onlookers.append(self._note)
+
+    def remove(self) -> None:
+        super().remove()
+        onlookers.remove(self._note)
+
+    def _note(self, result: Tensor) -> None:
+        """Some steps of an op, such as the views of `einsum`, pass no door."""
+        node = result._node
+        if self.thread == threading.get_ident() and node is not None and not isinstance(node, MultiNode):
+            listen(node, recorded.setdefault(node, Notes(numbers(result._data))))
+
     def handle(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.is_own_call or not mode.recording or isinstance(getattr(Tensor, op.__name__, None), property):
             self.is_own_call = False
@@ -88,8 +104,7 @@ class _Recorder(Watcher):
         for node in nodes:
             if node not in recorded:
                 listen(node, recorded.setdefault(node, Notes()))
-        for node in nodes:
-            values = {edge: numbers(data) for edge, data in saved_values(node) if edge in nodes} | values
+            recorded[node].operands = recorded[node].operands or operands_in_graph(node)
         for maker, value in values.items():
             recorded[maker].value = recorded[maker].value or value
         made = [node for node in nodes if not isinstance(node, Output)]
@@ -156,6 +171,25 @@ def listen(node: Node, notes: Notes) -> RemovableHandle:
 
 def _copies(grads: Any) -> list[Array | None]:
     return [None if grad is None else np.array(grad._data) for grad in grads]
+
+
+def operands_in_graph(node: Node) -> list[Operand]:
+    """Where the call was not seen, the constants are those that the derivative saved."""
+    saved = dict(zip(node.saved_names, node.saved or ()))
+    constants = []
+    for name, value in saved.items():
+        if type(value) is SavedTensor and edge_to(tensor := value.tensor) is None:
+            text = numbers(tensor._data) if tensor._writes[0] == value.version else None
+            constants.append(Operand(None, text, tensor._data.shape, weakref.ref(tensor)))
+        elif name in ("input", "other", "exponent") and isinstance(value, int | float | np.number):
+            constants.append(Operand(None, numbers(value)))
+    operands = []
+    for position, edge in enumerate(node.edges):
+        if edge is not None:
+            operands.append(Operand(position, None))
+        elif constants or re.match(r"(Add|Sub|Mul|Div)Backward", node.name()):
+            operands.append(constants.pop(0) if constants else Operand(None, None))
+    return operands + constants
 
 
 def saved_values(node: Node) -> Iterator[tuple[Node | None, Array]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,10 +13,9 @@ from minigrad.autograd.function import FunctionBackward
 from minigrad.core.backward import run_backward
 from minigrad.core.graph import AccumulateGrad, MultiNode, Node, Output, edge_to
 from minigrad.core.running_hooks import call_node
-from minigrad.core.saved import SavedTensor
 from minigrad.kernels import Array
 from minigrad.ops.namespaces import ARRAYS
-from minigrad.viz.notes import Flow, Notes, Operand, listen, numbers, recorded, saved_values
+from minigrad.viz.notes import Flow, Notes, Operand, listen, numbers, operands_in_graph, recorded, saved_values
 
 
 @dataclass(eq=False)
@@ -100,14 +98,14 @@ class Story:
         for node in filter(recorded.__contains__, nodes):
             for operand in recorded[node].operands:
                 if operand.edge is not None and (box := self._boxes.get(_drawn_as(node.edges[operand.edge]))):
-                    box.value = operand.value
+                    box.value = operand.value or box.value
         for node, box in self._boxes.items():
             result = node.output(0) if isinstance(node, MultiNode) and box.shape is not None else node
             box.value = recorded.get(result, Notes()).value or box.value
 
     def _connect(self, node: Node) -> None:
         box = self._boxes.get(node, self._rest)
-        operands = list(recorded.get(node, Notes()).operands or _operands_in_graph(node))
+        operands = list(recorded.get(node, Notes()).operands or operands_in_graph(node))
         listed = {operand.edge for operand in operands}
         operands += [
             Operand(position, None) for position, edge in enumerate(node.edges) if edge and position not in listed
@@ -216,7 +214,7 @@ class Story:
         if before is None:
             return []
         terms = f"{_inline(numbers(before))} + {_bracketed(_inline(numbers(grad)))}"
-        return [f"{_called(box)} is shared, so its gradients add up: {terms} = {_inline(box.grads[step])}"]
+        return [f"{_called(box)} is shared, so its gradients add up:", f"{terms} = {_inline(box.grads[step])}"]
 
     def _skip_rest(self) -> None:
         line = "Each of them takes its turn in the same way. Raise max_nodes to see them."
@@ -271,25 +269,6 @@ def _box_for(node: Node, is_root: bool) -> Box:
     if isinstance(node, MultiNode):
         return Box(kind, title, name, shape=tuple(node.layouts[0][0]) if len(node.layouts) == 1 else None)
     return Box(kind, title, name, shape=tuple(node.shape))
-
-
-def _operands_in_graph(node: Node) -> list[Operand]:
-    """With no recording, the constants are those that the derivative saved."""
-    saved = dict(zip(node.saved_names, node.saved or ()))
-    constants = []
-    for name, value in saved.items():
-        if type(value) is SavedTensor and edge_to(tensor := value.tensor) is None:
-            text = numbers(tensor._data) if tensor._writes[0] == value.version else None
-            constants.append(Operand(None, text, tensor._data.shape, weakref.ref(tensor)))
-        elif name in ("input", "other", "exponent") and isinstance(value, int | float | np.number):
-            constants.append(Operand(None, numbers(value)))
-    operands = []
-    for position, edge in enumerate(node.edges):
-        if edge is not None:
-            operands.append(Operand(position, None))
-        elif constants or re.match(r"(Add|Sub|Mul|Div)Backward", node.name()):
-            operands.append(constants.pop(0) if constants else Operand(None, None))
-    return operands + constants
 
 
 def _run_pass(root: Node, nodes: list[Node], shown: list[Node]) -> tuple[dict[Node, Flow], dict[Node, Array]]:

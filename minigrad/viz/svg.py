@@ -147,7 +147,10 @@ def _draw_grads(group: Element, box: Box, top: float) -> None:
 
 
 def _label_parts(arrow: Arrow) -> dict[str, str]:
-    parts = {"local": arrow.local and f"×{arrow.local}", "grad": arrow.grad and "↑" + arrow.grad.replace("\n", "\n ")}
+    parts = {
+        "local": arrow.local and f"× {arrow.local}",
+        "grad": arrow.grad and "↑ " + arrow.grad.replace("\n", "\n  "),
+    }
     return {kind: text for kind, text in parts.items() if text}
 
 
