@@ -38,7 +38,6 @@ from minigrad.compat.settings import (
     get_float32_matmul_precision,
     get_num_interop_threads,
     get_num_threads,
-    is_autocast_enabled,
     set_default_device,
     set_float32_matmul_precision,
     set_flush_denormal,
@@ -87,6 +86,7 @@ _moved.keep_old_paths()
 # The rest loads on first use, which keeps the import short. `lazy_names` reads this block to find them.
 if TYPE_CHECKING:
     from minigrad import (
+        amp,
         compiler,
         distributions,
         func,
@@ -105,7 +105,15 @@ if TYPE_CHECKING:
         utils,
         viz,
     )
-    from minigrad.compat.amp import GradScaler, autocast
+    from minigrad.amp import GradScaler, autocast
+    from minigrad.amp.autocast_mode import (
+        clear_autocast_cache,
+        get_autocast_dtype,
+        is_autocast_cache_enabled,
+        is_autocast_enabled,
+        set_autocast_dtype,
+        set_autocast_enabled,
+    )
     from minigrad.compat.dropin import install
     from minigrad.compiler.entry import compile
     from minigrad.func import vmap
@@ -144,7 +152,7 @@ if TYPE_CHECKING:
     from minigrad.serialization import load, save
 
     _made: Any = ...  # from the table in `compat.names`
-    accelerator = amp = backends = cuda = distributed = fft = functional = fx = mps = _made
+    accelerator = backends = cpu = cuda = distributed = fft = functional = fx = mps = _made
     multiprocessing = onnx = quantization = sparse = types = version = xpu = _made
 else:
     __getattr__ = lazy_names(__name__)

@@ -34,6 +34,7 @@ _ROOT_2, _ROOT_2_PI = math.sqrt(2), math.sqrt(2 * math.pi)
 
 
 @method
+@widened
 def entr(input: Tensor) -> Tensor:
     """-x log(x), one term of an entropy."""
     x = floating(input)

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import contextlib
 import enum
-import functools
 import importlib
 import os
 from types import SimpleNamespace
 from typing import IO, Any, NamedTuple
 
 import minigrad
-from minigrad.compat import PACKAGE, amp, helpers, moved
+from minigrad.compat import PACKAGE, helpers, moved
 from minigrad.compat.missing import out_of_scope
 
 
@@ -102,9 +101,10 @@ TABLE = [
     Row("jit", "set_fusion_strategy enable_onednn_fusion", NOTHING),
     Row("autograd.profiler", "emit_nvtx emit_itt", BLOCK),
     # PyTorch's paths to what minigrad keeps elsewhere
-    Row("amp", "autocast GradScaler", From("compat.amp")),
-    Row("cuda.amp", "autocast", functools.partial(amp.autocast, "cuda")),
-    Row("cuda.amp", "GradScaler", functools.partial(amp.GradScaler, "cuda")),
+    Row("cpu.amp", "autocast GradScaler", From("amp.cpu")),
+    Row("cuda.amp", "autocast GradScaler custom_fwd custom_bwd", From("amp.cuda")),
+    Row("", "is_autocast_cpu_enabled get_autocast_cpu_dtype", From("amp.cpu")),
+    Row("", "get_autocast_gpu_dtype", From("amp.cuda")),
     Row("_dynamo _dynamo.eval_frame", "OptimizedModule", From("compiler.entry")),
     Row("functional", " ".join(vars(minigrad.ops)["__all__"]), From("ops")),
     Row("nn.utils.stateless", "functional_call", From("func")),

@@ -40,11 +40,6 @@ def set_flush_denormal(mode: bool) -> bool:
     return False
 
 
-def is_autocast_enabled(device_type: str = "cuda") -> bool:
-    """False: `autocast` is always switched off."""
-    return False
-
-
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
     """Every op here is deterministic either way."""
     if not isinstance(mode, bool):

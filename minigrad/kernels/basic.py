@@ -43,7 +43,7 @@ def at_least(input: Array, lowest: Array) -> Array:
     """`maximum` starts faster; against a single number, `clip` has the faster loop."""
     return (
         np.maximum(input, lowest)
-        if input.size < 8 * SMALL or input.dtype.kind not in FLOATING
+        if input.size < 8 * SMALL or input.dtype.char not in "efd"
         else input.clip(lowest, np.inf)
     )
 

@@ -16,7 +16,7 @@ from minigrad.core.graph import Node
 class Rank(enum.IntEnum):
     """Who is asked first. The user's code sees a call as it was written; the last sees plain tensors."""
 
-    MODE, SUBCLASS, BATCHING, SAVING, FORWARD, META, RECORDING = range(7)
+    MODE, SUBCLASS, AUTOCAST, BATCHING, SAVING, FORWARD, META, RECORDING = range(8)
 
 
 class _Paused(threading.local):

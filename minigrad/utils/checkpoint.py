@@ -12,6 +12,7 @@ from typing import Any
 
 from minigrad import autograd, random
 from minigrad._tensor import Tensor
+from minigrad.amp.autocast_mode import Settings, current_settings, restored
 from minigrad.autograd.graph import saved_tensors_hooks
 from minigrad.autograd.packing import state
 from minigrad.compat.missing import lazy_names
@@ -99,6 +100,7 @@ class _Call:
     ) -> None:
         self.function, self.contexts, self.stops_early, self.compares = function, contexts, stops_early, compares
         self.rng_state = random.get_rng_state() if same_draws else None
+        self.autocast = current_settings()
         self.args = [SavedTensor(arg) if isinstance(arg, Tensor) else arg for arg in args]
         if state.packers:  # such as an outer checkpoint's
             self.args = [state.packers[-1].packed(arg) if isinstance(arg, SavedTensor) else arg for arg in self.args]
@@ -143,7 +145,7 @@ class _Call:
         with (
             contextlib.suppress(_Enough),
             saved_tensors_hooks(keep, lambda tensor: tensor),
-            _replaying(self.rng_state),
+            _replaying(self.rng_state, self.autocast),
             self.contexts[1],
         ):
             self.function(*args)
@@ -183,9 +185,9 @@ def _layout(tensor: Tensor) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _replaying(rng_state: Tensor | None) -> Iterator[None]:
-    """Record, and draw the random numbers that followed `rng_state` once more."""
-    with random.fork_rng(enabled=rng_state is not None), autograd.enable_grad():
+def _replaying(rng_state: Tensor | None, autocast: Settings) -> Iterator[None]:
+    """Record, cast as the first run did, and draw the random numbers that followed `rng_state` once more."""
+    with random.fork_rng(enabled=rng_state is not None), autograd.enable_grad(), restored(autocast):
         if rng_state is not None:
             random.set_rng_state(rng_state)
         yield
@@ -252,6 +254,7 @@ class CheckpointFunction(autograd.Function):
         """Run the function with no graph, and keep its arguments."""
         check_backward_validity(args)
         ctx.run, ctx.rng_state = function, random.get_rng_state() if same_draws else None
+        ctx.autocast = current_settings()
         ctx.constants = [None if isinstance(arg, Tensor) else arg for arg in args]
         ctx.save_for_backward(*[arg if isinstance(arg, Tensor) else None for arg in args])
         return function(*args)
@@ -267,7 +270,7 @@ class CheckpointFunction(autograd.Function):
             )
         saved = zip(detach_variable(ctx.saved_tensors), ctx.constants)
         args = [constant if tensor is None else tensor for tensor, constant in saved]
-        with _replaying(ctx.rng_state):
+        with _replaying(ctx.rng_state, ctx.autocast):
             results = ctx.run(*args)
         pairs = zip([results] if isinstance(results, Tensor) else results, grads)
         tracked = [(result, grad) for result, grad in pairs if getattr(result, "requires_grad", False)]

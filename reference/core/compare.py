@@ -52,7 +52,8 @@ class LONG_SUMS:
     """How far from the float64 answer `ops --large` lets a result be: the sum of these two."""
 
     own_error = 4  # times PyTorch's largest error in that result
-    last_places = {"float64": 16, "float32": 16, "float16": 1}  # units in the last place of its largest element
+    # Units in the last place of its largest element
+    last_places = {"float64": 16, "float32": 16, "float16": 1, "bfloat16": 1}
 
 
 @dataclass(frozen=True)

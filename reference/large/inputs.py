@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 
 LAYOUTS = ("contiguous", "sliced", "permuted", "expanded")
-DTYPES = ("float32", "float16")
+DTYPES = ("float32", "float16", "bfloat16")
 
 
 @functools.lru_cache(maxsize=32)
 def _uniform(shape: tuple[int, ...], seed: int, low: float, high: float, dtype: str) -> np.ndarray:
-    return np.random.default_rng(seed).uniform(low, high, shape).astype(dtype)
+    values = np.random.default_rng(seed).uniform(low, high, shape)
+    if dtype == "bfloat16":  # which NumPy lacks: these are float32 numbers with no bits beyond its 8
+        fraction, exponent = np.frexp(values)
+        return np.asarray(np.ldexp(np.rint(fraction * 256), exponent - 8), "float32")
+    return values.astype(dtype)
 
 
 @dataclass
@@ -37,15 +41,19 @@ class Inputs:
         """A tensor that needs no gradient."""
         self.made += 1
         values = _uniform(shape, self.made, low, high, self.dtype)
-        return self._laid_out(values.astype("float64" if self.widen else self.dtype))
+        return self._laid_out(values.astype("float64" if self.widen else values.dtype))
 
     def indices(self, *shape: int, below: int = 4) -> Any:
         """Contiguous indices, each of which occurs many times."""
         self.made += 1
         return self.engine.from_numpy(_uniform(shape, self.made, 0, below, "float64").astype("int64"))
 
+    def _tensor(self, values: np.ndarray) -> Any:
+        tensor = self.engine.from_numpy(values)
+        return tensor.bfloat16() if self.dtype == "bfloat16" and not self.widen else tensor
+
     def _laid_out(self, values: np.ndarray) -> Any:
-        tensor, dims = self.engine.from_numpy, range(values.ndim)
+        tensor, dims = self._tensor, range(values.ndim)
         if self.layout == "sliced" and dims:
             return tensor(values.repeat(2, -1))[..., ::2]
         if self.layout == "permuted" and values.ndim > 1:  # dim 1 is innermost, or for a matrix dim 0

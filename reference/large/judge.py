@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from reference.core.compare import LONG_SUMS, largest, last_place
-from reference.core.observe import tensor_values
+from reference.core.observe import dtype_of, tensor_values
 from reference.core.verdict import lack
 from reference.large.cases import CASES
 from reference.large.inputs import DTYPES, LAYOUTS, Inputs
@@ -21,7 +21,12 @@ class Verdict(NamedTuple):
     text: str
 
 
-def _run(name: str, inputs: Inputs) -> dict[str, np.ndarray]:
+class Part(NamedTuple):
+    values: np.ndarray  # bfloat16 comes widened to float32
+    dtype: str
+
+
+def _run(name: str, inputs: Inputs) -> dict[str, Part]:
     """The results of a case and the gradients of its inputs."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -33,18 +38,20 @@ def _run(name: str, inputs: Inputs) -> dict[str, np.ndarray]:
             incoming = [inputs.constant(*output.shape) for output in outputs]
             gradients = inputs.engine.autograd.grad(outputs, inputs.leaves, incoming)
             found |= {f"gradient {position}": gradient for position, gradient in enumerate(gradients)}
-    return {part: tensor_values(tensor) for part, tensor in found.items()}
+    return {part: Part(tensor_values(tensor), dtype_of(tensor)) for part, tensor in found.items()}
 
 
-def _fault(exact: np.ndarray, own: np.ndarray, actual: np.ndarray) -> str | None:
-    """What is wrong with `actual`, given PyTorch's `own` answer in the same dtype and its `exact` one."""
-    if (actual.shape, actual.dtype) != (own.shape, own.dtype):
-        return f"is {actual.dtype}{list(actual.shape)} for {own.dtype}{list(own.shape)}"
+def _fault(*parts: Part) -> str | None:
+    """What is wrong with the `actual` answer, given PyTorch's `exact` one and its `own` in the same dtype."""
+    (exact, _), (own, name), (actual, actual_name) = parts
+    if (actual.shape, actual_name) != (own.shape, name):
+        return f"is {actual_name}{list(actual.shape)} for {name}{list(own.shape)}"
     dtype = own.dtype
     exact, own, actual = (np.asarray(array, np.float64).ravel() for array in (exact, own, actual))
     with np.errstate(all="ignore"):
         noise, error = largest(own - exact), np.abs(actual - exact)
-        allowed = LONG_SUMS.own_error * noise + LONG_SUMS.last_places[dtype.name] * last_place(exact, dtype)
+        unit = last_place(exact, dtype) * (2**16 if name == "bfloat16" else 1)  # it has 16 bits fewer than float32
+        allowed = LONG_SUMS.own_error * noise + LONG_SUMS.last_places[name] * unit
         (off,) = np.nonzero(~(error <= allowed))
         # An overflow or a NaN is right where PyTorch has the same, or where the exact number rounds to it.
         for right in own, exact.astype(dtype) if off.size else exact:
@@ -55,7 +62,7 @@ def _fault(exact: np.ndarray, own: np.ndarray, actual: np.ndarray) -> str | None
     return f"has {actual[worst]:.8g} for {exact[worst]:.8g} (PyTorch: {own[worst]:.8g}; allowed error: {allowed:.2g})"
 
 
-def _verdict(name: str, inputs: Inputs, exact: dict[str, np.ndarray]) -> Verdict:
+def _verdict(name: str, inputs: Inputs, exact: dict[str, Part]) -> Verdict:
     try:
         own = _run(name, Inputs(torch, inputs.dtype, inputs.layout))
     except NotImplementedError as error:
@@ -70,10 +77,12 @@ def _verdict(name: str, inputs: Inputs, exact: dict[str, np.ndarray]) -> Verdict
     return Verdict("wrong" if text else "pass", text)
 
 
-def judge(name: str, engine: Any, layouts: Sequence[str] = LAYOUTS) -> Iterator[Verdict]:
+def judge(
+    name: str, engine: Any, layouts: Sequence[str] = LAYOUTS, dtypes: Sequence[str] = DTYPES
+) -> Iterator[Verdict]:
     """A verdict on one case for each dtype and layout, with a text of one line."""
-    for dtype in DTYPES:
-        exact: dict[str, dict[str, np.ndarray]] = {}
+    for dtype in dtypes:
+        exact: dict[str, dict[str, Part]] = {}
         for layout in layouts:
             numbers = "expanded" if layout == "expanded" else "contiguous"  # the other layouts hold the same ones
             if numbers not in exact:

@@ -6,7 +6,7 @@ import torch
 
 import minigrad
 from reference.__main__ import main
-from reference.large.inputs import LAYOUTS, Inputs
+from reference.large.inputs import DTYPES, LAYOUTS, Inputs
 from reference.large.judge import judge
 
 # A case of each family, in the layout that is hardest for it.
@@ -20,7 +20,8 @@ QUICK = {
 
 @pytest.mark.parametrize(("name", "layout"), [(name, layout) for layout in QUICK for name in QUICK[layout].split()])
 def test_large_case(name, layout):
-    assert [verdict.text for verdict in judge(name, minigrad, [layout]) if verdict.status != "pass"] == []
+    dtypes = DTYPES if layout == "sliced" or name in ("linear", "conv2d", "scatter_add") else ("float32", "float16")
+    assert [verdict.text for verdict in judge(name, minigrad, [layout], dtypes) if verdict.status != "pass"] == []
 
 
 def test_layouts_are_what_they_say():
@@ -35,7 +36,7 @@ def with_mean(value, slope=lambda grad, count: grad / count):
         @staticmethod
         def forward(ctx, x):
             ctx.shape = x.shape
-            return torch.tensor(value(x.numpy()), dtype=x.dtype)
+            return torch.tensor(value(x.float().numpy() if x.dtype is torch.bfloat16 else x.numpy()), dtype=x.dtype)
 
         @staticmethod
         def backward(ctx, grad):
@@ -53,7 +54,7 @@ def exact_mean(array):
 
 
 FAULTS = {
-    "none": (with_mean(exact_mean), "8 large cases: 8 pass"),
+    "none": (with_mean(exact_mean), "12 large cases: 12 pass"),
     "running sum": (with_mean(lambda a: a.cumsum(dtype=np.float32)[-1] / a.size), "float32 contiguous: result 0 has"),
     "one layout": (with_mean(lambda a: exact_mean(a) * (1 if all(a.strides) else 1.0001)), "float32 expanded: result"),
     "count in float16": (

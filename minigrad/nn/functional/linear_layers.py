@@ -24,6 +24,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 @method
+@widened
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """result[k] = input1ᵀ weight[k] input2 + bias[k], over the last dimension of each input."""
     leading, shape = input1._data.shape[:-1], weight._data.shape

@@ -10,6 +10,7 @@ from typing import Any
 
 import minigrad
 from minigrad._tensor import Tensor
+from minigrad.amp.autocast_mode import get_autocast_dtype, is_autocast_enabled
 from minigrad.nn import functional as F, init
 from minigrad.nn.modules.module import Module
 from minigrad.nn.modules.utils import Device, DType, changed_settings, new_parameter
@@ -269,7 +270,8 @@ class RNNBase(_Recurrent):
 
     def check_input(self, input: Tensor, batch_sizes: Tensor | None) -> None:
         """Raise unless the input has the weights' type, `input_size` features, and 3 dims, or 2 if it is packed."""
-        if input.dtype is not (dtype := getattr(self, self._flat_weights_names[0]).dtype):
+        dtype = getattr(self, self._flat_weights_names[0]).dtype
+        if input.dtype is not dtype and not is_autocast_enabled("cpu"):
             raise ValueError(
                 f"RNN input dtype ({input.dtype}) does not match weight dtype ({dtype}). Convert it by to()."
             )
@@ -299,7 +301,7 @@ class RNNBase(_Recurrent):
             hx = self._as_hidden([input.new_zeros(size) for size in self._state_sizes(input, batch_sizes)])
         self.check_forward_args(input, hx, batch_sizes)
         for part in (state := self._as_state(hx)):
-            if part.dtype is not input.dtype:
+            if part.dtype is not input.dtype and not is_autocast_enabled("cpu"):
                 raise RuntimeError(
                     f"Input and hidden tensors must have the same dtype, got {input.dtype} and {part.dtype}"
                 )
@@ -319,6 +321,8 @@ class RNNBase(_Recurrent):
         """`input` is (time, batch, features) or, with `batch_sizes`, the rows of a packed sequence."""
         # For its fused layer PyTorch picks each state out by index, and otherwise it unbinds them.
         fused = self.mode == "LSTM" and not self.proj_size and input.dtype is minigrad.float32 and batch_sizes is None
+        if fused and is_autocast_enabled("cpu"):  # which narrows all of the fused layer's operands
+            input, *state = [each.to(get_autocast_dtype("cpu")) for each in (input, *state)]
         states = [[part[i] for i in range(len(part))] if fused else part.unbind() for part in state]
         passes = zip(self.all_weights, zip(*states))
         finals = []

@@ -30,7 +30,8 @@ def _between_numbers(input: Tensor, min: Any, max: Any) -> Array:
         data = promote_all(input, *[bound for bound in (min, max) if bound is not None])[0]
         if data.dtype.kind == "b":
             require_float(data, "clamp")
-    return data.clip(min and fitting(min, data.dtype), max and fitting(max, data.dtype))
+    result = data.clip(min and fitting(min, data.dtype), max and fitting(max, data.dtype))
+    return result if result.dtype is data.dtype else result.astype(data.dtype)  # NumPy clips bfloat16 in float32
 
 
 def _between_tensors(input: Tensor, min: Operand | None, max: Operand | None) -> Array:

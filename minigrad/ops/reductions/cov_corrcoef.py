@@ -34,11 +34,11 @@ def cov(
 
 def _column_weights(count: int, fweights: Tensor | None, aweights: Tensor | None) -> Tensor | None:
     product = None
-    for name, weights, kinds in (("fweights", fweights, "iu"), ("aweights", aweights, "f")):
+    for name, weights, kinds in (("fweights", fweights, "iu"), ("aweights", aweights, FLOATING)):
         if weights is not None:
             data = weights._data
             if data.ndim > 1 or data.size != count or data.dtype.kind not in kinds or (data < 0).any():
-                numbers = "floats" if kinds == "f" else "integers"
+                numbers = "floats" if kinds == FLOATING else "integers"
                 raise RuntimeError(f"cov(): expected {name} to be a vector of {count} {numbers}, none of them negative")
             product = weights if product is None else product * weights
     if product is not None and count and not product._data.any():
