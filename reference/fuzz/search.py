@@ -148,12 +148,12 @@ class Search:
         writes = [form for _, form in written]
         self.forms = len(operations) + len(writes)
         endings = [ONCE, *(end for name, end in ENDINGS.items() if self._usable(name, _alone(operations[0], end)))]
-        for name, form in entries + written if SECOND_ORDER in endings else ():
-            self._check(_alone(form, SECOND_ORDER), name)
         if "copies" in self.judge.rules.allowed or self.judge.accepts(SHARING):
             views = [form for form in views if not writes]  # what a write reaches is then the engine's own affair
             operations = [form for name, form in entries if not (writes and name in (*VIEWS, *ALSO_VIEWS))]
         for form in views if writes else ():
             moves = [Move(form, (CONSTANT,) * 3), Move(writes[0], (LATEST, CONSTANT._replace(shape=1)))]
             self._check(Plan(moves, ONCE), SHARING)
+        for name, form in entries + written if SECOND_ORDER in endings else ():
+            self._check(_alone(form, SECOND_ORDER), name)
         return [operations, operations[::-1], common, views, writes], endings
