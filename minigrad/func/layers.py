@@ -9,7 +9,7 @@ from minigrad._tensor import Tensor
 from minigrad.func.batched import Call, named, rule
 from minigrad.func.rules import along, elementwise
 from minigrad.nn import functional as F
-from minigrad.nn.functional.attention import _masked
+from minigrad.nn.functional.attention import _attend, _attend_in_blocks, _masked
 from minigrad.nn.functional.gelus import _slope
 from minigrad.nn.functional.reductions import chosen_reduction, reduced
 from minigrad.nn.modules.rnn import _batch_first
@@ -30,6 +30,11 @@ def _linear(call: Call) -> Any:
 def _mask_scores(call: Call) -> Any:
     scores, mask = call.input, call["mask"]
     return scores + mask if mask.is_floating_point() else ops.where(mask, scores, -float("inf"))
+
+
+@rule(_attend_in_blocks)
+def _attend_at_once(call: Call) -> Any:
+    return _attend(call.input, call["key"], call["value"], call["mask"], call["how"])
 
 
 @rule(_gates)

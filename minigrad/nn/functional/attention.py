@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from minigrad import ops
+from minigrad.core.mode import mode
+from minigrad.kernels.blocks import part_of, pieces
 from minigrad.nn.functional.dropouts import dropout
 from minigrad.ops.creation.clone_to import CloneBackward0
+from minigrad.ops.creation.generator import Generator, chosen_generator
+from minigrad.ops.creation.randint_multinomial import coin_flips
 from minigrad.ops.pointwise.arithmetic import AddBackward0
-from minigrad.ops.reductions.softmax_logsumexp import safe_softmax
+from minigrad.ops.reductions.softmax_logsumexp import safe_softmax, softmax_backward
+from minigrad.ops.shapes.view_reshape import unsafe_view
 from minigrad.ops.toolkit import *
 
 
@@ -25,7 +33,7 @@ def scaled_dot_product_attention(
 
     A bool mask is True where a query may look, and a float mask is added to the scores. With `is_causal`, query i sees
     the keys up to i. Dropout applies whenever `dropout_p` is above 0. With `enable_gqa`, groups of query heads share a
-    head of keys and values.
+    head of keys and values. Long sequences are taken a block of queries at a time, so memory is linear in length.
     """
     _check(query, key, value, attn_mask)
     given, kind = query._data, query._data.dtype
@@ -38,23 +46,36 @@ def scaled_dot_product_attention(
     if scale is None:
         scale = (query.shape[-1] or 1) ** -0.5
     root = math.sqrt(abs(scale))  # each side takes half of the scaling
-    scores = ops.scale(query, math.copysign(root, scale)) @ ops.scale(key.transpose(-2, -1), root)
-    if is_causal:
-        if attn_mask is not None and not flash:
-            raise RuntimeError(
-                "_scaled_dot_product_attention: Explicit attn_mask should not be set when is_causal=True"
-            )
-        past = wrap(np.tri(*scores.shape[-2:], dtype=bool))
-        scores = scores.masked_fill(~past, -math.inf) if flash else _masked(scores, past)  # it skips even a NaN
-    if attn_mask is not None:
-        scores = _masked(scores, attn_mask)
-    result = ops.cast(dropout(safe_softmax(scores, -1), max(dropout_p, 0)) @ value, kind)
+    query, key = ops.scale(query, math.copysign(root, scale)), ops.scale(key.transpose(-2, -1), root)
+    if is_causal and attn_mask is not None and not flash:
+        raise RuntimeError("_scaled_dot_product_attention: Explicit attn_mask should not be set when is_causal=True")
+    attend: Any = _attend_in_blocks if dropout_p < 1 and _is_long(query, key, value, attn_mask) else _attend
+    result = ops.cast(attend(query, key, value, attn_mask, _Settings(max(dropout_p, 0), is_causal, flash)), kind)
     if flash and not given.flags.c_contiguous and result.shape == given.shape:
         # That kernel lays its result out like the query, and programs count on it: `.transpose(1, 2).view(...)`.
         laid_out = np.empty_like(given)
         laid_out[...] = result._data
         return record(CloneBackward0, laid_out, (result,))
     return result
+
+
+class _Settings(NamedTuple):
+    dropout_p: float
+    is_causal: bool
+    flash: bool
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, how: _Settings, first: int = 0) -> Tensor:
+    """The queries are those from position `first` on. They and the keys come scaled, and the keys transposed."""
+    return dropout(_weights(query, key, mask, how, first), how.dropout_p) @ value
+
+
+def _weights(query: Tensor, key: Tensor, mask: Tensor | None, how: _Settings, first: int) -> Tensor:
+    scores = query @ key
+    if how.is_causal:
+        past = wrap(np.tri(scores.shape[-2], scores.shape[-1], first, dtype=bool))
+        scores = scores.masked_fill(~past, -math.inf) if how.flash else _masked(scores, past)  # it skips even a NaN
+    return safe_softmax(scores if mask is None else _masked(scores, mask), -1)
 
 
 @method
@@ -65,6 +86,109 @@ def _masked(scores: Tensor, mask: Tensor) -> Tensor:
         mask = wrap(np.where(mask._data, data.dtype.type(0), data.dtype.type(-np.inf)))
     data += mask._data
     return record(AddBackward0, data, (scores, mask), 1)
+
+
+# Long sequences: the same steps on a block of queries at a time. No weights are kept; backward works them out again.
+
+_MOST_SCORES = 2**21  # that are held at once
+_BLOCK, _FEWEST_ROWS = 2**18, 128
+
+
+def _is_long(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> bool:
+    """Whether the scores far outweigh the operands. Shapes that do not fit are left to `_attend`, for its errors."""
+    (*batch, queries, width), (*_, keys) = query.shape, key.shape
+    if math.prod(batch) * queries * keys <= _MOST_SCORES or queries * keys <= 2 * (queries + keys) * width:
+        return False
+    fitted = [
+        (key.shape[:-2], batch),
+        (value.shape[:-2], batch),
+        (() if mask is None else mask.shape, (*batch, queries, keys)),
+    ]
+    return (key.shape[-2], value.shape[-2]) == (width, keys) and all(
+        len(shape) <= len(whole) and all(size in (1, full) for size, full in zip(shape[::-1], whole[::-1]))
+        for shape, whole in fitted
+    )
+
+
+def _blocks(how: _Settings, query: Array, key: Array, *others: Array) -> Iterator[tuple[int, list[Any]]]:
+    """Each block's first position and its piece of the queries, keys, values and scores, in dropout's order."""
+    keys, every = key.shape[-1], slice(None)
+    # Keys that a whole block cannot see are left out, unless they cost random numbers or 0 * inf would be NaN.
+    skips = how.is_causal and not how.dropout_p and all(np.isfinite(each).all() for each in (query, key, *others))
+    for *batch, rows in pieces(query.shape[:-1], max(_BLOCK // keys, _FEWEST_ROWS)):
+        seen = slice(rows.stop) if skips else every
+        yield rows.start, [(*batch, *last) for last in ((rows, every), (every, seen), (seen, every), (rows, seen))]
+
+
+def _parts(arrays: Sequence[Array], block: Sequence[Any]) -> list[Array]:
+    return [None if array is None else part_of(array, piece) for array, piece in zip(arrays, block)]
+
+
+@method
+def _attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, how: _Settings) -> Tensor:
+    arrays = query._data, key._data, value._data, None if mask is None else mask._data
+    data = np.empty((*query.shape[:-1], value.shape[-1]), query._data.dtype)
+    stream = chosen_generator(None).clone_state() if how.dropout_p else None
+    for first, block in _blocks(how, *arrays[:3]):
+        q, k, v, m = (None if part is None else wrap(part) for part in _parts(arrays, block))
+        data[block[0]] = _attend(q, k, v, m, how, first)._data  # type: ignore[arg-type]
+    operands = query, key, value, mask
+    if mask is not None and mode.recording and any(each is not None and each.requires_grad for each in operands):
+        mask = _private(mask)
+    result = record(AttentionBackward, data, (query, key, value, mask), query, key, value, mask, how, stream)
+    # End as the product with the values does, so that a result prints the same at any length.
+    return unsafe_view(result, data.shape) if data.ndim > 2 else record(_MatrixResult, data, (result,))
+
+
+class _MatrixResult(CloneBackward0, name="MmBackward0"):
+    pass
+
+
+def _private(mask: Tensor) -> Tensor:
+    """A copy, since the caller may write to the mask before the backward pass. What was expanded stays small."""
+    data = mask._data
+    if mask.requires_grad:
+        return mask.clone()
+    return wrap(data[(*[slice(None if step else 1) for step in data.strides], ...)].copy())
+
+
+class AttentionBackward(Node, name="ScaledDotProductFlashAttentionForCpuBackward0"):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, *saved: Any) -> Grads:
+        *operands, how, stream = saved
+        stream = stream and stream.clone_state()
+        if xp.records:  # a second derivative needs all the weights
+            return _gradients(xp, grad, needs, operands, how, 0, stream)
+        totals = [need and np.zeros(each.shape, grad.dtype) for each, need in zip(operands, needs)]
+        for first, block in _blocks(how, *operands[:3], grad):
+            found = _gradients(xp, grad[block[0]], needs, _parts(operands, block), how, first, stream)
+            for total, term in zip(_parts(totals, block), found):
+                if total is not None:
+                    shape = (1,) * (term.ndim - total.ndim) + total.shape
+                    spread = [dim for dim, size in enumerate(shape) if size != term.shape[dim]]
+                    total += (kernels.sum(term, spread) if spread else term).reshape(total.shape)
+        return totals
+
+
+def _gradients(
+    xp: Ops, grad: Value, needs: Needs, operands: Sequence[Value], how: _Settings, first: int, stream: Generator | None
+) -> Grads:
+    query, key, value, mask = operands
+    kept = weights = xp.call(functools.partial(_weights, how=how, first=first), query, key, mask)
+    grad_weights = grad @ value.mT
+    if stream is not None:
+        chance, kind = 1 - float(how.dropout_p), xp.to_tensor(weights)._data.dtype
+        noise = coin_flips(math.prod(weights.shape), chance, stream).reshape(weights.shape) * (kind.type(1) / chance)
+        kept, grad_weights = (each * xp.from_tensor(wrap(noise)) for each in (weights, grad_weights))
+    grad_scores = grad_mask = softmax_backward(grad_weights, weights, weights.ndim - 1)
+    if how.is_causal and how.flash and (xp.records or np.isnan(grad_scores[..., -1]).any()):
+        future = ~np.tri(weights.shape[-2], weights.shape[-1], first, dtype=bool)
+        grad_scores = xp.masked_fill(grad_scores, xp.from_tensor(wrap(future)), 0)
+    return (
+        needs[0] and grad_scores @ key.mT,
+        needs[1] and query.mT @ grad_scores,
+        needs[2] and kept.mT @ grad,
+        grad_mask,
+    )
 
 
 def _repeat_heads(shared: Tensor, query: Tensor) -> Tensor:

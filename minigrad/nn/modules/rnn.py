@@ -331,11 +331,28 @@ class RNNBase(_Recurrent):
                 input = F.dropout(input, self.dropout, self.training)
             outputs = []
             for reverse in (False, True) if self.bidirectional else (False,):
-                output, final = self._run_pass(input, *next(passes), reverse, batch_sizes)
+                output, final = self._run_in_spans(input, *next(passes), reverse, batch_sizes)
                 outputs.append(output)
                 finals.append(final)
             input = minigrad.cat(outputs, -1) if self.bidirectional else outputs[0]
         return input, [minigrad.stack(parts) for parts in zip(*finals)]
+
+    def _run_in_spans(
+        self, input: Tensor, parameters: Sequence[Any], state: State, reverse: bool, batch_sizes: list[int] | None
+    ) -> tuple[Tensor, State]:
+        """With no graph to keep them for, hold the gates of only a short span of steps at a time."""
+        span = min(max(2**19 // (input.shape[1] * len(parameters[0]) or 1), 16), 1024)
+        if (
+            batch_sizes is not None
+            or len(input) <= span
+            or (minigrad.is_grad_enabled() and any(each.requires_grad for each in (input, *parameters, *state)))
+        ):
+            return self._run_pass(input, parameters, state, reverse, batch_sizes)
+        direction, outputs = -1 if reverse else 1, []
+        for part in input.split(span)[::direction]:
+            output, state = self._run_pass(part, parameters, state, reverse, None)
+            outputs.append(output)
+        return minigrad.cat(outputs[::direction]), state
 
     def _run_pass(
         self, input: Tensor, parameters: Sequence[Any], state: State, reverse: bool, batch_sizes: list[int] | None

@@ -1,0 +1,125 @@
+"""Attention and recurrent layers take long sequences in blocks: the same numbers, in memory linear in length."""
+
+import math
+import tracemalloc
+
+import numpy as np
+import pytest
+import torch
+
+import minigrad
+from minigrad.nn.functional import attention
+
+
+@pytest.fixture
+def tiny_blocks(monkeypatch):
+    for name, value in {"_MOST_SCORES": 0, "_BLOCK": 1, "_FEWEST_ROWS": 7}.items():
+        monkeypatch.setattr(attention, name, value)
+
+
+def close(ours, theirs, tolerance=1e-9):
+    for mine, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(mine.detach().numpy(), expected.detach().numpy(), tolerance, tolerance)
+
+
+HEADS = [(2, 3, 20, 2), (2, 3, 24, 2), (2, 3, 24, 3)]
+CASES = {
+    "plain": (HEADS, lambda t: {}),
+    "causal": (HEADS, lambda t: {"is_causal": True, "scale": 0.3}),
+    "causal, few keys": ([(2, 30, 2), (2, 12, 2), (2, 12, 2)], lambda t: {"is_causal": True}),
+    "causal with dropout": (HEADS, lambda t: {"is_causal": True, "dropout_p": 0.3}),
+    "matrices": ([(20, 2), (24, 2), (24, 1)], lambda t: {"dropout_p": 0.5}),
+    "shared keys": ([(2, 3, 20, 2), (3, 24, 2), (2, 1, 24, 3)], lambda t: {}),
+    "groups": ([(2, 4, 20, 2), (2, 2, 24, 2), (2, 2, 24, 2)], lambda t: {"enable_gqa": True}),
+    "rows that see nothing": (HEADS, lambda t: {"attn_mask": t.ones(20, 24).tril(-3).bool()}),
+    "padding": (HEADS, lambda t: {"attn_mask": (t.rand(2, 1, 1, 24) > 0.3).expand(2, 3, 20, 24)}),
+    "learned mask": ([*HEADS, (3, 1, 24)], lambda t: {}),
+}
+
+
+def derivatives(t, shapes, options):
+    t.manual_seed(0)
+    inputs = [t.randn(shape, dtype=t.float64, requires_grad=True) for shape in shapes]
+    options = options(t)
+    with t.nn.attention.sdpa_kernel(t.nn.attention.SDPBackend.MATH):
+        result = t.nn.functional.scaled_dot_product_attention(*inputs, **options)
+    if "attn_mask" in options:
+        options["attn_mask"][..., 0, 0].fill_(False)
+    seed = t.randn(result.shape, dtype=t.float64)
+    first = t.autograd.grad(result, inputs, seed, retain_graph=True)
+    again = t.autograd.grad(result, inputs, seed, create_graph=True)
+    second = t.autograd.grad(sum((each * each).sum() for each in again), inputs)
+    return result, *first, *again, *second, t.rand(3)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_attention_in_blocks_matches_pytorch(name, tiny_blocks):
+    ours, theirs = (derivatives(t, *CASES[name]) for t in (minigrad, torch))
+    assert "Attention" in ours[0].grad_fn.next_functions[0][0].name()
+    assert ours[0].grad_fn.name() == theirs[0].grad_fn.name()
+    close(ours, theirs)
+
+
+@pytest.mark.parametrize("spoiled", range(4))
+@pytest.mark.parametrize("value", [math.nan, math.inf])
+def test_blocks_spread_nan_as_the_whole_does(spoiled, value, request):
+    def run():
+        minigrad.manual_seed(0)
+        *inputs, seed = tensors = [minigrad.randn(1, 2, 20, 2, dtype=minigrad.float64) for _ in range(4)]
+        tensors[spoiled][0, 0, 10, 0] = value
+        inputs = [each.requires_grad_() for each in inputs]
+        result = attention.scaled_dot_product_attention(*inputs, is_causal=True)
+        return result, *minigrad.autograd.grad(result, inputs, seed)
+
+    whole = run()
+    request.getfixturevalue("tiny_blocks")
+    close(run(), whole)
+
+
+def test_attention_in_blocks_under_transforms(request):
+    def run():
+        minigrad.manual_seed(0)
+        x, func = minigrad.randn(2, 1, 1, 12, 2, dtype=minigrad.float64), minigrad.func
+
+        def attend(x):
+            return attention.scaled_dot_product_attention(x, x.sin(), x.cos(), is_causal=True)
+
+        slopes = func.vmap(func.grad(lambda x: attend(x).square().sum()))(x)
+        return slopes, func.jvp(attend, (x[0],), (x[1],))[1], func.jacrev(attend)(x[0])
+
+    whole = run()
+    request.getfixturevalue("tiny_blocks")
+    close(run(), whole)
+
+
+def peak_of(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("options", [{"is_causal": True}, {"dropout_p": 0.1}], ids=str)
+def test_attention_never_holds_all_its_scores(options):
+    x = minigrad.randn(1, 2, 2048, 8, requires_grad=True)
+    scores = 2 * 2048 * 2048 * 4
+    assert peak_of(lambda: attention.scaled_dot_product_attention(x, x, x, **options).sum().backward()) < scores / 3
+
+
+@pytest.mark.parametrize("kind", ["RNN", "GRU", "LSTM"])
+def test_recurrent_layers_in_spans_match_pytorch(kind):
+    def run(t):
+        t.manual_seed(0)
+        with t.no_grad():
+            output, state = getattr(t.nn, kind)(3, 4, bidirectional=True, batch_first=True)(t.randn(2, 1100, 3))
+        return output, *state
+
+    close(run(minigrad), run(torch), 1e-5)
+
+
+@pytest.mark.parametrize("kind", ["RNN", "GRU", "LSTM"])
+def test_recurrent_layers_without_a_graph_hold_little_but_their_output(kind):
+    layer, x = getattr(minigrad.nn, kind)(4, 32).requires_grad_(False), minigrad.randn(600, 256, 4)
+    assert peak_of(lambda: layer(x)) < 2.5 * (600 * 256 * 32 * 4)
