@@ -1,12 +1,14 @@
 # Every target sets up what it needs in a local virtual environment.
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.14
+PORT ?= 8000
 BIN := .venv/bin
 INSTALLED := .venv/installed
 # Without their dependencies, so that pip cannot change the PyTorch that is there.
 VISION := --no-deps --constraint tests/libraries/requirements.txt torchvision safetensors
 
 .PHONY: demo test test-samples test-libraries lint bench test-versions test-oldest test-newest test-pyodide
+.PHONY: playground playground-site test-playground
 
 demo: $(INSTALLED)
 	$(BIN)/python -m reference
@@ -50,6 +52,28 @@ test-newest: $(INSTALLED) .venv-newest/installed
 
 test-pyodide: $(INSTALLED)
 	$(BIN)/python tests/pyodide/run.py
+
+playground: playground-site
+	.venv-playground/bin/python -m http.server --bind 127.0.0.1 --directory out/playground $(PORT)
+
+playground-site: .venv-playground/installed playground/node_modules/.package-lock.json
+	.venv-playground/bin/python -m playground.build
+
+# The page, and the lesson's notebook in Jupyter, both in the Chromium that is on the PATH.
+test-playground: playground-site
+	.venv-playground/bin/python -m pip install --quiet pytest playwright notebook
+	.venv-playground/bin/python -m pytest -q playground/tests $(ARGS)
+
+# The playground needs no PyTorch, so it has a small environment of its own. NumPy's wheel must suit its Pyodide.
+.venv-playground/installed: playground/package.json
+	$(PYTHON) -m venv --clear .venv-playground
+	.venv-playground/bin/python -m pip install --quiet numpy grandalf markdown-it-py
+	.venv-playground/bin/python -m pip download --quiet --dest .venv-playground/wasm --only-binary :all: \
+		--python-version 3.14 --platform pyemscripten_2026_0_wasm32 --no-deps numpy grandalf
+	touch $@
+
+playground/node_modules/.package-lock.json: playground/package-lock.json
+	cd playground && npm ci --ignore-scripts
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -3,8 +3,8 @@
 import re
 import runpy
 from pathlib import Path
+from xml.etree import ElementTree
 
-import jupytext
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -35,10 +35,15 @@ def test_links(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_notebook_is_the_lesson():
-    """After editing the lesson, run `jupytext --to ipynb docs/lesson.md`."""
-    page, notebook = (jupytext.read(ROOT / "docs" / name) for name in ("lesson.md", "lesson.ipynb"))
-    assert [cell.source for cell in notebook.cells] == [cell.source for cell in page.cells]
+def test_the_notebook_and_the_pictures_are_the_lessons():
+    """After editing the lesson, or the way that `viz` draws, run `python docs/lesson.py`."""
+    for path, text in runpy.run_path(str(ROOT / "docs/lesson.py"))["made"]().items():
+        assert words(path.read_text("utf-8")) == words(text), path.name
+
+
+def words(text):
+    """Without a picture's markup, whose coordinates may round either way."""
+    return ElementTree.tostring(ElementTree.fromstring(text), "unicode", method="text") if text[0] == "<" else text
 
 
 def test_the_table_of_differences_is_current():

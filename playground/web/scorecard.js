@@ -1,0 +1,38 @@
+// The report of `reference.grade`, drawn.
+
+import { element } from "./element.js";
+
+const MARKS = { passed: "✓", wrong: "✗", missing: "○" };
+
+export function scorecard({ counts, cases, faults, levels, summary, status }) {
+  const total = Object.values(counts).reduce((sum, count) => sum + count);
+  const advice = faults.length ? `Mend ${faults.length > 1 ? "the first fault first" : "the fault below"}: one mistake often spoils many cases.`
+    : status ? summary
+    : counts.passed < total ? "Nothing is wrong. Now add something that is missing."
+    : "Your engine agrees with PyTorch on every case.";
+  const present = Object.entries(counts).filter(([, count]) => count);
+  const bar = present.map(([name, count]) => element("span", { className: name, style: `flex: ${Number(count)}` }));
+
+  const fault = ({ name, problem, reproduction, also }, index) =>
+    element("details", { className: "fault", open: index === 0 },
+      element("summary", {}, element("b", {}, name), `: ${problem}`),
+      element("pre", {}, reproduction),
+      also.length > 0 && element("p", {}, `Probably the same mistake: ${also.join(", ")}`));
+
+  const level = (number) => {
+    const rows = cases.filter((row) => row.level === number);
+    const chip = ({ name, status, passed, cases, reason }) =>
+      element("li", { className: status, title: reason },
+        element("span", { role: "img", ariaLabel: status }, MARKS[status] ?? "○"),
+        ` ${name}`, passed > 0 && passed < cases && ` ${passed}/${cases}`);
+    return [element("h3", {}, `Level ${number}: ${levels[number]}`), element("ul", {}, rows.map(chip))];
+  };
+
+  return element("section", { className: "scorecard" },
+    element("h2", {}, `${counts.passed} of ${total} cases pass`),
+    element("div", { className: "bar" }, bar),
+    element("p", { className: "counts" }, present.map(([name, count]) => element("span", { className: name }, `${count} ${name}`))),
+    element("p", {}, advice),
+    faults.map(fault),
+    [...new Set(cases.map((row) => row.level))].flatMap(level));
+}
