@@ -186,7 +186,7 @@ igammac_ imag index indices int_repr ipu is_coalesced is_distributed is_ipu is_m
 is_sparse_csr is_vulkan is_xla istft lstsq lu lu_solve map2_ map_ module_load mtia name narrow_copy new_empty_strided
 nonzero_static orgqr ormqr q_per_channel_axis q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point qr
 qscheme record_stream reinforce resize_as_sparse_ row_indices select_scatter slice_inverse slice_scatter
-smm solve sparse_dim sparse_mask sparse_resize_ sparse_resize_and_clear_ sspaddmm stft storage_type symeig to_dense
+smm solve sparse_dim sparse_mask sparse_resize_ sparse_resize_and_clear_ sspaddmm stft storage_type symeig
 to_mkldnn to_padded_tensor to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo to_sparse_csc to_sparse_csr
 triangular_solve unsafe_chunk unsafe_split unsafe_split_with_sizes values xpu
 """.split()

@@ -176,6 +176,7 @@ TABLE = [
     Row("", "svd_lowrank", Refuses("svd_lowrank (linalg.svd is exact)"), "peft"),
     Row("distributions.wishart", "Wishart", Refuses("the Wishart distribution"), "peft"),
     Row("distributions.relaxed_bernoulli", "RelaxedBernoulli", Refuses("the RelaxedBernoulli distribution"), "peft"),
+    Row("distributed.tensor", "DTensor", DISTRIBUTED, "transformers"),
     Row("fx.node", "Target", Any, "torchvision"),
     Row("fx.node", "Node", Refuses("torch.fx"), "torchvision"),
     Row("fx.proxy", "Proxy", Refuses("torch.fx"), "torchvision"),
