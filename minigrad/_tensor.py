@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins  # inside the class, `bool`, `int` and `type` name methods
-import copy
 import functools
 import warnings
 import weakref
@@ -16,20 +15,25 @@ from minigrad import ops
 from minigrad.autograd import gradients
 from minigrad.compat.legacy import construct, resolve_type
 from minigrad.compat.missing import LackingMethods, lazy_names
-from minigrad.compat.pickling import reduce_tensor
+from minigrad.compat.pickling import deep_copy, reduce_tensor
 from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE, TensorBase, alias, follows_base, wrap
-from minigrad.core.door import watchable
+from minigrad.core.door import overrides, watchable
 from minigrad.core.graph import Node, edge_to
 from minigrad.core.hooks import Hooks, RemovableHandle
 from minigrad.core.mode import mode
 from minigrad.core.running_hooks import call_node
 from minigrad.kernels import FLOATING, formats
-from minigrad.kernels.memory import memory_block
 from minigrad.ops.creation.item_numpy import ExportingMethods
 from minigrad.ops.methods import OpMethods
 from minigrad.ops.namespaces import TENSORS
 from minigrad.ops.shapes.size_stride import AttributeMethods
+
+
+def disabled_torch_function(func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    """As a class's ``__torch_function__``, this makes ops treat its instances as plain tensors."""
+    with overrides("functions").DisableTorchFunctionSubclass():
+        return func(*args, **kwargs or {})
 
 
 class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingMethods, made_by_ops=True):
@@ -43,6 +47,18 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
         if len(args) == 1 and isinstance(args[0], TensorBase):
             return Tensor.as_subclass(args[0], cls)  # type: ignore[arg-type]
         return wrap(construct(dtypes.get_default_dtype(), *args, **kwargs)._data, cls)  # type: ignore[return-value]
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if hasattr(cls, "__torch_dispatch__"):
+            raise NotImplementedError("minigrad does not support __torch_dispatch__. Use __torch_function__ instead.")
+        if cls.__torch_function__ not in (None, disabled_torch_function):
+            overrides("functions").watch_subclasses()
+
+    @classmethod
+    def __torch_function__(cls, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """Is given every op on a subclass's instances. This default runs it, and gives the results that class."""
+        return overrides("functions").keep_subclass(cls, func, types, args, kwargs)
 
     # Autograd
 
@@ -179,6 +195,7 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
         """Call ``hook(grad)`` when this tensor's gradient is ready. What it returns, if anything, replaces that."""
         return RemovableHandle(self._own_hooks("register a hook on").on_tensor, hook)
 
+    @watchable
     def register_post_accumulate_grad_hook(self, hook: Callable[[Tensor], None]) -> RemovableHandle:
         """Call ``hook(tensor)`` each time that this leaf's `grad` has been updated."""
         if not self.is_leaf:
@@ -228,13 +245,16 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
 
     def as_subclass(self, cls: builtins.type[Any]) -> Any:
         """A view of this tensor, in its graph, whose class is `cls`."""
-        result = ops.getitem(self, ...)
+        with overrides("functions").DisableTorchFunction():
+            result = ops.getitem(self, ...)
         result.__class__ = cls
         return result
 
     @staticmethod
     def _make_subclass(cls: builtins.type[Any], data: Tensor, require_grad: builtins.bool = False) -> Any:
-        return alias(data, cls).requires_grad_(require_grad)
+        result = alias(data).requires_grad_(require_grad)
+        result.__class__ = cls
+        return result
 
     @watchable
     def cpu(self, memory_format: formats.memory_format | None = None) -> Tensor:
@@ -282,16 +302,7 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
 
     @watchable
     def __deepcopy__(self, memo: dict[Any, Any]) -> Self:
-        if not self.is_leaf:
-            raise RuntimeError(
-                "Only Tensors created explicitly by the user (graph leaves) support the deepcopy protocol. "
-                "Copy the tensor's detach() instead."
-            )
-        result: Any = wrap(_copy_memory(self._data, memo), type(self))
-        memo[id(self)] = result
-        result._requires_grad, result._grad = self._requires_grad, copy.deepcopy(self._grad, memo)
-        result.__dict__.update(copy.deepcopy(self.__dict__, memo))
-        return result
+        return deep_copy(self, memo)
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return reduce_tensor(self, None if type(self) is Tensor else type(self))
@@ -308,16 +319,6 @@ def rebuild(data: np.ndarray, requires_grad: bool, kind: type | None = None) -> 
     result = wrap(data if data.flags.writeable else data.copy("K"), kind)
     result._requires_grad = requires_grad
     return result
-
-
-def _copy_memory(data: np.ndarray, memo: dict[Any, Any]) -> np.ndarray:
-    """Copy the whole block that an array looks into, once, so that tensors that shared memory still do."""
-    block, offset, data = memory_block(data)
-    # The memo keeps the original alive too, so that its address cannot be used again meanwhile.
-    key = block.ctypes.data, block.size, block.dtype
-    if key not in memo:
-        memo[key] = block.copy(), block
-    return np.ndarray(data.shape, data.dtype, memo[key][0], offset * data.itemsize, data.strides)
 
 
 if not TYPE_CHECKING:

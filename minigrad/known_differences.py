@@ -122,7 +122,7 @@ OTHER_NODES: Entries = [
 LENIENCY: Entries = [
     {
         "pytorch": "Some harmless calls are refused or undefined: `np.sum(tensor)`, `torch.tensor(array[::-1])`, "
-        "`x[:, 1:] = x[:, :-1]`, arithmetic in uint16 and wider, "
+        "`x[:, 1:] = x[:, :-1]`, arithmetic in uint16 and wider, `deepcopy` of a subclass without `new_empty`, "
         "a write to the output of a float32 LSTM before the backward pass.",
         "engine": "They work. Run a script on PyTorch once before you hand it to someone who uses that.",
         "why": "The refusals come from how PyTorch is built, and guard against nothing here.",
@@ -207,12 +207,6 @@ BOOKKEEPING: Entries = [
 ]
 
 NOT_YET: Entries = [
-    {
-        "pytorch": "Ops on a subclass of `Tensor` return that subclass, by way of `__torch_function__`.",
-        "engine": "They return plain tensors, as for `Parameter`. A subclass that defines `__torch_function__` is "
-        "refused.",
-        "why": "Every op would have to look at the class of every argument.",
-    },
     {
         "pytorch": "`Muon` orthogonalizes its step in bfloat16, where the order of a sum can change a rounding.",
         "engine": "It rounds at the same points, but sums in another order. A large matrix's step may differ by 1%.",

@@ -39,25 +39,30 @@ def set_printoptions(
 
 
 def tensor_text(tensor: Tensor, remarks: Sequence[str] = ()) -> str:
+    """What `repr` gives, with `remarks` added before the last bracket."""
     kind = type(tensor).__name__
     prefix = "tensor(" if kind in ("Tensor", "Parameter") else f"{kind}("
     data, indent = tensor._data, len(prefix)
-    text = prefix + (_values_text(data, indent) if data.size else "[]")
+    text = prefix + ("..." if tensor.is_meta else _values_text(data, indent) if data.size else "[]")
     column = len(text) - text.rfind("\n") + 1
     for suffix in (*_suffixes(tensor), *remarks):
         if column + len(suffix) + 2 > options["linewidth"]:
             text, column = f"{text},\n{' ' * indent}{suffix}", indent + len(suffix)
         else:
             text, column = f"{text}, {suffix}", column + len(suffix) + 2
-    return text + ")"
+    is_parameter = hasattr(tensor, "_is_param") or any(base.__name__ == "Parameter" for base in type(tensor).__mro__)
+    return f"Parameter({text}))" if is_parameter and prefix != "tensor(" else text + ")"
 
 
 def _suffixes(tensor: Tensor) -> list[str]:
     """What the values alone do not tell."""
     data, suffixes = tensor._data, []
-    if not data.size and data.ndim != 1:
+    has_values = data.size and not tensor.is_meta
+    if tensor.is_meta:
+        suffixes.append("device='meta'")
+    if tensor.is_meta or (not data.size and data.ndim != 1):
         suffixes.append(f"size={data.shape}")
-    if data.dtype != dtypes.default_float and not (data.size and data.dtype in (dtypes.INT64, dtypes.BOOL)):
+    if data.dtype != dtypes.default_float and not (has_values and data.dtype in (dtypes.INT64, dtypes.BOOL)):
         suffixes.append(f"dtype={tensor.dtype}")
     try:
         node = tensor.grad_fn

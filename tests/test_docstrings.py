@@ -59,6 +59,7 @@ def test_every_public_name_has_a_docstring():
 
 
 def test_a_missing_docstring_is_noticed(monkeypatch):
+    monkeypatch.setattr(minigrad.Tensor.sin, "__doc__", None)
     monkeypatch.setattr(minigrad.sin, "__doc__", None)
     monkeypatch.setattr(minigrad.Size, "__doc__", None)
     assert {"sin", "Tensor.sin", "Size"} <= set(undocumented(minigrad))

@@ -260,7 +260,7 @@ def _adopt(node: FunctionBackward, index: int, output: Any, inputs: Sequence[Any
         output = mark_view(alias(output), output)
         output._view.restriction = FROM_FUNCTION
     elif output._requires_grad or output._view is not None:
-        output = alias(output)
+        output = alias(output, None if output._requires_grad else type(output))
     output._node, output._requires_grad = node.output(index), True
     return output
 

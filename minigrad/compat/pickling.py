@@ -1,7 +1,8 @@
-"""A tensor in a plain pickle: NumPy's array, and calls that both engines have."""
+"""Copies of a tensor. A plain pickle holds NumPy's array, and calls that both engines have."""
 
 from __future__ import annotations
 
+import copy
 import sys
 from operator import methodcaller
 from typing import Any
@@ -11,13 +12,16 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
 from minigrad.compat.public_paths import Call, engine, public
-from minigrad.core.base import TensorBase
+from minigrad.core.base import TensorBase, wrap
 from minigrad.kernels import Array
+from minigrad.kernels.memory import memory_block
 
 
 def reduce_tensor(tensor: Any, kind: type | str | None) -> tuple[Any, ...]:
     """What ``__reduce_ex__`` returns. `kind` is a subclass, or the public path of one."""
     plain = Call(public("from_numpy"), Values(tensor))
+    if tensor.is_meta:
+        raise NotImplementedError("minigrad does not support saving a tensor on the meta device: it has no values")
     if tensor._data.dtype.kind == "V":  # `from_numpy` takes no bfloat16, so its bits go as integers
         bits = Call(public("from_numpy"), Call(methodcaller("view", "i2"), Values(tensor)))
         plain = Call(methodcaller("view", tensor.dtype), bits)
@@ -64,3 +68,27 @@ def reduce_array(data: Array) -> tuple[Any, ...]:
         data, low, high = data.copy("K"), 0, data.nbytes
     block = as_strided(data, [(high - low) // data.itemsize], [data.itemsize])
     return np.ndarray, (data.shape, data.dtype, Call(np.require, block, None, "W"), 0, data.strides)
+
+
+def deep_copy(tensor: Any, memo: dict[Any, Any]) -> Any:
+    """What ``__deepcopy__`` returns."""
+    if not tensor.is_leaf:
+        raise RuntimeError(
+            "Only Tensors created explicitly by the user (graph leaves) support the deepcopy protocol. "
+            "Copy the tensor's detach() instead."
+        )
+    result: Any = wrap(_copy_memory(tensor._data, memo), type(tensor))
+    memo[id(tensor)] = result
+    result._requires_grad, result._grad = tensor._requires_grad, copy.deepcopy(tensor._grad, memo)
+    result.__dict__.update(copy.deepcopy(tensor.__dict__, memo))
+    return result
+
+
+def _copy_memory(data: np.ndarray, memo: dict[Any, Any]) -> np.ndarray:
+    """Copy the whole block that an array looks into, once, so that tensors that shared memory still do."""
+    block, offset, data = memory_block(data)
+    # The memo keeps the original alive too, so that its address cannot be used again meanwhile.
+    key = block.ctypes.data, block.size, block.dtype
+    if key not in memo:
+        memo[key] = block.copy(), block
+    return np.ndarray(data.shape, data.dtype, memo[key][0], offset * data.itemsize, data.strides)

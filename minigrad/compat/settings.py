@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 import warnings
 from typing import Any
 
+from minigrad.compat import PACKAGE
 from minigrad.core import devices
 
 _values: dict[str, Any] = {"threads": os.cpu_count() or 1, "deterministic": False, "precision": "highest"}
@@ -66,10 +68,14 @@ def get_float32_matmul_precision() -> str:
 
 
 def set_default_device(device: Any) -> None:
-    """Accepts the CPU, and refuses any other device."""
-    devices.require_cpu(device)
+    """Make new tensors on the CPU or on the meta device. Any other is refused."""
+    if _values.get("device") is not None:
+        _values.pop("device").__exit__()
+    if device is not None:
+        _values["device"] = devices.device(device).__enter__()
 
 
 def get_default_device() -> devices.device:
-    """The CPU."""
-    return devices.CPU
+    """Where new tensors go."""
+    meta = sys.modules.get(f"{PACKAGE}.overrides.meta")
+    return meta.default.stack[-1] if meta and meta.default.stack else devices.CPU

@@ -1,8 +1,11 @@
-"""Devices and layouts. Scripts may name any; tensors are always dense and on the CPU."""
+"""Devices and layouts. Scripts may name any; tensors are dense, and on the CPU or the meta device."""
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
+
+import numpy as np
 
 from minigrad.compat.public_paths import public
 from minigrad.kernels.formats import Constant
@@ -11,7 +14,7 @@ _DEVICE_TYPES = "cpu cuda ipu xpu mkldnn opengl opencl ideep hip ve fpga maia xl
 
 
 class device:
-    """Where a tensor is, which in minigrad is the CPU."""
+    """Where a tensor is: "cpu", or "meta" for one without values. In a ``with`` block, new tensors go there."""
 
     __module__ = "torch"
 
@@ -37,21 +40,33 @@ class device:
         return hash(str(self))
 
     def __enter__(self) -> device:
-        require_cpu(self)
+        require_cpu(None if self.type == "meta" else self)
+        importlib.import_module("minigrad.overrides.meta").enter(self)
         return self
 
     def __exit__(self, *error: object) -> None:
-        pass
+        importlib.import_module("minigrad.overrides.meta").leave()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return public("device"), (str(self),)
 
 
-CPU = device("cpu")
+CPU, META = device("cpu"), device("meta")
+NO_VALUES = np.dtype([("meta", "u1")])  # marks the memory that meta tensors look into
+
+
+class MetaDeviceAsked(NotImplementedError):
+    """The door answers this by handing the call to `overrides.meta`."""
+
+
+def is_meta(data: Any) -> bool:
+    return getattr(data.base, "dtype", None) is NO_VALUES
 
 
 def require_cpu(where: str | int | device | None) -> None:
     if where is not None and where is not CPU and where != "cpu" and device(where).type != "cpu":
+        if device(where).type == "meta":
+            raise MetaDeviceAsked("minigrad does not support the meta device in this call")
         raise NotImplementedError(
             f"minigrad runs on the CPU only, so the device '{device(where)}' is not available. "
             "To use it, run this script with PyTorch; checkpoints carry over."

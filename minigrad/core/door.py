@@ -8,6 +8,7 @@ and NaN, takes ``out=`` and NumPy's keywords, and turns NumPy's errors into PyTo
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -16,6 +17,7 @@ import numpy as np
 
 from minigrad.core.arguments import broadcast_shape
 from minigrad.core.base import TensorBase
+from minigrad.core.devices import MetaDeviceAsked
 from minigrad.core.graph import Node
 from minigrad.core.keywords import call_with_extras
 from minigrad.core.mode import silence
@@ -69,8 +71,12 @@ def method(function: Callable[Params, Result]) -> Public[Params, Result]:
                 result = silence().run(function, *args, **kwargs)
             else:
                 result = silence().run(call_with_extras, function, parameters, args, kwargs)
-        except (ValueError, AttributeError, MemoryError) as error:
-            raise _translate(error, function.__name__, (*args, *kwargs.values())) from None
+        except Exception as error:
+            if (result := _redirect(error, public, args, kwargs)) is not PASS:
+                return result
+            if isinstance(error, ValueError | AttributeError | MemoryError):
+                raise _translate(error, function.__name__, (*args, *kwargs.values())) from None
+            raise
         if is_elementwise and type(result) is not tuple and result._data.ndim > 1:
             _follow_layout(result, (*args, *kwargs.values()) if kwargs else args)
         return result
@@ -86,14 +92,30 @@ def watchable(function: Op) -> Op:
     def public(*args: Any, **kwargs: Any) -> Any:
         if watchers and (result := ask_watchers(public, args, kwargs)) is not PASS:
             return result
-        return function(*args, **kwargs) if kwargs else function(*args)
+        try:
+            return function(*args, **kwargs) if kwargs else function(*args)
+        except Exception as error:
+            if (result := _redirect(error, public, args, kwargs)) is not PASS:
+                return result
+            raise
 
     public.bare = function  # type: ignore[attr-defined]
     return cast(Op, public)
 
 
+@functools.cache
+def as_method(function: Any) -> Any:
+    """A second door to an op, so that an override can tell ``x.add(y)`` from ``torch.add(x, y)``."""
+    if not hasattr(function, "is_function"):
+        return function
+    twin: Any = method(function.bare)
+    twin.same_as, twin.__module__, twin.__qualname__ = function, "minigrad._tensor", f"Tensor.{twin.__name__}"
+    return twin
+
+
 def operator(public: Callable[..., Tensor], reflected: bool = False) -> Callable[[Any, Any], Tensor]:
     """An op as a binary operator, which leaves operands that it does not know to their own class."""
+    public = as_method(public)
 
     def call(self: Any, other: Any) -> Tensor:
         try:
@@ -131,6 +153,22 @@ def fused(kind: type[Node]) -> Callable[[Callable[..., Array]], Callable[..., An
         return call
 
     return decorate
+
+
+def overrides(name: str) -> Any:
+    """A module of `minigrad.overrides`, which builds on the whole engine and so is loaded only when it is needed."""
+    return importlib.import_module(f"minigrad.overrides.{name}")
+
+
+def _redirect(error: Exception, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A second chance for a call that failed. What is looked for only here costs other calls nothing."""
+    if isinstance(error, MetaDeviceAsked):
+        return overrides("meta").meta(op, args, kwargs)
+    for arg in (*args, *kwargs.values()):
+        for value in arg if isinstance(arg, list | tuple) else (arg,):
+            if hasattr(type(value), "__torch_function__") and not isinstance(value, TensorBase):
+                return overrides("functions").redirect(op, args, kwargs)
+    return PASS
 
 
 def _follow_layout(result: Tensor, args: Sequence[Any]) -> None:

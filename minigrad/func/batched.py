@@ -82,7 +82,7 @@ for _name in "add sub mul truediv floordiv mod pow matmul and or xor".split():
 
 class Batched(Tensor):
     __slots__ = ("unbatched", "level")
-    __torch_function__ = None
+    __torch_function__ = None  # type: ignore[assignment]
 
     unbatched: Tensor
     level: Level

@@ -7,28 +7,45 @@ from typing import Any, Self
 
 import numpy as np
 
-from minigrad._tensor import Tensor, rebuild
+from minigrad._tensor import Tensor, disabled_torch_function, rebuild
 from minigrad.compat.pickling import reduce_tensor
 from minigrad.core import devices, dtypes
 from minigrad.core.base import alias, wrap
 from minigrad.ops import empty
 
 
-class Parameter(Tensor):
-    """A leaf that shares the memory of `data`. Ops on it return plain tensors."""
+class _MarkedAsParameter(type):
+    def __instancecheck__(cls, instance: Any) -> bool:
+        marked = cls is Parameter and isinstance(instance, Tensor) and hasattr(instance, "_is_param")
+        return marked or type.__instancecheck__(cls, instance)
+
+
+class Parameter(Tensor, metaclass=_MarkedAsParameter):
+    """A leaf that shares the memory of `data`. Ops on it return plain tensors.
+
+    Given an instance of another subclass of Tensor, the result keeps that class, and only counts as a Parameter.
+    """
 
     __module__ = "torch.nn.parameter"
     __slots__ = ()
+    __torch_function__ = staticmethod(disabled_torch_function)
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         if data is not None and not isinstance(data, Tensor):
             raise TypeError(f"Parameter() takes a Tensor, not {type(data).__name__}")
-        parameter: Any = alias(empty(0) if data is None else data, cls)
+        parameter: Any
+        if data is None or type(data) is Tensor or Parameter in type(data).__mro__:
+            parameter = alias(empty(0) if data is None else data, cls)
+        else:
+            parameter = data.detach()
+            if type(parameter) is not type(data):
+                raise RuntimeError(f"Creating a Parameter from a {type(data).__name__} needs detach() to return one.")
+            vars(parameter)["_is_param"] = True
         parameter.requires_grad = requires_grad
         return parameter
 
     def __repr__(self) -> str:
-        return f"Parameter containing:\n{rebuild(self._data, self._requires_grad)!r}"
+        return f"Parameter containing:\n{super().__repr__()}"
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return reduce_tensor(self, "nn.Parameter" if type(self) is Parameter else type(self))
@@ -48,6 +65,7 @@ class Buffer(Tensor, metaclass=_MarkedAsBuffer):
     """``self.mean = Buffer(tensor)`` does what `register_buffer` does. The result is a plain tensor with a mark."""
 
     __slots__ = ()
+    __torch_function__ = staticmethod(disabled_torch_function)
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
         buffer = empty(0) if data is None else data.detach().requires_grad_(data.requires_grad)
@@ -62,6 +80,7 @@ class UninitializedTensorMixin(Tensor):
     """A lazy layer's tensor before the first input. It turns into the real one in place, so optimizers may hold it."""
 
     __slots__ = ()
+    __torch_function__ = staticmethod(disabled_torch_function)
     cls_to_become: type[Tensor] = Tensor
 
     def __new__(cls, requires_grad: bool = False, device: Any = None, dtype: dtypes.dtype | None = None) -> Self:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from minigrad import ops
-from minigrad.core.door import Op
+from minigrad.core.door import Op, as_method
 from minigrad.ops.toolkit import *
 
 
@@ -324,6 +324,9 @@ class OpMethods:
         return ops.adjoint(self)
 
 
-for _name, _member in vars(OpMethods).items():  # an operator learns its name only here
-    if getattr(_member, "__qualname__", "").startswith("operator."):
+for _name, _member in list(vars(OpMethods).items()):
+    if hasattr(_member, "is_function"):
+        setattr(OpMethods, _name, as_method(_member))
+    # An operator learns its name only here.
+    if getattr(_member, "__qualname__", "").startswith("operator.") or _name.endswith("etitem__"):
         _member.__name__ = _member.__qualname__ = _name

@@ -39,7 +39,7 @@ class Watcher:
     def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self in _paused.watchers or self.thread not in (None, threading.get_ident()):
             return PASS
-        return self.handle(op, args, kwargs)
+        return self.handle(getattr(op, "same_as", op), args, kwargs)  # a method counts as its function
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:

@@ -133,6 +133,8 @@ class _Pickler(pickle._Pickler):
             if tensor.__dict__:
                 return names.rebuild_parameter_with_state, (*args, tensor.__dict__)
             return names.rebuild_parameter, args
+        if tensor.is_meta:
+            raise NotImplementedError("minigrad does not support saving a tensor on the meta device: it has no values")
         block, offset, data = memory_block(tensor._data)
         typed = tensor.dtype in names.STORAGE_TYPES  # the newer dtypes are saved as bytes, and named after them
         storage = self._storage(block if typed else block.view(np.uint8))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 
+from minigrad.core.door import watchable
 from minigrad.nn.functional import fractional_pooling, max_pooling
 from minigrad.ops.toolkit import *
 
@@ -15,7 +16,7 @@ def _with_indices(pool: Callable[..., Any]) -> Callable[..., tuple[Tensor, Tenso
 
     call.__name__ = call.__qualname__ = f"{pool.__name__}_with_indices"
     call.__doc__ = f"`{pool.__name__}`, and the flat index within its plane of each maximum."
-    return call
+    return watchable(call)
 
 
 max_pool1d_with_indices = _with_indices(max_pooling.max_pool1d)

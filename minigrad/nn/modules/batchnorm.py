@@ -79,7 +79,7 @@ class _BatchNorm(_NormBase):
         if self.training and not self.track_running_stats:
             mean = variance = None
         elif self.training and (count := self.num_batches_tracked) is not None:
-            count._data += 1
+            count.add_(1)
             if momentum is None:  # the plain average of all batches so far
                 momentum = 1 / count.item()
         from_batch = self.training or (mean is None and variance is None)

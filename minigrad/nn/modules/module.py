@@ -106,7 +106,8 @@ class Module(ModuleState, ModuleCalling):
     def to(self, *args: Any, memory_format: formats.memory_format | None = None, **kwargs: Any) -> Self:
         """Give the floating-point tensors another type, and those of 4 or 5 dims another memory format."""
         # Converting a bool tensor tells which type, if any, the arguments ask for.
-        dtype = empty(0, dtype=dtypes.bool).to(*args, **kwargs).dtype
+        dtype = (probe := empty(0, dtype=dtypes.bool, device="cpu").to(*args, **kwargs)).dtype
+        placed = kwargs.get("device") or any(isinstance(arg, str | devices.device | Tensor) for arg in args)
         retyped = dtype is not dtypes.bool or any(arg is dtype for arg in (*args, *kwargs.values()))
         if retyped and not dtype.is_floating_point:
             raise TypeError(
@@ -115,7 +116,8 @@ class Module(ModuleState, ModuleCalling):
 
         def convert(tensor: Tensor) -> Tensor:
             kind = dtype if retyped and tensor.is_floating_point() else None
-            return tensor.to(dtype=kind, memory_format=memory_format if tensor.ndim in (4, 5) else None)
+            layout = memory_format if tensor.ndim in (4, 5) else None
+            return tensor.to(dtype=kind, device=probe.device if placed else None, memory_format=layout)
 
         return self._apply(convert)
 

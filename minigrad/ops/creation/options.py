@@ -19,6 +19,8 @@ class Options(TypedDict, total=False):
 
 
 def chosen_dtype(options: Options, default: np.dtype | None = None) -> np.dtype:
+    if "device" in options:
+        devices.require_cpu(options["device"])  # before any memory or random numbers are spent
     kind = options.get("dtype")
     return (dtypes.default_float if default is None else default) if kind is None else dtypes.to_numpy(kind)
 

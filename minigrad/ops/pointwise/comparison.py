@@ -50,6 +50,7 @@ def ge(input: Tensor, other: Operand) -> Tensor:
 not_equal, less, less_equal, greater, greater_equal = ne, lt, le, gt, ge
 
 
+@watchable
 def equals(input: Tensor, other: Any) -> Tensor:
     """``==`` is the one comparison for which PyTorch takes an array."""
     return eq(input, from_numpy(other) if isinstance(other, np.ndarray) else other)

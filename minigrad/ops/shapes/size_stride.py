@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Self, overload
 
+from minigrad.core.door import watchers
 from minigrad.ops.toolkit import *
 
 
@@ -83,7 +84,7 @@ class AttributeMethods:
 
     def data_ptr(self) -> int:
         """The address of the first entry."""
-        return self._data.ctypes.data if self._data.size else 0
+        return self._data.ctypes.data if self._data.size and not self.is_meta else 0
 
     def element_size(self) -> int:
         """The number of bytes in one entry."""
@@ -96,9 +97,25 @@ class AttributeMethods:
         """The number of bytes in all entries."""
         return self._data.nbytes
 
-    device, layout, is_cpu = devices.CPU, devices.strided, True
-    is_cuda = is_mps = is_xpu = is_meta = is_sparse = is_quantized = is_nested = volatile = False
+    @property
+    def is_meta(self) -> bool:
+        """Whether the tensor is on the meta device, where it has no values."""
+        return bool(watchers) and devices.is_meta(self._data)
 
+    @property
+    def is_cpu(self) -> bool:
+        """Whether the tensor is on the CPU."""
+        return not self.is_meta
+
+    @property
+    def device(self) -> devices.device:
+        """The CPU, or the meta device."""
+        return devices.META if self.is_meta else devices.CPU
+
+    layout = devices.strided
+    is_cuda = is_mps = is_xpu = is_sparse = is_quantized = is_nested = volatile = False
+
+    @watchable
     def share_memory_(self) -> Self:
         """Move the storage to memory that other processes can see and write to."""
         from minigrad.compat.shared_memory import share
@@ -116,6 +133,7 @@ class AttributeMethods:
         """False: there is no GPU to pin memory for."""
         return False
 
+    @watchable
     def pin_memory(self) -> Tensor:
         """Always an error, as there is no GPU to pin memory for."""
         raise RuntimeError("Cannot access accelerator device when none is available.")
