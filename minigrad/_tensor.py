@@ -261,10 +261,6 @@ class Tensor(TensorBase, OpMethods, AttributeMethods, ExportingMethods, LackingM
         """This tensor on the CPU: itself, unless `memory_format` asks for another layout."""
         return self if memory_format is None else self.to(memory_format=memory_format)
 
-    def to_dense(self) -> Self:
-        """This tensor, since every tensor here is dense."""
-        return self
-
     @watchable
     def cuda(self, *args: Any, **kwargs: Any) -> Tensor:
         """Raises an error, since minigrad has no GPU."""

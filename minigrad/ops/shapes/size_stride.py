@@ -61,6 +61,10 @@ class AttributeMethods:
         """Whether the entries are complex numbers, which in minigrad they never are."""
         return False
 
+    def to_dense(self) -> Self:
+        """This tensor, since every tensor here is dense."""
+        return self
+
     def is_conj(self) -> bool:
         """Whether a conjugation or negation is still to be applied, which in minigrad it never is."""
         return False

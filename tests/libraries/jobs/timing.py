@@ -1,4 +1,4 @@
-"""No test: prints the CPU time of three everyday jobs on whichever engine runs it. docs/libraries.md has the commands."""
+"""No test: prints the CPU time of everyday jobs on whichever engine runs it. See docs/libraries.md."""
 
 import time
 
