@@ -59,6 +59,11 @@ def repeats_memory(input: Array) -> bool:
     return 0 in input.strides and any(size > 1 and step == 0 for size, step in zip(input.shape, input.strides))
 
 
+def unexpanded(input: Array) -> Array:
+    """The view that has size 1 in each dim that was expanded."""
+    return input[(*[slice(None if step else 1) for step in input.strides], ...)]
+
+
 def copy_order(input: Array) -> Any:
     """A copy keeps the order of its source's dims in memory. NumPy would make an expanded dim the innermost."""
     return "C" if 0 in input.strides and repeats_memory(input) else "K"

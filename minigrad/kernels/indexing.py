@@ -7,22 +7,42 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from minigrad.kernels import SMALL, Array, Shape
+from minigrad.kernels.blocks import BLOCK, part_of, pieces
 
 
 def gather(input: Array, dim: int, index: Array) -> Array:
-    source, key = locate(input, positions_along(input.shape, dim, index))
-    return source[key].reshape(index.shape)
+    if index.size <= BLOCK:
+        source, key = locate(input, positions_along(input.shape, dim, index))
+        return source[key].reshape(index.shape)
+    result = np.empty(index.shape, input.dtype)
+    for piece, source, key in located_in_pieces(input, dim, index):
+        result[piece] = source[key].reshape(result[piece].shape)
+    return result
 
 
 def scatter_add_(input: Array, dim: int, index: Array, src: Array) -> Array:
-    np.add.at(*locate(input, positions_along(input.shape, dim, index)), src.reshape(-1))
+    for piece, target, key in located_in_pieces(input, dim, index):
+        np.add.at(target, key, (src if piece is None else src[piece]).reshape(-1))
     return input
+
+
+def located_in_pieces(data: Array, dim: int, index: Array) -> Iterator[tuple[Any, Array, Any]]:
+    """`locate` for each piece of `index` in turn, as positions take far more room than values. None is all of it."""
+    if index.size <= BLOCK:
+        yield None, *locate(data, positions_along(data.shape, dim, index))
+        return
+    shape = data.shape or (1,)
+    for piece in pieces(index.shape):
+        corner = [0 if axis == dim % len(shape) else each.start for axis, each in enumerate(piece)]
+        positions = positions_along(shape, dim, index[piece])
+        positions += np.ravel_multi_index(corner, shape)
+        yield piece, *locate(data, positions)
 
 
 def positions_along(shape: Shape, dim: int, index: Array) -> Array:
@@ -55,25 +75,33 @@ def add_at(target: Array, indices: Sequence[Array | None], values: Array) -> Non
         np.add.at(target, key, values)
         return
     indexed = [dim for dim, index in enumerate(indices) if index is not None]
-    if indexed == [0] and values.shape == key[0].shape + target.shape[1:]:  # whole rows, as after a lookup
+    if indexed == [0] and values.shape == key[0].shape + target.shape[1:] and values.size <= BLOCK:  # whole rows
         rows, width = key[0].reshape(-1, 1), target.size // len(target)
         if -len(target) <= rows.item(rows.argmin()) and rows.item(rows.argmax()) < len(target):
             np.add.at(target.ravel(), (rows * np.int64(width) + np.arange(width)).ravel(), values.ravel())
             return
-    steps = [math.prod(target.shape[dim + 1 :]) for dim in range(target.ndim)]
-    chosen: Array = 0
-    for dim in indexed:
-        index, size = np.asarray(indices[dim], np.int64), target.shape[dim]
-        if index.size and not -size <= index.min() <= index.max() < size:
+    arrays = [np.asarray(indices[dim]) for dim in indexed]
+    for dim, index in zip(indexed, arrays):
+        if index.size and not -target.shape[dim] <= index.min() <= index.max() < target.shape[dim]:
             target[key]  # raises NumPy's own IndexError
-        chosen = chosen + (index + size * (index < 0)) * steps[dim]
-    offsets = [np.arange(size) * steps[dim] for dim, size in enumerate(target.shape) if dim not in indexed]
-    adjacent = indexed[-1] - indexed[0] == len(indexed) - 1
-    offsets.insert(indexed[0] if adjacent else 0, chosen)
-    positions = offsets[0]
-    for offset in offsets[1:]:
-        positions = np.add.outer(positions, offset)
-    np.add.at(target.reshape(-1), positions.reshape(-1), np.broadcast_to(values, positions.shape).reshape(-1))
+    # Give each dim's coordinates their place among the dims of ``target[indices]``.
+    extent = np.broadcast_shapes(*[index.shape for index in arrays]) if len(arrays) > 1 else arrays[0].shape
+    whole = [dim for dim in range(target.ndim) if dim not in indexed]
+    first = indexed[0] if indexed[-1] - indexed[0] == len(indexed) - 1 else 0
+    shape = (*[target.shape[dim] for dim in whole[:first]], *extent, *[target.shape[dim] for dim in whole[first:]])
+    chosen = [index.reshape(index.shape + (1,) * (len(whole) - first)) for index in arrays]
+    steps = [np.int64(math.prod(target.shape[dim + 1 :])) for dim in range(target.ndim)]
+    values = np.broadcast_to(values, shape)
+    for piece in pieces(shape):
+        positions: Array = 0
+        for dim, index in zip(indexed, chosen):
+            part = part_of(index, piece)
+            positions = positions + (part + target.shape[dim] * (part < 0)) * steps[dim]
+        for place, dim in reversed(list(enumerate(whole))):
+            axis = place if place < first else place + len(extent)
+            offsets = np.arange(piece[axis].start, piece[axis].stop) * steps[dim]
+            positions = positions + offsets.reshape(-1, *[1] * (len(shape) - 1 - axis))
+        np.add.at(target.reshape(-1), positions.reshape(-1), values[piece].reshape(-1))
 
 
 def index_add_(input: Array, dim: int, index: Array, source: Array) -> Array:

@@ -49,7 +49,7 @@ def scaled_dot_product_attention(
     query, key = ops.scale(query, math.copysign(root, scale)), ops.scale(key.transpose(-2, -1), root)
     if is_causal and attn_mask is not None and not flash:
         raise RuntimeError("_scaled_dot_product_attention: Explicit attn_mask should not be set when is_causal=True")
-    attend: Any = _attend_in_blocks if dropout_p < 1 and _is_long(query, key, value, attn_mask) else _attend
+    attend: Any = _attend_in_blocks if _is_long(query, key, value, attn_mask, dropout_p) else _attend
     result = ops.cast(attend(query, key, value, attn_mask, _Settings(max(dropout_p, 0), is_causal, flash)), kind)
     if flash and not given.flags.c_contiguous and result.shape == given.shape:
         # That kernel lays its result out like the query, and programs count on it: `.transpose(1, 2).view(...)`.
@@ -94,10 +94,12 @@ _MOST_SCORES = 2**21  # that are held at once
 _BLOCK, _FEWEST_ROWS = 2**18, 128
 
 
-def _is_long(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> bool:
+def _is_long(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout_p: float) -> bool:
     """Whether the scores far outweigh the operands. Shapes that do not fit are left to `_attend`, for its errors."""
     (*batch, queries, width), (*_, keys) = query.shape, key.shape
     if math.prod(batch) * queries * keys <= _MOST_SCORES or queries * keys <= 2 * (queries + keys) * width:
+        return False
+    if dropout_p and not (dropout_p < 1 and 2 * queries * keys > _MOST_SCORES):  # drawing twice is dear
         return False
     fitted = [
         (key.shape[:-2], batch),
@@ -146,10 +148,7 @@ class _MatrixResult(CloneBackward0, name="MmBackward0"):
 
 def _private(mask: Tensor) -> Tensor:
     """A copy, since the caller may write to the mask before the backward pass. What was expanded stays small."""
-    data = mask._data
-    if mask.requires_grad:
-        return mask.clone()
-    return wrap(data[(*[slice(None if step else 1) for step in data.strides], ...)].copy())
+    return mask.clone() if mask.requires_grad else wrap(kernels.unexpanded(mask._data).copy())
 
 
 class AttentionBackward(Node, name="ScaledDotProductFlashAttentionForCpuBackward0"):

@@ -46,7 +46,7 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """The p-norm distance between rows i and j for every i < j, as one vector."""
     if input.ndim != 2:
         raise RuntimeError(f"pdist only supports 2D tensors, got: {input.ndim}D")
-    pairs = input.new_ones(len(input), len(input)).triu(1).bool()
+    pairs = wrap(~np.tri(len(input), dtype=bool))
     return ops.cdist(input, input, p, "donot_use_mm_for_euclid_dist")[pairs]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 import struct
@@ -13,7 +14,7 @@ import numpy as np
 from minigrad.compat.public_paths import public
 from minigrad.core import devices
 from minigrad.core.base import TensorBase, wrap
-from minigrad.kernels import SMALL, Array
+from minigrad.kernels import ONE, SMALL, Array
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -138,7 +139,7 @@ class Generator:
     def _one_uniform(self) -> float:
         """``_uniform(1)`` as a Python number, which is quicker."""
         word = self._bits().random_raw
-        return ((word() & 2**21 - 1) << 32 | word()) * 2.0**-53
+        return _from_words(word(), word())
 
     def _below(self, count: int, span: int, long: bool) -> Array:
         """Integers in [0, span), as int64; those from 2**63 wrap around."""
@@ -153,12 +154,16 @@ class Generator:
         """A normal that is left over waits for the next draw."""
         with self._lock:
             normals: Any = [] if self._spare is None else [self._spare]
-            uniforms = self._uniform((count - len(normals) + 1) // 2 * 2).reshape(-1, 2)
+            pairs = (count - len(normals) + 1) // 2
             if count < 16:
-                for turn, chance in uniforms.tolist():
-                    normals += _box_muller(math, turn, math.log1p(-chance))
+                words = iter(self._words(4 * pairs).tolist())
+                for first, second, third, fourth in zip(words, words, words, words):
+                    turn, chance = _from_words(first, second), _from_words(third, fourth)
+                    angle, radius = math.tau * turn, math.sqrt(-2 * math.log1p(-chance))
+                    normals += radius * math.cos(angle), radius * math.sin(angle)
             else:
-                normals = np.append(normals, np.stack(_box_muller(np, uniforms[:, 0], np.log1p(-uniforms[:, 1])), 1))
+                turn, chance = self._uniform(2 * pairs).reshape(-1, 2).T
+                normals = np.append(normals, _box_muller(np.stack([np.log1p(-chance), turn])).T)
             self._spare = float(normals[-1]) if len(normals) > count else None
         return np.asarray(normals[:count])
 
@@ -167,13 +172,15 @@ class Generator:
         ragged = count % 16
         whole, wasted = count - ragged, ragged if itemsize > 2 else 0  # only float16 skips the words of the ragged end
         values = self._uniform(whole + wasted + 16 if ragged else whole, itemsize == 8)
+        if count < SMALL:
+            sources, places = _block_places(count, len(values))
+            return _from_uniforms(values.take(sources)).take(places)
         if ragged:
             values[whole : whole + 16] = values[-16:]
         halves = values[: whole + 16].reshape(-1, 2, 8).swapaxes(0, 1)
         for start in range(0, halves.shape[1], SMALL):  # in pieces that stay in the cache
             piece = halves[:, start : start + SMALL]
-            chance, turn = piece.copy()
-            piece[0], piece[1] = _box_muller(np, turn, np.log(1 - chance))
+            piece[...] = _from_uniforms(piece.copy())
         if ragged:
             values[count - 16 : count] = values[whole : whole + 16]
         return values[:count]
@@ -185,10 +192,38 @@ _SINGLE = np.array(2**24 - 1, np.uint64), np.array(2.0**-24, np.float32)
 _DOUBLE = np.array(2**53 - 1, np.uint64), np.array(2.0**-53, np.float64)
 
 
-def _box_muller(library: Any, turn: Any, log_chance: Any) -> tuple[Any, Any]:
-    """Two independent normals: a point at a uniform angle, and at the radius that is exceeded with the given chance."""
-    angle, radius = 2 * math.pi * turn, library.sqrt(-2 * log_chance)
-    return radius * library.cos(angle), radius * library.sin(angle)
+_FACTORS = {kind: (np.array(-2, kind), np.array(math.tau, kind)) for kind in "fd"}
+
+
+def _from_words(high: int, low: int) -> float:
+    return ((high & 2**21 - 1) << 32 | low) * 2.0**-53
+
+
+def _box_muller(pairs: Array) -> Array:
+    """Turn rows of log chances and of turns, in place, into two rows of independent normals.
+
+    They are a point at a uniform angle, and at the radius that is exceeded with the given chance.
+    """
+    first, second, (minus_two, tau) = pairs[0], pairs[1], _FACTORS[pairs.dtype.char]
+    radius, angle = np.sqrt(first * minus_two), second * tau
+    np.multiply(radius, np.cos(angle), first)
+    np.multiply(radius, np.sin(angle), second)
+    return pairs
+
+
+def _from_uniforms(pairs: Array) -> Array:
+    chance = pairs[0]
+    np.log(ONE[chance.dtype.char] - chance, chance)
+    return _box_muller(pairs)
+
+
+@functools.lru_cache(64)
+def _block_places(count: int, drawn: int) -> tuple[Array, Array]:
+    """For a small draw: where the halves of the blocks are among the uniforms, and where each result is among them."""
+    whole = count - count % 16
+    blocks = np.append(np.arange(whole), np.arange(drawn - 16 if count > whole else drawn, drawn))
+    places = np.arange(len(blocks)).reshape(2, -1, 8).swapaxes(0, 1).ravel()
+    return blocks.reshape(-1, 2, 8).swapaxes(0, 1).reshape(2, -1), np.append(places[: count - 16], places[-16:])
 
 
 default_generator = Generator()

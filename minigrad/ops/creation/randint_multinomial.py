@@ -5,10 +5,12 @@ from __future__ import annotations
 from operator import index as as_integer
 
 from minigrad.kernels import poisson_draws
+from minigrad.kernels.blocks import BLOCK
 from minigrad.ops.creation.generator import Generator, chosen_generator
 from minigrad.ops.creation.options import Options, chosen_dtype, finish, new_shape
 from minigrad.ops.creation.rand_normal import draw_nodes, in_memory_order, insist, lay_out, lower_bound, overwritten
 from minigrad.ops.creation.zeros_ones import blank_like
+from minigrad.ops.reductions.sort_topk import sorted_order
 from minigrad.ops.toolkit import *
 
 _RANDOM, _BERNOULLI, (_POISSON,) = draw_nodes("Random", 3), draw_nodes("Bernoulli", 3), draw_nodes("Poisson", 1)
@@ -85,14 +87,41 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     insist(n >= 0, f"n must be non-negative, got {n}")
     most = 2 ** (np.finfo(kind).nmant + 1) if kind.kind in FLOATING else _limits(kind)[1]
     insist(n - 1 <= most, f"n cannot be greater than {most + 1} for {dtypes.legacy_name(kind)} type.")
-    partners = np.arange(n, dtype=np.int64)
-    partners[:-1] += chosen_generator(generator)._words(max(n - 1, 0)).view(np.int64) % (n - partners[:-1])
+    source = chosen_generator(generator)
+    if n > BLOCK:
+        return finish(_swap_in_batches(n, source).astype(kind, copy=False), options)
+    partners = _partners(0, n, n, source)
     if n > 256:
         return finish(_swap_all_at_once(partners).astype(kind, copy=False), options)
     order = list(range(n))
     for place, partner in enumerate(partners.tolist()):
         order[place], order[partner] = order[partner], order[place]
     return finish(np.array(order, kind), options)
+
+
+def _partners(start: int, stop: int, n: int, source: Generator) -> Array:
+    """For the steps from `start` to `stop`. The last of all draws no number."""
+    partners = np.arange(start, stop, dtype=np.int64)
+    drawn = partners[: max(n - 1 - start, 0)]
+    drawn += source._words(len(drawn)).view(np.int64) % (n - drawn)
+    return partners
+
+
+def _swap_in_batches(n: int, source: Generator) -> Array:
+    """A batch of steps shuffles only its own places and its partners', so it is a small shuffle of those."""
+    order = np.arange(n, dtype=np.int64)
+    for start in range(0, n, BLOCK // 2):
+        stop = min(start + BLOCK // 2, n)
+        partners = _partners(start, stop, n, source)
+        far = np.flatnonzero(partners >= stop)
+        places, slots = partners[far], np.arange(stop - start, stop - start + len(far))
+        values = np.concatenate([order[start:stop], order[places]])
+        order[places] = slots  # steps with the same partner then read the same slot
+        partners -= start
+        partners[far] = shared = order[places]
+        values = values[_swap_all_at_once(np.concatenate([partners, slots]))]
+        order[start:stop], order[places] = values[: stop - start], values[shared]
+    return order
 
 
 def _swap_all_at_once(partners: Array) -> Array:
@@ -176,21 +205,36 @@ def multinomial(
     )
     insist(weights.shape[-1], "invalid multinomial distribution (there are no categories)")
     if weights.size:
-        largest = np.maximum.reduce(weights, -1).ravel().tolist()
         insist(
-            np.minimum.reduce(weights, None) >= 0 and max(largest) < math.inf,
+            np.minimum.reduce(weights, None) >= 0 and np.maximum.reduce(weights, None) < math.inf,
             "probability tensor contains either `inf`, `nan` or element < 0",
         )
-        insist(min(largest) > 0, "invalid multinomial distribution (sum of probabilities <= 0)")
+        sums = kernels.sum(weights, weights.ndim - 1)
+        insist(sums.all() if sums.ndim else sums, "invalid multinomial distribution (sum of probabilities <= 0)")
     if replacement and count > 1:
         totals = np.atleast_2d(kernels.wide(weights).cumsum(-1))
         shares, draws = totals / totals[:, -1:], source._uniform(len(totals) * count).reshape(-1, count)
-        chosen = np.array([row.searchsorted(draw) for row, draw in zip(shares, draws)], np.int64)
-        return wrap(chosen.reshape(*weights.shape[:-1], count))
+        return wrap(_search_rows(shares, draws).reshape(*weights.shape[:-1], count))
     # A race: each category finishes after an exponential time, at a rate equal to its weight.
     speeds = weights / lay_out(np.empty_like(weights), -np.log1p(-source._uniform(weights.size)))
-    winners = speeds.argmax(-1, keepdims=True) if count == 1 else (-speeds).argsort(-1, "stable")[..., :count]
+    last = weights.ndim - 1
+    winners = speeds.argmax(-1, keepdims=True) if count == 1 else sorted_order(-speeds, last)[..., :count]
     return wrap(winners.astype(np.int64, "C"))
+
+
+def _search_rows(shares: Array, draws: Array) -> Array:
+    """For each draw, how many shares in its row are below it. The last share is 1, which none is above."""
+    (rows, size), count = shares.shape, draws.shape[1]
+    if rows < 32 or count > 64:
+        return np.array([row.searchsorted(draw) for row, draw in zip(shares, draws)], np.int64)
+    # A call for each row would cost more than its search, so bisect all rows at once.
+    starts = np.arange(0, rows * size, size, dtype=np.int64)[:, None]
+    places, shares = starts.repeat(count, 1), shares.ravel()
+    while size > 1:
+        half = size // 2
+        places += half * (shares[half - 1 :].take(places) < draws)
+        size -= half
+    return places - starts
 
 
 @op

@@ -49,7 +49,11 @@ def check_indices(index: Array, dim: int, size: int, name: str, error: type[Exce
         raise RuntimeError(f"{name}(): Expected dtype int32/int64 for index, but got torch.{index.dtype}")
     if index.size:
         # Read as unsigned, a negative index is huge, so one search finds both kinds of mistake.
-        worst = index.item(index.view(np.uint64 if index.itemsize == 8 else np.uint32).argmax())
+        unsigned = index.view(np.uint64 if index.itemsize == 8 else np.uint32)
+        if index.size >= kernels.SMALL and not index.flags.c_contiguous:  # `argmax` would copy it
+            unsigned = kernels.unexpanded(unsigned).max(keepdims=True)
+            index = unsigned.view(index.dtype)
+        worst = index.item(unsigned.argmax())
         if not 0 <= worst < size:
             raise error(f"index {worst} is out of bounds for dimension {dim} with size {size}")
 
@@ -94,12 +98,15 @@ def scatter(
         raise RuntimeError("reduce argument must be either add or multiply.")
     dim, values = _checked_dim(input._data, dim, index, "scatter"), _used_part(input._data, index._data, source)
     result = contiguous_destination(input)
-    target, key = index_kernels.locate(result, index_kernels.positions_along(result.shape, dim, index._data))
     inputs = (input, source) if isinstance(source, TensorBase) else (input,)
+    for piece, target, key in index_kernels.located_in_pieces(result, dim, index._data):
+        part = (values[piece] if piece and values.ndim else values).reshape(-1)
+        if reduce is None:
+            target[key] = part
+        else:
+            getattr(np, reduce).at(target, key, part)
     if reduce is not None:
-        getattr(np, reduce).at(target, key, values.reshape(-1))
         return record(ScatterWithoutDerivative, result, inputs)
-    target[key] = values.reshape(-1)
     return record(ScatterBackward0 if len(inputs) == 2 else ScatterBackward1, result, inputs, dim, index)
 
 

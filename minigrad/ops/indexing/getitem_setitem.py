@@ -5,6 +5,7 @@ from __future__ import annotations
 from minigrad.core.base import count_write
 from minigrad.core.views import mark_view
 from minigrad.core.writing import check_writable
+from minigrad.kernels.blocks import BLOCK, pieces
 from minigrad.kernels.layouts import in_order_of
 from minigrad.ops.creation.copy_fill import copy_, fill_
 from minigrad.ops.creation.tensor_from_numpy import tensor
@@ -35,21 +36,23 @@ def getitem(input: Tensor, key: Any) -> Tensor:
 @watchable
 def setitem(input: Tensor, key: Any, value: Operand) -> None:
     """``input[key] = value``, where the value broadcasts to the part that is chosen."""
-    if not isinstance(value, TensorBase):
-        if not isinstance(value, int | float | np.number):
-            raise TypeError(f"can't assign a {type(value).__name__} to a {input.type()}")
-        kind = input._data.dtype
-        value = wrap(np.array(fitting(value, kind), kind))
-    source: Any = value
-    shape = source._data.shape
-    if not (shape or input.requires_grad or source.requires_grad) and source._data.dtype is input._data.dtype:
-        # One number and no graph, as in a loop that counts.
-        target = _view_at_once(input._data, key if type(key) is tuple else (key,))
+    data = input._data
+    if isinstance(value, TensorBase):
+        values = value._data
+        is_plain = not (values.shape or value.requires_grad) and values.dtype is data.dtype
+    elif isinstance(value, _NUMBERS):
+        values, is_plain = fitting(value, data.dtype), True
+    else:
+        raise TypeError(f"can't assign a {type(value).__name__} to a {input.type()}")
+    if is_plain and not input.requires_grad:  # one number and no graph, as in a loop that counts
+        target = _view_at_once(data, key if type(key) is tuple else (key,))
         if target is not None:
             check_writable(input, ())
-            target[...] = source._data
+            target[...] = values
             count_write(input)
             return
+    source = value if isinstance(value, TensorBase) else wrap(np.array(values, data.dtype))
+    shape = source._data.shape
     if key is False:
         return
     part, indices = _apply_views(input, None if key is True else key)
@@ -116,11 +119,12 @@ def _view_at_once(data: Array, key: tuple[Any, ...]) -> Array:
         if not (type(item) is int or (type(item) is slice and item.step is None) or item is ...):
             return None
     try:
-        return data[key if ... in key else (*key, ...)]
+        return data[key if ... in key else key + (...,)]
     except IndexError:
         return None  # the long way round has PyTorch's words for it
 
 
+_NUMBERS = int, float, np.number
 _PLAIN = {int, slice, bool, type(None), type(...)}
 
 
@@ -200,6 +204,8 @@ def _reword(error: IndexError) -> IndexError:
 @watchable
 def _index(input: Tensor, indices: Indices) -> Tensor:
     data = input._data
+    if (mask := _whole_mask(data, indices)) is not None and data.size > BLOCK:
+        return record(IndexBackward0, _masked_entries(data, mask), (input,), data.shape, *indices)
     arrays = _positions(data, indices)
     try:
         if len(arrays) == 1 and data.flags.c_contiguous:
@@ -211,6 +217,16 @@ def _index(input: Tensor, indices: Indices) -> Tensor:
     if result.ndim > 1 and not all(each is None or each.flags.c_contiguous for each in (data, *arrays)):
         result = _laid_out(result, data, arrays)
     return record(IndexBackward0, result, (input,), data.shape, *indices)
+
+
+def _whole_mask(data: Array, indices: Indices) -> Array:
+    """The mask, if the key is one mask of the whole tensor. Its positions would take more room than the values."""
+    mask = indices[0]._data if len(indices) == 1 and indices[0] is not None else None
+    return mask if mask is not None and mask.dtype.kind == "b" and mask.shape == data.shape else None
+
+
+def _masked_entries(data: Array, mask: Array) -> Array:
+    return np.concatenate([data[piece].compress(mask[piece].ravel()) for piece in pieces(data.shape)])
 
 
 def _laid_out(result: Array, data: Array, arrays: Sequence[Array | None]) -> Array:
@@ -234,8 +250,8 @@ def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool 
     """The tensor after ``input[indices] = values``. With `accumulate` they are added, and repeats pile up."""
     source = values._data
     # NumPy writes through a mask of the whole tensor several times faster than through the positions where it is true.
-    mask = indices[0]._data if len(indices) == 1 and indices[0] is not None and not accumulate else None
-    whole = mask is not None and mask.dtype.kind == "b" and mask.shape == input._data.shape
+    mask = _whole_mask(input._data, indices)
+    whole = mask is not None and (not accumulate or mask.size > BLOCK)
     arrays = [mask] if whole else _positions(input._data, indices)
     if source.dtype != input._data.dtype:
         names = dtypes.legacy_name(input._data.dtype), dtypes.legacy_name(source.dtype)
@@ -246,7 +262,9 @@ def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool 
             )
     result = destination(input)
     try:
-        if accumulate:
+        if accumulate and whole:
+            result[mask] += source  # a mask names no place twice
+        elif accumulate:
             index_kernels.add_at(result, arrays + [None] * (result.ndim - len(arrays)), source)
         elif whole and not source.ndim and result.size >= kernels.SMALL:
             result[...] = kernels.masked_fill(result, mask, source)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from minigrad.kernels.blocks import in_blocks, rows_per_block
 from minigrad.ops.creation.clone_to import contiguous
 from minigrad.ops.reductions.norm import p_norm
 from minigrad.ops.shapes.expand_broadcast import expand
@@ -36,7 +37,9 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
             x1, x2 = (view(contiguous(expand(x, batch + x.shape[-2:])), (-1, *x.shape[-2:])) for x in (x1, x2))
         return view(_euclidean(x1, x2), shape)
     result = np.zeros(shape, a.dtype)
-    if a.shape[-1]:
+    if p == 2 and _suits_products(a, b):
+        _distances_by_products(a, b, result)
+    elif a.shape[-1]:
         for rows in _row_blocks(shape, a.shape[-1]):
             result[..., rows, :] = p_norm(a[..., rows, None, :] - b[..., None, :, :], p, (len(shape),), False)
     return record(CdistBackward0, result, (x1, x2), x1, x2, p, result)
@@ -49,8 +52,57 @@ def _row_blocks(shape: Shape, features: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
+def _suits_products(a: Array, b: Array) -> bool:
+    """Whether products in float64 can stand in for differences: many float32 points, with no square out of range."""
+    if not (a.dtype.char == "f" and a.ndim == b.ndim == 2 and min(len(a), len(b)) > 32 and a.size * len(b) > 2**17):
+        return False
+    return all(1e-12 < np.abs(each).max() < 1e12 for each in (a, b))
+
+
+def _centered(a: Array, b: Array) -> tuple[Array, Array]:
+    center = a.mean(0, np.float64)
+    return a - center, b - center
+
+
+def _distances_by_products(a: Array, b: Array, result: Array) -> None:
+    """|a - b|² = |a|² - 2 a·b + |b|². Pairs for which that cancels more digits than float64 has to spare are redone."""
+    left, right = _centered(a, b)
+    left_squares, right_squares = np.vecdot(left, left)[:, None], np.vecdot(right, right)[:, None]
+    left = np.hstack([-2 * left, left_squares, np.ones_like(left_squares)])
+    right = np.hstack([right, np.ones_like(right_squares), right_squares])
+    for rows in _row_blocks(result.shape, 1):
+        squares = left[rows] @ right.T
+        close = np.flatnonzero(squares <= 1e-6 * left_squares[rows])
+        np.sqrt(squares, out=result[rows], dtype=result.dtype, casting="same_kind")
+        for (pairs,) in in_blocks(close, step=rows_per_block(a.shape[1])):
+            i, j = np.divmod(pairs, len(b))
+            result[rows][i, j] = p_norm(a[rows][i] - b[j], 2, (1,), False)
+
+
+def _gradients_by_products(grad: Array, a: Array, b: Array, result: Array) -> Grads | None:
+    """As `EuclideanDistBackward0`, in float64. None if two points are too close even for that."""
+    a, b = _centered(a, b)
+    closest = 1e-7 * max(np.abs(a).max(), np.abs(b).max())
+    first, second = np.empty_like(a), np.zeros_like(b)
+    for rows in _row_blocks(result.shape, 1):
+        apart = result[rows] != 0
+        if (apart & (result[rows] < closest)).any():
+            return None
+        ratio = kernels.keep(grad[rows] / result[rows], apart).astype(np.float64)
+        first[rows] = a[rows] * kernels.sum(ratio, 1, True) - ratio @ b
+        second += b * kernels.sum(ratio, 0)[:, None] - ratio.T @ a[rows]
+    return first, second
+
+
 class CdistBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, x1: Value, x2: Value, p: float, result: Value) -> Grads:
+        if (
+            p == 2
+            and not xp.records
+            and _suits_products(x1, x2)
+            and (found := _gradients_by_products(grad, x1, x2, result))
+        ):
+            return found
         firsts, second = [], 0
         for rows in _row_blocks(result.shape, x1.shape[-1]):
             difference, distance = x1[..., rows, None, :] - x2[..., None, :, :], result[..., rows, :, None]

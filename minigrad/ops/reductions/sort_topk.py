@@ -80,10 +80,22 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     return return_types.topk(pick(TopkBackward0, input, dim, _top_indices(data, k, dim, size, largest)))
 
 
+_PIECE = 2**18
+
+
 def _top_indices(data: Array, k: int, dim: int, size: int, largest: bool) -> Array:
     before = (WHOLE,) * dim
     if k == 1 and largest:
         return data.argmax(dim, keepdims=True)
+    if data.size > _PIECE and k:
+        # Each way below takes several times the room of what it searches, so search by halves.
+        for axis, length in enumerate(data.shape):
+            if length > (32 * k if axis == dim else 1):
+                halves = np.array_split(data, 2, axis)
+                first, second = (_top_indices(half, k, dim, half.shape[dim], largest) for half in halves)
+                if axis != dim:
+                    return np.concatenate([first, second], axis)
+                return _top_among(data, np.concatenate([first, second + halves[0].shape[dim]], dim), k, dim, largest)
     if 2 * k > size or not k or data.size < kernels.SMALL:
         return sorted_order(data, dim, largest)[(*before, slice(k))]
     if k <= 8 and largest and dim == data.ndim - 1 and data.dtype.kind in FLOATING and not (data == -np.inf).any():
@@ -96,8 +108,13 @@ def _top_indices(data: Array, k: int, dim: int, size: int, largest: bool) -> Arr
         return winners.reshape(*data.shape[:-1], k)
     # Set the k apart in linear time, and sort only them.
     part = slice(size - k, None) if largest else slice(k)
-    chosen = np.sort(data.argpartition(size - k if largest else k - 1, dim)[(*before, part)], dim)
-    return index_kernels.gather(chosen, dim, sorted_order(index_kernels.gather(data, dim, chosen), dim, largest))
+    return _top_among(data, data.argpartition(size - k if largest else k - 1, dim)[(*before, part)], k, dim, largest)
+
+
+def _top_among(data: Array, candidates: Array, k: int, dim: int, largest: bool) -> Array:
+    chosen = np.sort(candidates, dim)
+    order = sorted_order(np.take_along_axis(data, chosen, dim), dim, largest)
+    return index_kernels.gather(chosen, dim, order[(*(WHOLE,) * dim, slice(k))])
 
 
 class TopkBackward0(PickBackward):

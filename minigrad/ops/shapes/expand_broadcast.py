@@ -20,8 +20,10 @@ def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Ten
         )
     if added and min(wanted[:added]) < 0:
         raise RuntimeError("The expanded size of the tensor (-1) isn't allowed in a leading, non-existing dimension")
-    shape = list(wanted)
+    shape, strides = list(wanted), [0] * added + list(data.strides)
     for dim, old in enumerate(data.shape, added):
+        if old == 1:
+            strides[dim] = 0
         if shape[dim] == -1:
             shape[dim] = old
         elif shape[dim] != old and (old != 1 or shape[dim] < 0):
@@ -29,7 +31,11 @@ def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Ten
                 f"The expanded size of the tensor ({shape[dim]}) must match the existing size ({old}) at non-singleton "
                 f"dimension {dim}.  Target sizes: {list(wanted)}.  Tensor sizes: {list(data.shape)}"
             )
-    if tuple(shape) != data.shape:
+    if tuple(shape) == data.shape:
+        pass
+    elif data.flags.forc and data.size and 0 not in shape:  # several times quicker than `broadcast_to`
+        data = np.ndarray(shape, data.dtype, data, 0, strides)
+    else:
         writeable, data = data.flags.writeable, np.broadcast_to(data, shape)
         data.flags.writeable = writeable
     return record_view(ExpandBackward0, data, input)

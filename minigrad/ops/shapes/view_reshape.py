@@ -32,10 +32,11 @@ class ViewBackward0(Node):
 
 def _viewed(data: Array, shape: Shape) -> Array:
     """The array in a new shape, or None if that would take a copy."""
-    if shape and min(shape) < -1:
-        raise RuntimeError(f"invalid shape dimension {min(shape)}")
+    for size in shape:
+        if size < -1:
+            raise RuntimeError(f"invalid shape dimension {size}")
     try:
-        return data.reshape(shape, copy=False)
+        return data.reshape(shape) if data.flags.c_contiguous else data.reshape(shape, copy=False)
     except ValueError as error:
         if "copy" in str(error):
             return None
