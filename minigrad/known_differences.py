@@ -163,9 +163,9 @@ PYTORCH_QUIRKS: Entries = [
         "why": "That is what PyTorch itself gives in row order.",
     },
     {
-        "pytorch": "In float16, a step in the middle of a derivative, a loss or an optimizer may overflow or vanish.",
-        "engine": "Only the result is rounded, so it may be finite where PyTorch's is inf or NaN.",
-        "why": "It is the nearest float16 to the true value.",
+        "pytorch": "In float16 and bfloat16, a step inside an op, a derivative or an optimizer may round or overflow.",
+        "engine": "Only the result is rounded, so its last bits may differ, or it is finite where PyTorch's is not.",
+        "why": "It is nearer to the true value.",
     },
     {
         "pytorch": "After `base.data = other`, a write to `base` or to an older view alters the gradient of both.",

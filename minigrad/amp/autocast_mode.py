@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from minigrad import ops
 from minigrad.autograd.grad_mode import enable_grad, is_inference_mode_enabled
 from minigrad.core import devices, dtypes
@@ -107,7 +109,8 @@ def _cast(values: Any, target: dtypes.dtype) -> Any:
         given = tensor._data.dtype
         if given == kind or (given != WIDE and given.char not in NARROW):
             return tensor
-        is_weight = given == WIDE and tensor._requires_grad and tensor._node is None and tensor._view is None
+        is_plain = given == WIDE and isinstance(tensor._data, np.ndarray)  # not one of vmap's batches
+        is_weight = is_plain and tensor._requires_grad and tensor._node is None and tensor._view is None
         if not (is_weight and _state.settings.cache_enabled) or is_inference_mode_enabled():
             return ops.cast(tensor, kind)
         if (id(tensor), target) not in _state.copies:

@@ -199,7 +199,6 @@ TABLE = [
     Row("onnx", "export", Refuses("ONNX export")),
     Row("quantization ao.quantization", "quantize_dynamic prepare convert QuantStub DeQuantStub", QUANTIZATION),
     Row("sparse", "FloatTensor LongTensor mm addmm sum softmax", Refuses("sparse tensors")),
-    Row("utils.tensorboard", "SummaryWriter", Refuses("TensorBoard")),
 ]
 
 # Modules that have PyTorch's name outside, and a file in this folder.

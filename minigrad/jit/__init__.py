@@ -71,6 +71,19 @@ class RecursiveScriptModule(ScriptModule):
     def __repr__(self) -> str:
         return Module.__repr__(self)
 
+    def __reduce_ex__(self, protocol: Any) -> NoReturn:
+        raise RuntimeError("Tried to serialize a scripted or traced module. Save its state_dict(), or the original.")
+
+    def __copy__(self) -> Any:
+        twin = object.__new__(type(self))
+        twin.__setstate__(self.__getstate__())
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        twin = memo[id(self)] = object.__new__(type(self))
+        twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+        return twin
+
 
 class TracedModule(RecursiveScriptModule):
     """The same, but it stays in the mode in which it was traced."""

@@ -58,7 +58,7 @@ def cut_off(data: Array) -> Array:
     if not data.size or not isinstance(owner, np.ndarray) or owner.nbytes == data.nbytes:
         return data
     if data.flags.forc:  # a memoryview ends the chain of bases that `memory_block` follows
-        return np.asarray(data.data).view(data.dtype)
+        return np.asarray(data.view(f"u{data.itemsize}").data).view(data.dtype)
     extent = sum((size - 1) * step for size, step in zip(data.shape, data.strides)) + data.itemsize
     if extent % data.itemsize:
         return data

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from reference.core.graph import read_graph
-from reference.core.observe import TensorData, is_tensor, snapshot
-from reference.samples.carry import NUMPY_LACKS, Carrier
+from reference.core.observe import TensorData, dtype_of, is_tensor, snapshot
+from reference.samples.carry import Carrier
 
 Stages = Iterator[tuple[str, Any]]  # (name, snapshot); "graph" and "layout" are compared in their own ways
 
@@ -32,8 +32,16 @@ def tensors_in(value: Any) -> list[Any]:
 
 def _beyond_numpy(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and (
-        value.dtype in NUMPY_LACKS or value.layout != torch.strided or value.is_meta or value.is_conj()
+        value.dtype is torch.complex32 or value.layout != torch.strided or value.is_meta or value.is_conj()
     )
+
+
+def _memory(tensor: Any) -> np.ndarray:
+    """An array on the tensor's memory. NumPy lacks bfloat16, whose bits come as integers."""
+    tensor = tensor.detach()
+    if dtype_of(tensor) == "bfloat16":
+        tensor = tensor.view(tensor.short().dtype)
+    return tensor.numpy()
 
 
 def record(value: Any) -> Any:
@@ -51,11 +59,11 @@ def without_values(recorded: Any) -> Any:
 
 
 def structure(outputs: Any, inputs: Sequence[Any], graphs: bool) -> Stages:
-    memory = [tensor.detach().numpy() for tensor in inputs if not _beyond_numpy(tensor)]
+    memory = [_memory(tensor) for tensor in inputs if not _beyond_numpy(tensor)]
     tensors = [tensor for tensor in tensors_in(outputs) if not _beyond_numpy(tensor)]
     layouts = []
     for tensor in tensors:
-        array = tensor.detach().numpy()
+        array = _memory(tensor)
         layouts.append(Layout(array.flags.c_contiguous, any(np.may_share_memory(array, other) for other in memory)))
     yield "layout", layouts
     if graphs:
@@ -71,9 +79,15 @@ def _uneven(shape: tuple[int, ...], seed: int) -> np.ndarray:
 def uneven_like(carry: Carrier, tensors: Sequence[Any], seed: int = 0) -> list[Any]:
     """Gradients to send back. Ones would prove little: the sum of a softmax has no gradient at all."""
     return [
-        carry.engine.from_numpy(_uneven(tuple(tensor.shape), seed + position).astype(tensor.detach().numpy().dtype))
+        _typed_as(carry, _uneven(tuple(tensor.shape), seed + position), tensor)
         for position, tensor in enumerate(tensors)
     ]
+
+
+def _typed_as(carry: Carrier, values: np.ndarray, tensor: Any) -> Any:
+    if dtype_of(tensor) == "bfloat16":
+        return carry.engine.from_numpy(values.astype(np.float32)).bfloat16()
+    return carry.engine.from_numpy(values.astype(tensor.detach().numpy().dtype))
 
 
 def _differentiable(value: Any) -> list[Any]:
@@ -114,7 +128,7 @@ def show(value: Any) -> str:
     if isinstance(value, torch.Tensor):
         notes = [f"{str(value.dtype).removeprefix('torch.')}{list(value.shape)}"]
         if not _beyond_numpy(value):
-            if 0 < value.numel() <= 6 and value.ndim <= 4:
+            if 0 < value.numel() <= 6 and value.ndim <= 4 and value.dtype is not torch.bfloat16:
                 notes.append(" ".join(np.array2string(value.detach().numpy(), precision=4, separator=", ").split()))
             if not value.is_contiguous():
                 notes.append(f"strides={value.stride()}")

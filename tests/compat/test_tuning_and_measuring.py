@@ -80,6 +80,8 @@ def test_what_needs_torchscript_refuses(tmp_path):
     for call in (scripted.save, minigrad.jit.load):
         with pytest.raises(NotImplementedError, match="torch.jit.(save|load)"):
             call(tmp_path / "model.pt")
+    with pytest.raises(RuntimeError, match="state_dict"):
+        minigrad.save(scripted, tmp_path / "model.pt")
     with pytest.raises(AttributeError, match="TorchScript"):
         print(scripted.code)
 

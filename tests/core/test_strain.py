@@ -124,7 +124,6 @@ REFUSALS = [
     (lambda: torch.jit.save(torch.jit.script(abs), "f.pt"), NotImplementedError, "TorchScript"),
     (lambda: torch.onnx.export(None), NotImplementedError, "ONNX"),
     (lambda: torch.autograd.profiler.profile(with_flops=True), NotImplementedError, "profiler"),
-    (lambda: torch.utils.tensorboard.SummaryWriter(), NotImplementedError, "TensorBoard"),
     (lambda: torch.nested, AttributeError, "minigrad lacks"),
     (lambda: torch.nn.quantized, AttributeError, "minigrad lacks"),
 ]

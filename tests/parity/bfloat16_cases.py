@@ -96,6 +96,11 @@ def case_autocast_types(torch):
     return kinds, x @ x
 
 
+def case_autocast_over_vmap(torch):
+    with torch.autocast("cpu"):
+        return torch.func.vmap(lambda x: x @ x.T)(wave(torch, 2, 3, 3))
+
+
 def case_autocast_casts_a_weight_once(torch):
     weight, x = wave(torch, 3, 3).requires_grad_(), wave(torch, 2, 3)
     with torch.autocast("cpu"):

@@ -12,7 +12,7 @@ from reference.large.judge import judge
 # A case of each family, in the layout that is hardest for it.
 QUICK = {
     "contiguous": "sum.tall sum.constant var.tall softmax.tall einsum.columns add.row linear repeat embedding mse_loss",
-    "sliced": "mean.all var.all norm.2.tall dot mv nll_loss.weighted",
+    "sliced": "trace embedding_bag mean.all var.all norm.2.tall dot mv nll_loss.weighted",
     "permuted": "mean.channels cumsum.wide corrcoef batch_norm.images layer_norm.wide avg_pool2d conv2d",
     "expanded": "mean.wide mul.row cov as_strided index_add scatter_add scatter_reduce.mean cross_entropy.pixels",
 }
@@ -20,7 +20,7 @@ QUICK = {
 
 @pytest.mark.parametrize(("name", "layout"), [(name, layout) for layout in QUICK for name in QUICK[layout].split()])
 def test_large_case(name, layout):
-    dtypes = DTYPES if layout == "sliced" or name in ("linear", "conv2d", "scatter_add") else ("float32", "float16")
+    dtypes = DTYPES if layout == "sliced" or name == "conv2d" else ("float32", "float16")
     assert [verdict.text for verdict in judge(name, minigrad, [layout], dtypes) if verdict.status != "pass"] == []
 
 

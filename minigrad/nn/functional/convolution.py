@@ -48,7 +48,7 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
     result[n, o, i] = bias[o] + Σ weight[o, c, k] · padded[n, c, i · stride + k · dilation], summed over the filter's
     positions k and the channels c in the group of o. The filter is not flipped.
     """
-    return method(named(convolve, f"conv{rank}d", doc))
+    return method(widened(named(convolve, f"conv{rank}d", doc)))
 
 
 _MAX_KEPT = 2**22  # elements. The weight's gradient needs the stack again, and a larger one is rebuilt, not held.
@@ -120,7 +120,7 @@ def _transposed_convolution(rank: int) -> Callable[..., Tensor]:
     The weight is (in_channels, out_channels / groups, ...). A size n becomes
     (n - 1) · stride - 2 · padding + dilation · (kernel_size - 1) + output_padding + 1.
     """
-    return method(named(spread, f"conv_transpose{rank}d", doc))
+    return method(widened(named(spread, f"conv_transpose{rank}d", doc)))
 
 
 def _add_bias(result: Array, bias: Tensor | None) -> Array:

@@ -123,10 +123,10 @@ def embedding_bag(
     rows = _look_up(input, weight, max_norm, norm_type, sparse, RuntimeError).reshape(input.numel(), weight.shape[1])
     indices, bags = input._data.ravel(), np.repeat(np.arange(len(sizes)), sizes)
     members = np.flatnonzero(indices[: len(bags)] != _padding_row(padding_idx, weight))
-    rows, indices, bags = rows[members], indices[members], bags[members]
+    rows, indices, bags = kernels.wide(rows[members]), indices[members], bags[members]
     filled, starts, sizes_filled = np.unique(bags, return_index=True, return_counts=True)
     if per_sample_weights is not None:
-        same_dtype(rows, per_sample_weights._data)
+        same_dtype(weight._data, per_sample_weights._data)
         per_sample_weights = per_sample_weights.reshape(-1) if input.ndim == 2 else per_sample_weights
         rows *= per_sample_weights._data[members, None]
 
@@ -141,7 +141,7 @@ def embedding_bag(
         winners = np.minimum.reduceat(np.where(rows == result[bags], order, len(rows)), starts)
         shares = (order == winners.repeat(sizes_filled, 0)).astype(rows.dtype)
     saved = weight, per_sample_weights, *map(wrap, (indices, bags, members, shares)), len(weight)
-    return record(EmbeddingBagBackward0, result, (weight, per_sample_weights), *saved)
+    return record(EmbeddingBagBackward0, kernels.type_as(result, weight._data), (weight, per_sample_weights), *saved)
 
 
 def _check_bag_options(input: Tensor, weight: Tensor, mode: str, by_freq: bool, scales: Tensor | None) -> None:

@@ -77,6 +77,7 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
 
 
 @op
+@widened
 def trace(input: Tensor) -> Tensor:
     """Σ A[i, i], the sum of a matrix's diagonal."""
     data = input._data
