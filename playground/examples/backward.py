@@ -9,8 +9,7 @@ w = torch.tensor(2.0, requires_grad=True)
 # will meet there and add up.
 with viz.recording():
     y = w * x + x**2
-
-graph = viz.draw(y, {"x": x, "w": w, "y": y})
+graph = viz.draw(y, {"x": x, "w": w})
 
 y.backward()
 print("y =", y)

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from playground.documents import PROGRAMS, ROOT
 
 DOCUMENTS = {each["id"]: each for each in json.loads((ROOT / "build/playground.json").read_text("utf-8"))["documents"]}
+STALL = ";const real = fetch; fetch = (url, init) => url.endsWith('.wasm') ? new Promise(() => {}) : real(url, init)"
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 
 
@@ -38,16 +39,13 @@ def visit(browser, site):
 
     def visit(url=site, loads=False, script="", **options):
         contexts.append(context := browser.new_context(**options))
-        context.add_init_script(script)
-        if not loads:
-            context.route("**/*.wasm", lambda route: None)
+        context.add_init_script(script + STALL * (not loads))
         page = context.new_page()
         page.goto(url)
         return page
 
     yield visit
     for context in contexts:
-        context.unroute_all(behavior="ignoreErrors")
         context.close()
 
 
@@ -176,9 +174,14 @@ def test_python_comes_back_from_a_crash(page):
     expect(run(page, "1 + 1")).to_have_text("2")
 
 
+def test_a_chain_that_one_program_leaves_behind_does_not_end_the_next(page):
+    run(page, "chain = []\nfor _ in range(100_000): chain = [chain]")
+    expect(run(page, "1 + 1")).to_have_text("2")
+
+
 def test_check_my_engine(page):
     choose(page, "starter_engine")
-    expect(run(page).locator(".fault pre")).to_contain_text("# PyTorch:")
+    expect(run(page).locator(".fault pre").first).to_contain_text("# PyTorch:")
     starter = DOCUMENTS["starter_engine"]["cells"]["main"]
     output = run(page, starter.replace("grads[source] = ", "grads[source] = grads.get(source, 0.0) + "))
     expect(output).to_contain_text("Nothing is wrong.")
@@ -256,15 +259,15 @@ def test_full_storage_is_announced(visit):
 @pytest.mark.parametrize(
     ("answer", "reason"), [({"status": 404}, "answered 404"), ({"body": "<html>Sign in</html>"}, "arrived damaged")]
 )
-def test_a_failed_download_says_what_to_do(visit, answer, reason):
-    page = visit()
+def test_a_failed_download_says_what_to_do(visit, site, answer, reason):
+    page = visit("about:blank", loads=True)
     page.route("**/*.wasm", lambda route: route.fulfill(**answer))
-    page.reload()
+    page.goto(site)
     expect(page.locator("#notices")).to_contain_text(reason)
-    page.route("**/*.wasm", lambda route: route.continue_())
+    page.unroute("**/*.wasm")
     page.get_by_role("button", name="Try again").click()
     expect(page.locator("#status")).to_have_text("Starting Python…")
-    expect(page.locator("#notices")).to_be_empty()
+    expect(page.locator(".notice:visible")).to_have_count(0)
 
 
 def test_opened_as_a_file_it_says_to_serve_it(visit):

@@ -25,25 +25,28 @@ export class Python {
   /** Resolves to "finished", "error", "stopped", "crashed" or "unloaded". */
   call(method, args, listen) {
     if (!this.#ready) this.start();
-    const outcome = new Promise((resolve) => (this.#job = { listen, resolve }));
-    const job = this.#job;
-    this.#ready.then((ready) => {
-      if (this.#job !== job) return;
-      if (!ready) return this.#finish("unloaded");
-      job.sent = true;
-      this.#worker.postMessage({ method, args });
-    });
-    return outcome;
+    return new Promise((resolve) => this.#submit({ request: { method, args }, listen, resolve }));
+  }
+
+  async #submit(job) {
+    this.#job = job;
+    const isReady = await this.#ready;
+    if (this.#job !== job) return;
+    if (!isReady) return this.#finish("unloaded");
+    job.isSent = true;
+    this.#worker.postMessage(job.request);
   }
 
   // Only ending the thread stops every loop, and it needs no special headers from the host.
   stop(outcome = "stopped") {
-    if (this.#job?.sent) {
-      this.#worker.onmessage = null;
-      this.#worker.terminate();
-      this.start();
-    }
+    if (this.#job?.isSent) this.#restart();
     this.#finish(outcome);
+  }
+
+  #restart() {
+    this.#worker.onmessage = null;
+    this.#worker.terminate();
+    this.start();
   }
 
   #finish(outcome) {
@@ -98,10 +101,20 @@ export class Python {
   }
 
   #hear(event) {
+    const job = this.#job;
+    if (!job) return;
     if (event.type === "done") return this.#finish(event.ok ? "finished" : "error");
-    if (event.type !== "crash") return this.#job?.listen(event);
+    if (event.type !== "crash") {
+      job.hasBegun = true;
+      return job.listen(event);
+    }
+    if (!job.hasBegun) {
+      // What crashed was freeing the last program's objects, so this program gets a second try.
+      this.#restart();
+      return this.#submit({ ...job, isSent: false, hasBegun: true });
+    }
     const hint = "It may have run out of memory or stack. Python starts afresh for your next run.";
-    this.#job?.listen({ type: "error", message: `Python crashed: ${event.message}`, hint });
+    job.listen({ type: "error", message: `Python crashed: ${event.message}`, hint });
     this.stop("crashed");
   }
 }

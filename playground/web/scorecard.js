@@ -6,7 +6,7 @@ const MARKS = { passed: "✓", wrong: "✗", missing: "○" };
 
 export function scorecard({ counts, cases, faults, levels, summary, status }) {
   const total = Object.values(counts).reduce((sum, count) => sum + count);
-  const advice = faults.length ? `Mend ${faults.length > 1 ? "the first fault first" : "the fault below"}: one mistake often spoils many cases.`
+  const advice = faults.length ? "Start with the first fault: one mistake often spoils many cases."
     : status ? summary
     : counts.passed < total ? "Nothing is wrong. Now add something that is missing."
     : "Your engine agrees with PyTorch on every case.";
@@ -25,7 +25,12 @@ export function scorecard({ counts, cases, faults, levels, summary, status }) {
       element("li", { className: status, title: reason },
         element("span", { role: "img", ariaLabel: status }, MARKS[status] ?? "○"),
         ` ${name}`, passed > 0 && passed < cases && ` ${passed}/${cases}`);
-    return [element("h3", {}, `Level ${number}: ${levels[number]}`), element("ul", {}, rows.map(chip))];
+    const gaps = rows.filter((row) => row.status === "missing").map((row) => element("p", {}, element("b", {}, row.name), `: ${row.reason}`));
+    return [
+      element("h3", {}, `Level ${number}: ${levels[number]}`),
+      element("ul", {}, rows.map(chip)),
+      gaps.length > 0 && element("details", { className: "gaps" }, element("summary", {}, "What the missing cases need"), gaps),
+    ];
   };
 
   return element("section", { className: "scorecard" },

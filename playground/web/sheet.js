@@ -72,7 +72,7 @@ export class Sheet {
         cell.output.clear();
         this.dimStale();
       } else if (event.type === "error") {
-        cell?.output.add(event);
+        (this.active ??= this.cells[texts.length - 1]).output.add(event);
         const { editor } = this.cells[event.place?.cell] ?? {};
         if (editor?.text !== texts[event.place?.cell]) return; // edited meanwhile, so the line may have moved
         editor?.mark(event.place.line);
