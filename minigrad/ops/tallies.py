@@ -17,7 +17,7 @@ def tallying(public: Callable[..., Tensor], ufunc: np.ufunc) -> Callable[[Any, A
     def call(self: Any, other: Any) -> Tensor:
         if watchers or (data := self._data).ndim or data.dtype.char not in "fdilq" or _is_tracked(self):
             return general(self, other)
-        if type(other) is int and -(2**31) <= other < 2**31 or type(other) is float and data.dtype.kind == "f":
+        if type(other) is int and -(2**31) <= other < 2**31 or type(other) is float and data.dtype.kind in FLOATING:
             value = other
         elif not (
             isinstance(other, TensorBase)
