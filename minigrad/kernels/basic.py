@@ -49,9 +49,9 @@ def at_least(input: Array, lowest: Array) -> Array:
 
 
 def sigmoid(input: Array) -> Array:
-    result = exp(-input)
-    result += 1
-    return 1 / result
+    result, one = exp(-input), ONE.get(input.dtype.char, 1) if input.ndim else 1
+    result += one
+    return one / result
 
 
 def repeats_memory(input: Array) -> bool:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minigrad.kernels import Array, Shape
+from minigrad.kernels import SMALL, Array, Shape
 from minigrad.kernels.blocks import copy_rows
 from minigrad.kernels.windows import Window, Windows, gather_taps, scatter_taps, stops_of, tap_count
 
@@ -38,9 +38,17 @@ def plan_for(batch: int, weight: Shape, groups: int, windows: Windows) -> Plan:
     image = batch, weight[1] * groups, *[window.size for window in windows]
     output = batch, weight[0], *stops_of(windows)
     rows, within = windows[0], windows[1:]
-    if within and rows.dilation == 1 and (rows.kernel - 1) * tap_count(within) * weight[1] >= weight[0] // groups:
+    outputs = weight[0] // groups
+    # BLAS packs the weight anew for each row of output, which for a large weight and short rows outweighs the product.
+    short_rows = math.prod(weight) >= 4 * SMALL and 2 * batch * math.prod(output[3:]) <= outputs * rows.stride**2
+    if (
+        within
+        and rows.dilation == 1
+        and (rows.kernel - 1) * tap_count(within) * weight[1] >= outputs
+        and not short_rows
+    ):
         return Plan(image, weight, output, groups, rows, within, batch)
-    # The kernel's rows are not adjacent, or the patches are smaller than the output: copy out every tap. If each
+    # Rows are short, the kernel's are not adjacent, or the patches are smaller than the output: copy every tap. If each
     # sample is then large enough to be a row of its own, the products land where the output wants them.
     count = batch if batch and math.prod(output[2:]) >= 256 else 1
     return Plan(image, weight, output, groups, Window(count, 1, 1, 0, 1, count), windows, batch // count)

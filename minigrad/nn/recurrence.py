@@ -52,10 +52,10 @@ STEPS: dict[str, Step] = {"RNN_TANH": tanh_step, "RNN_RELU": relu_step, "GRU": g
 
 @method
 def _gates(joined: Tensor, count: int) -> list[Tensor]:
-    """`chunk` of a temporary that nobody writes to, so that the pieces need not count as views."""
-    data = joined._data
-    size = data.shape[1] // count
-    return record_many(UnsafeSplitBackward0, [data[:, i * size : (i + 1) * size] for i in range(count)], (joined,), 1)
+    """`chunk` of a temporary that nobody writes to. The pieces are copied, as ops on contiguous arrays are quicker."""
+    batch, width = joined._data.shape
+    gates = joined._data.reshape(batch, count, width // count).swapaxes(0, 1).copy()
+    return record_many(UnsafeSplitBackward0, [gates[i] for i in range(count)], (joined,), 1)
 
 
 class UnsafeSplitBackward0(SplitBackward0):

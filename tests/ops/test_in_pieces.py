@@ -20,6 +20,12 @@ def index_gradient(t, shape, key):
     return result.detach(), t.autograd.grad(result, x, whole(t, *result.shape))[0]
 
 
+def convolution(t, image, weight, stride):
+    operands = whole(t, *image).requires_grad_(), whole(t, *weight).requires_grad_()
+    result = t.nn.functional.conv2d(*operands, None, stride, 1)
+    return result.detach(), *t.autograd.grad(result, operands, whole(t, *result.shape))
+
+
 def tally(t, dtype, other):
     counts = t.ones(2, 2, dtype=dtype)
     counts[0, 1] += other
@@ -49,6 +55,9 @@ EXACT = {
         t, (3, 5, 6, 7), (slice(None), t.randint(5, (60, 1)), slice(None), t.randint(7, (50,)))
     ),
     "mask": lambda t: index_gradient(t, (300, 200), t.rand(200, 300).t() > 0.5),
+    "pdist": lambda t: t.nn.functional.pdist(whole(t, 150, 20), 1),
+    "convolution, short rows": lambda t: convolution(t, (2, 32, 5, 5), (48, 32, 3, 3), 1),
+    "convolution, strided": lambda t: convolution(t, (1, 3, 40, 40), (64, 3, 7, 7), 2),
     "tally of integers": lambda t: tally(t, t.int32, 2**31 - 1),
     "tally of floats": lambda t: tally(t, t.float32, 0.1),
     "tally of tensors": lambda t: tally(t, t.float64, t.tensor(0.3, dtype=t.float64)),

@@ -41,7 +41,11 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
         _distances_by_products(a, b, result)
     elif a.shape[-1]:
         for rows in _row_blocks(shape, a.shape[-1]):
-            result[..., rows, :] = p_norm(a[..., rows, None, :] - b[..., None, :, :], p, (len(shape),), False)
+            known = rows.start if a is b else 0  # among one set of points, these columns mirror earlier rows
+            differences = a[..., rows, None, :] - b[..., None, known:, :]
+            result[..., rows, known:] = p_norm(differences, p, (len(shape),), False)
+            if known:
+                result[..., rows, :known] = result[..., :known, rows].mT
     return record(CdistBackward0, result, (x1, x2), x1, x2, p, result)
 
 
