@@ -92,6 +92,19 @@ def test_attention_in_blocks_under_transforms(request):
     close(run(), whole)
 
 
+def test_attention_in_blocks_under_autocast(request):
+    def run():
+        minigrad.manual_seed(0)
+        x = minigrad.randn(1, 2, 20, 2, requires_grad=True)
+        with minigrad.autocast("cpu"):
+            result = attention.scaled_dot_product_attention(x, x, x)
+            return result.float(), *minigrad.autograd.grad(result.sum(), x)
+
+    whole = run()
+    request.getfixturevalue("tiny_blocks")
+    close(run(), whole, 1e-4)
+
+
 def peak_of(call):
     tracemalloc.start()
     try:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from minigrad import ops
+from minigrad.amp.autocast_mode import autocast
 from minigrad.core.mode import mode
 from minigrad.kernels.blocks import part_of, pieces
 from minigrad.nn.functional.dropouts import dropout
@@ -65,12 +66,12 @@ class _Settings(NamedTuple):
     flash: bool
 
 
-def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, how: _Settings, first: int = 0) -> Tensor:
-    """The queries are those from position `first` on. They and the keys come scaled, and the keys transposed."""
-    return dropout(_weights(query, key, mask, how, first), how.dropout_p) @ value
+def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, how: _Settings) -> Tensor:
+    return dropout(_weights(query, key, mask, how, 0), how.dropout_p) @ value
 
 
 def _weights(query: Tensor, key: Tensor, mask: Tensor | None, how: _Settings, first: int) -> Tensor:
+    """The queries are those from position `first` on. They and the keys come scaled, and the keys transposed."""
     scores = query @ key
     if how.is_causal:
         past = wrap(np.tri(scores.shape[-2], scores.shape[-1], first, dtype=bool))
@@ -130,10 +131,13 @@ def _parts(arrays: Sequence[Array], block: Sequence[Any]) -> list[Array]:
 def _attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, how: _Settings) -> Tensor:
     arrays = query._data, key._data, value._data, None if mask is None else mask._data
     data = np.empty((*query.shape[:-1], value.shape[-1]), query._data.dtype)
-    stream = chosen_generator(None).clone_state() if how.dropout_p else None
+    stream = None
     for first, block in _blocks(how, *arrays[:3]):
         q, k, v, m = (None if part is None else wrap(part) for part in _parts(arrays, block))
-        data[block[0]] = _attend(q, k, v, m, how, first)._data  # type: ignore[arg-type]
+        weights = _weights(cast(Any, q), cast(Any, k), m, how, first)
+        if how.dropout_p and stream is None:
+            stream = chosen_generator(None).clone_state()  # for the backward pass to draw the same numbers
+        data[block[0]] = (dropout(weights, how.dropout_p) @ v)._data
     operands = query, key, value, mask
     if mask is not None and mode.recording and any(each is not None and each.requires_grad for each in operands):
         mask = _private(mask)
@@ -152,6 +156,10 @@ def _private(mask: Tensor) -> Tensor:
 
 
 class AttentionBackward(Node, name="ScaledDotProductFlashAttentionForCpuBackward0"):
+    def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        with autocast("cpu", enabled=False):  # the weights must come out as they did in the forward pass
+            return super().apply(xp, grad, needs)
+
     def backward(self, xp: Ops, grad: Value, needs: Needs, *saved: Any) -> Grads:
         *operands, how, stream = saved
         stream = stream and stream.clone_state()

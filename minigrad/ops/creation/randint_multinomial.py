@@ -6,11 +6,11 @@ from operator import index as as_integer
 
 from minigrad.kernels import poisson_draws
 from minigrad.kernels.blocks import BLOCK
+from minigrad.kernels.sorting import sorted_order
 from minigrad.ops.creation.generator import Generator, chosen_generator
 from minigrad.ops.creation.options import Options, chosen_dtype, finish, new_shape
 from minigrad.ops.creation.rand_normal import draw_nodes, in_memory_order, insist, lay_out, lower_bound, overwritten
 from minigrad.ops.creation.zeros_ones import blank_like
-from minigrad.ops.reductions.sort_topk import sorted_order
 from minigrad.ops.toolkit import *
 
 _RANDOM, _BERNOULLI, (_POISSON,) = draw_nodes("Random", 3), draw_nodes("Bernoulli", 3), draw_nodes("Poisson", 1)

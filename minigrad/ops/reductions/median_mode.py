@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import overload
 
+from minigrad.kernels.sorting import sorted_order
 from minigrad.ops.reductions.max_min import MaxBackward1, PickBackward, counting_along, nonempty_dim, pick
-from minigrad.ops.reductions.sort_topk import sorted_order
 from minigrad.ops.reductions.sum_mean import ALL
 from minigrad.ops.toolkit import *
 
