@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.kernels import SMALL, Array, Shape
+from minigrad.kernels import SMALL, Array, Shape, unexpanded
 from minigrad.kernels.blocks import BLOCK, part_of, pieces
 
 
@@ -40,9 +40,11 @@ def located_in_pieces(data: Array, dim: int, index: Array) -> Iterator[tuple[Any
     shape = data.shape or (1,)
     for piece in pieces(index.shape):
         corner = [0 if axis == dim % len(shape) else each.start for axis, each in enumerate(piece)]
-        positions = positions_along(shape, dim, index[piece])
-        positions += np.ravel_multi_index(corner, shape)
-        yield piece, *locate(data, positions)
+        part = index[piece]
+        offsets, step = _offsets(shape, dim, part.shape)
+        positions = np.empty(part.shape, np.int64)
+        np.add(offsets + np.ravel_multi_index(corner, shape), unexpanded(part) * step, positions)
+        yield piece, *locate(data, positions.ravel())
 
 
 def positions_along(shape: Shape, dim: int, index: Array) -> Array:

@@ -119,9 +119,24 @@ def _swap_in_batches(n: int, source: Generator) -> Array:
         order[places] = slots  # steps with the same partner then read the same slot
         partners -= start
         partners[far] = shared = order[places]
-        values = values[_swap_all_at_once(np.concatenate([partners, slots]))]
+        values = values[_swap_mostly_apart(np.concatenate([partners, slots]), stop - start)]
         order[start:stop], order[places] = values[: stop - start], values[shared]
     return order
+
+
+def _swap_mostly_apart(partners: Array, count: int) -> Array:
+    """Of `count` steps, most share neither of their places with another step, and are plain swaps."""
+    result, chosen, steps = np.arange(len(partners)), partners[:count], np.arange(count)
+    result[chosen] = steps
+    clashing = np.flatnonzero((chosen < count) | (result[chosen] != steps))
+    result[:count] = chosen
+    tangled = np.zeros(len(partners), bool)
+    tangled[clashing] = tangled[chosen[clashing]] = True
+    tangled[:count] |= tangled[chosen]
+    tangled[chosen[tangled[:count]]] = True
+    if len(places := np.flatnonzero(tangled)):
+        result[places] = places[_swap_all_at_once((tangled.cumsum(dtype=np.int64) - 1)[partners[places]])]
+    return result
 
 
 def _swap_all_at_once(partners: Array) -> Array:
