@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from minigrad._tensor import Tensor
@@ -81,22 +81,23 @@ class Compiled:
             self.credit, self.resting = 0, _REST
         return self.function(*args, **kwargs)
 
-    def run_again(
-        self, places: list[int], generators: list[Any], replay: Any, args: Any, kwargs: Any, rewind: Any, written: Any
-    ) -> Sequence[Tensor]:
-        """The results of an earlier replay, with their real graph. The call's writes and draws are not made twice."""
+    def run_again(self, place: int, generators: list[Any], counts: list[int], *call: Any) -> Tensor:
+        """The result of an earlier replay, with its real graph. The call's writes and draws are not made twice."""
+        replay, args, kwargs, rewind, written, unchanged = call
         self.replays, self.attempts = [], MOST_TRACES  # such a caller is better served eagerly
         with enable_grad():
-            if replay(args, kwargs, only_check=True) is MISSED:
+            if not unchanged or replay(args, kwargs, only_check=True) is MISSED:
                 raise RuntimeError(
                     "this backward pass must run a compiled function again, and the state that it read has changed. "
-                    "Leave out compile() for functions that are differentiated twice, or by only some of their results."
+                    "Leave out compile() for functions that are differentiated twice."
                 )
             now = [(each._data.copy(), each._writes[0]) for each in written], [each._mark() for each in generators]
             rewind()
+            for each, count in zip(written, counts):
+                each._writes[0] -= count
             leaves = tree_leaves(self.function(*args, **kwargs))
         for each, (values, count) in zip(written, now[0]):
             each._data[...], each._writes[0] = values, count
         for generator, mark in zip(generators, now[1]):
             generator._rewind(mark)
-        return [leaves[place] for place in places]
+        return leaves[place]

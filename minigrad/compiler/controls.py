@@ -48,7 +48,7 @@ def explain(function: Callable[..., Any]) -> Callable[..., Explanation]:
 
     def explaining(*args: Any, **kwargs: Any) -> Explanation:
         if is_watched():
-            return Explanation("a transform, a mode or anomaly detection must see each op")
+            return Explanation("each op is being watched, as by a transform, a mode or a living meta tensor")
         try:
             return Explanation(None, trace_call(function, args, kwargs))
         except Untraceable as error:

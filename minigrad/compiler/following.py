@@ -26,6 +26,7 @@ _PURE = tuple(
     """core kernels ops nn/functional nn/recurrence linalg special compiler _tensor return_types overrides compat/legacy
     compat/missing autograd/grad_mode autograd/gradients autograd/function. autograd/variable""".split()
 )
+_ASK_ABOUT_AUTOCAST = "is_autocast_enabled", "_is_cpu"  # always the same answer: under autocast, nothing replays
 _STATEFUL = "nn", "optim", "distributions", "compiler/entry"
 # A tensor's place in memory and in the graph is not the same in a trace, and a whole `__dict__` has no names to follow.
 _UNFOLLOWED = set(
@@ -52,6 +53,8 @@ def _lines(code: CodeType) -> tuple[dict[int | None, Line], str | None]:
             problem = "it has a `try` statement"  # whose clauses would run when a trace ends early
         elif operation == "IMPORT_NAME":
             problem = "it has an `import` statement"
+        elif operation == "MATCH_CLASS":  # which reads attributes that it does not name one by one
+            name = "getattr"
         for line in (lines[None], lines[each.positions and each.positions.lineno]) if isinstance(name, str) else ():
             if "GLOBAL" in operation or operation.endswith("_NAME"):
                 line.globals.add(name)
@@ -111,7 +114,7 @@ class Follower:
                 self.ran_backward = True
                 self.state.use({"grad"})
             return None
-        if trust == "unknown":
+        if trust == "unknown" and code.co_name not in _ASK_ABOUT_AUTOCAST:
             raise Untraceable(f"it calls {code.co_name}(), which cannot be replayed")
         if trust == "stateful":
             if code not in self.done:
@@ -124,7 +127,7 @@ class Follower:
         uses = _lines(frame.f_code)[0][None]
         self.state.use(uses.names)
         for name in uses.globals:
-            if name.startswith("_global"):  # the hooks on all modules
+            if name.startswith("_global") or name == "F":  # the hooks on all modules, and what a program may patch
                 self.state.visit_entry(frame.f_globals, name)
 
     def _foreign_code(self, frame: FrameType) -> Any:
@@ -159,7 +162,9 @@ class Follower:
         for name in line.names | line.globals | line.locals:
             self.places.setdefault(name, self.where or "")
         self.places.update(dict.fromkeys(line.stores, self.where or ""))
-        self.user_names |= line.names
+        self.user_names |= line.names | (line.globals & {"type"})
+        if {"type", "item"} <= self.user_names and "type" in line.globals:
+            raise Untraceable("it may ask for the `type` of an `item()`")
         self.state.use(line.names)
         for name in line.globals:
             self.state.visit_entry(frame.f_globals, name)

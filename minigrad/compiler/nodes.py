@@ -1,4 +1,4 @@
-"""The graph of a replay's results: one node for the whole call."""
+"""The graph of a replay's result: one node for the whole call."""
 
 from __future__ import annotations
 
@@ -9,48 +9,55 @@ from typing import Any
 import numpy as np
 
 from minigrad._tensor import Tensor
-from minigrad.autograd.gradients import grad as gradients_of
-from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, Value, next_order
-from minigrad.core.record import connect, save_many
+from minigrad.core.backward import run_backward
+from minigrad.core.graph import Grads, Needs, Node, Ops, Value, edge_to, next_order
+from minigrad.core.mode import mode
+from minigrad.core.record import record, save
+from minigrad.core.views import attach
 
 
-class CompiledFunctionBackward(MultiNode):
+class CompiledFunctionBackward(Node):
     replay: Callable[..., Grads]
-    run_again: Callable[[], Sequence[Tensor]]
+    run_again: Callable[[], Tensor]
     inputs: Sequence[Tensor]
 
     def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
         self.unpack(with_history=False)  # which refuses if something saved has been written to
         if grad is None:
             return [None] * len(needs)
-        if not xp.records and len(grad) == len(self.layouts):
+        if not xp.records:
             try:
-                return self.replay(*[np.asarray(grad[index], order="C") for index in range(len(grad))])
+                return self.replay(np.asarray(grad, order="C"))
             except Exception:  # a value led onto another branch
                 pass
-        return self._by_running_again(xp, grad, needs)
+        return self._by_running_again(xp, grad)
 
-    def _by_running_again(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
-        """A second derivative, or a pass from only some of the results, needs the real graph."""
-        outputs = self.run_again()
-        found = gradients_of(
-            [outputs[index] for index in grad],
-            self.inputs,
-            [xp.to_tensor(each) for each in grad.values()],
-            create_graph=xp.records,
-            allow_unused=True,
-        )
-        return [xp.from_tensor(each) for each in found]
+    def _by_running_again(self, xp: Ops, grad: Value) -> Grads:
+        """A second derivative needs the real graph. The pass through it ends at a gate in front of each input."""
+        gates = [_Gate() for _ in self.inputs]
+        before = [(each._node, each._view) for each in self.inputs]
+        try:
+            for each, gate, edge in zip(self.inputs, gates, self.edges):
+                each._node = each._view = None
+                attach(each, gate, [edge])
+            output: Any = edge_to(self.run_again())
+        finally:
+            for each, (node, view) in zip(self.inputs, before):
+                each._node, each._view = node, view
+        found = run_backward(xp, [(output, grad)], True, mode.recording, set(gates), accumulate=False)
+        return [found.get(gate) for gate in gates]
 
 
-def link(outputs: list[Tensor], inputs: list[Tensor], saved: list[Tensor], replay: Any, run_again: Any) -> None:
-    node = connect(CompiledFunctionBackward, inputs)
-    node.layouts, node.outputs = [(each._data.shape, each._data.dtype) for each in outputs], {}
+class _Gate(Node, name="AliasBackward0"):
+    def backward(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
+        return (grad,)
+
+
+def link(output: Tensor, inputs: list[Tensor], saved: list[Tensor], replay: Any, run_again: Any) -> None:
+    node: Any = record(CompiledFunctionBackward, output._data, inputs)._node
     node.replay, node.run_again, node.inputs = replay, run_again, inputs
-    for index, output in enumerate(outputs):
-        output._node, output._requires_grad = node.output(index), True
-    kept = [each._data if each._node is not None and each._node.origin()[0] is node else each for each in saved]
-    save_many(node, kept, [each._data for each in outputs], outputs)
+    output._node, output._requires_grad = node, True
+    save(node, [each._data if each is output else each for each in saved], output._data, output)
 
 
 @functools.cache
@@ -61,9 +68,5 @@ def _spent_node(name: str) -> type[Node]:
 def spent(tensor: Tensor, name: str) -> None:
     """A result whose graph a backward pass inside the call has freed prints as it would, and refuses another pass."""
     tensor._node = node = _spent_node(name)()
-    tensor._requires_grad, node.order, node.shape, node.dtype = (
-        True,
-        next_order(),
-        tensor._data.shape,
-        tensor._data.dtype,
-    )
+    tensor._requires_grad, node.order = True, next_order()
+    node.shape, node.dtype = tensor._data.shape, tensor._data.dtype

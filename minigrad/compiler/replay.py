@@ -166,18 +166,22 @@ def _effects(trace: Trace, speller: Speller, written: list[Input], owner: Any) -
         lines.append(f"{variable} = wrap({speller.value(made.array)})")
         if made.spent:
             lines.append(f"spent({variable}, {made.spent!r})")
-        elif made.requires_grad and not (backward and made in backward.outputs):
+        elif made.requires_grad and not (backward and made is backward.output):
             lines.append(f"{variable}._requires_grad = True")
     if backward:
         steps = [speller.line(step) for step in speller.program.steps if step.is_late]
         lines += [f"def backward({', '.join(map(speller.variable, backward.seeds))}):", *_indented(steps)]
         lines.append(f"    return {speller.value([*backward.grads.values()])}")
-        places = [[id(leaf) for leaf in trace.leaves].index(id(made)) for made in backward.outputs]
-        again = functools.partial(owner.run_again, places, list(trace.generators))
-        groups = backward.outputs, backward.grads, backward.saved, written
-        outputs, inputs, saved, changed = (f"[{', '.join(map(name, group))}]" for group in groups)
-        call = f"lambda: {speller.constant(again)}(replay, args, kwargs, rewind, {changed})"
-        lines.append(f"{speller.constant(link)}({outputs}, {inputs}, {saved}, backward, {call})")
+        place = [id(leaf) for leaf in trace.leaves].index(id(backward.output))
+        again = functools.partial(owner.run_again, place, list(trace.generators), [*trace.writes.values()])
+        read = [each for each in trace.state.inputs.values() if each.traced.touched and each not in written]
+        changed = [*trace.writes, *[each for each in written if each not in trace.writes]]
+        groups = backward.grads, backward.saved, changed
+        inputs, saved, changed = (f"[{', '.join(map(name, group))}]" for group in groups)  # type: ignore[assignment]
+        lines.append(f"def versions(): return [{', '.join(f'{each.variable}._writes[0]' for each in read)}]")
+        lines.append("then = versions()")
+        call = f"lambda: {speller.constant(again)}(replay, args, kwargs, rewind, {changed}, versions() == then)"
+        lines.append(f"{speller.constant(link)}({name(backward.output)}, {inputs}, {saved}, backward, {call})")
     lines += [f"{each.variable}._grad = {name(grad)}" for each, grad in trace.grads.items()]
     leaves = ", ".join(map(name, trace.leaves))
     single = trace.structure.type is None

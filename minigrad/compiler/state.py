@@ -12,6 +12,7 @@ import enum
 import functools
 import os
 import re
+import sys
 import types
 from collections import OrderedDict, defaultdict
 from typing import Any
@@ -190,7 +191,8 @@ class State:
 
     def _dict(self, table: Any, variable: str, label: str) -> None:
         by_text = all(type(key) in (str, int) for key in table)
-        keys = f"[*{variable}] == {self.constant([*table])}" if by_text else f"len({variable}) == {len(table)}"
+        by_tensor = any(isinstance(key, Tensor) for key in table)
+        keys = f"len({variable}) == {len(table)}" if by_tensor else f"[*{variable}] == {self.constant([*table])}"
         self.require(f"type({variable}) is {self.constant(type(table))} and {keys}")
         for key, item in list(table.items()):
             if id(table) in self.groups and type(item) is float:
@@ -205,6 +207,11 @@ class State:
 
     def _definition(self, value: Any, variable: str, label: str) -> None:
         if isinstance(value, Module):
+            if any(type(each) is Tensor for each in value._parameters.values()):
+                raise Untraceable(f"`{label}` has borrowed parameters, as under functional_call")
+            self.require(f"type({variable}) is {(kind := self.constant(type(value)))}")
+            if is_engines(type(value)) and self.seen.setdefault(id(type(value)), (kind, type(value)))[0] == kind:
+                self.visit(type(value).forward, f"{kind}.forward", label)  # which a program may replace
             self._instance(value, variable, label)
         elif isinstance(value, types.ModuleType):
             self._own(vars(value), self.constant(vars(value)), label)
@@ -259,6 +266,8 @@ class State:
         if isinstance(value, types.BuiltinFunctionType) or not hasattr(value, "__dict__"):
             what = "a NumPy array" if isinstance(value, np.ndarray) else "which cannot be followed"
             raise Untraceable(f"it uses `{label}`, {what}")
+        if isinstance(value, dict | list | set | frozenset):
+            raise Untraceable(f"it uses `{label}`, a {type(value).__name__} whose contents cannot be followed")
         self._class(type(value), label)
         if isinstance(value, ElementwiseOptimizer):
             self.groups.update({id(group): (group, "") for group in value.param_groups})
@@ -269,15 +278,16 @@ class State:
 
     def _own(self, table: Any, variable: str, label: str, implicit: Any = (), kind: type | None = None) -> None:
         """Follow a table of attributes by the names that are in use now, and by those that come into use later."""
-        if "__spec__" not in table:  # a module gains names as they load
+        if not _is_library(table):  # which gains names as they load
             self.require(f"len({variable}) == {len(table)}")
+        if "__spec__" not in table:
             self.copies.append((kind or table, dict(table), label))
         owner: tuple[Any, str, str, set[str]] = table, variable, label, set()
         self.owners.append(owner)
         self._follow(owner, [*implicit, *[name for name in table if name in self.names or self._is_open(table, name)]])
 
     def _is_open(self, table: Any, name: str) -> bool:
-        return self.uses_getattr and "__spec__" not in table and not name.startswith("__")
+        return self.uses_getattr and not _is_library(table) and not name.startswith("__")
 
     def _follow(self, owner: tuple[Any, str, str, set[str]], names: Any) -> None:
         table, variable, label, done = owner
@@ -338,6 +348,12 @@ class State:
 
 _DEFINED_IN_PYTHON, _IMMUTABLE = 1 << 9, 1 << 8  # flags of a class
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def _is_library(table: Any) -> bool:
+    """Whether these are the names of a module that is not the user's own."""
+    home = table["__name__"].partition(".")[0] if "__spec__" in table else None
+    return home in sys.stdlib_module_names or home in ("numpy", "minigrad", "torch")
 
 
 def is_engine_file(filename: str) -> bool:

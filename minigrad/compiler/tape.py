@@ -126,6 +126,8 @@ class Tape:
             return known
         step.is_locked = isinstance(result, np.ndarray) and not result.flags.writeable
         self._add(step, name, operands)
+        if type(result) is bool:  # which code may test with `is`
+            return bool(step.result)
         return step.result if same is None else same
 
     def _add(self, step: Step, name: str, operands: list[Traced]) -> None:

@@ -100,6 +100,7 @@ def _is_settled(step: Step, fixed: set[int]) -> bool:
 def _without_copies(steps: list[Step], kept: set[int], escaping: set[int], aliases: dict[int, Traced]) -> list[Step]:
     """The copy of a whole temporary that is never used again can be that temporary, as for a leaf's first gradient."""
     last_use = {id(each.root): index for index, step in enumerate(steps) for each in step.reads()}
+    late = {id(each) for step in steps if step.is_late for each in step.results()}
     result = []
     for index, step in enumerate(steps):
         if step.target in (np.array, "copy") and type(source := step.args[0]) is Traced and source.is_array:
@@ -110,7 +111,8 @@ def _without_copies(steps: list[Step], kept: set[int], escaping: set[int], alias
                 new.dtype,
                 source.root.value.size,
             )
-            if alike and last_use[root] == index and root not in kept and root not in escaping and old.flags.writeable:
+            spare = last_use[root] == index and (root in late or not step.is_late)  # a backward pass may run again
+            if alike and spare and root not in kept and root not in escaping and old.flags.writeable:
                 aliases[id(step.result)] = source
                 kept.add(id(step.result))
                 continue

@@ -18,12 +18,15 @@ from minigrad.compiler.state import Input, State
 from minigrad.compiler.tape import NotWorthwhile, Step, Traced, Untraceable
 from minigrad.core import dtypes
 from minigrad.core.backward import run_backward
+from minigrad.core.base import INFERENCE, Size
 from minigrad.core.graph import AccumulateGrad, Node, edge_to
 from minigrad.core.mode import mode
 from minigrad.core.saved import SavedTensor
 from minigrad.nn import Module
 from minigrad.ops.namespaces import ARRAYS
 from minigrad.utils._pytree import tree_flatten
+
+_CONSTANTS = int, float, str, Size, np.number, dtypes.dtype, type(None)
 
 
 @dataclasses.dataclass(eq=False)
@@ -37,9 +40,9 @@ class Made:
 
 @dataclasses.dataclass
 class Backward:
-    """For results that still have their graph: the pass that leads from them to the inputs."""
+    """For a result that still has its graph: the pass that leads from it to the inputs."""
 
-    outputs: list[Made]
+    output: Made
     seeds: list[Traced]
     steps: list[Step]
     grads: dict[Input, Traced]
@@ -79,6 +82,9 @@ def trace_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
             _note_effects(trace, result)
             if "param_groups" in follower.user_names:
                 state.pin_settings()
+            if "getattr" in follower.user_names:
+                for each in state.inputs.values():
+                    state.require(f"len({each.variable}.__dict__) == {len(vars(each.tensor))}")
     except Untraceable as error:
         error.where = error.where or follower.where
         raise
@@ -126,18 +132,21 @@ def _refuse_changes(changed: list[tuple[Any, str]], follower: Follower, state: S
 
 def _note_effects(trace: Trace, result: Any) -> None:
     state = trace.state
-    leaves, trace.structure = tree_flatten(result)
+    given = {id(thing) for thing, _, _ in state.copies}
+    leaves, trace.structure = tree_flatten(result, lambda value: id(value) in given or type(value) is Size)
     tensors: dict[int, Tensor] = {}
 
     def describe(value: Any) -> Any:
         if not isinstance(value, Tensor):
-            if type(value) is not Traced and not isinstance(value, int | float | str | np.number | dtypes.dtype | None):
+            if type(value) is not Traced and not isinstance(value, _CONSTANTS):
                 raise Untraceable(f"it returns a {type(value).__name__}")
             return value
         if id(value) in state.inputs:
             return state.inputs[id(value)]
         if type(value) is not Tensor or type(value._data) is not Traced or vars(value) or value._grad is not None:
             raise Untraceable("it returns a tensor that holds more than its values")
+        if (value._writes[0] == INFERENCE) != mode.inference:
+            raise Untraceable("it switches inference mode for a tensor that it returns")
         tensors[id(value)] = value
         return trace.made.setdefault(id(value), Made(value._data, value.requires_grad, None))
 
@@ -177,6 +186,8 @@ def _note_graphs(trace: Trace, tensors: dict[int, Tensor]) -> None:
             live.append(tensor)
     if live and trace.ran_backward:
         raise Untraceable("it runs a backward pass, and also returns a tensor whose graph is still there")
+    if len(live) > 1:  # one node could not tell them apart in a hook, or free the graph of one alone
+        raise Untraceable("it returns several tensors that have a graph. Compile the whole step instead")
     if live:
         trace.backward = _trace_backward(trace, live, tensors)
 
@@ -209,4 +220,4 @@ def _trace_backward(trace: Trace, live: list[Tensor], tensors: dict[int, Tensor]
     for step in state.tape.steps:
         step.is_late = True
     saved = [owners[counter] for counter in dict.fromkeys(counters) if counter in owners]
-    return Backward([trace.made[id(tensor)] for tensor in live], seeds, state.tape.steps, grads, saved)
+    return Backward(trace.made[id(live[0])], seeds, state.tape.steps, grads, saved)

@@ -10,7 +10,7 @@ import numpy as np
 from minigrad._tensor import Tensor
 from minigrad.compat.missing import lazy_names
 from minigrad.core.base import wrap
-from minigrad.core.mode import silence
+from minigrad.core.door import method
 from minigrad.kernels import FLOATING, Array
 
 
@@ -28,6 +28,11 @@ class Constraint:
         return f"{type(self).__name__.lstrip('_')}()"
 
 
+@method
+def _holds(value: Tensor, test: Callable[..., Array], *bounds: Any) -> Tensor:
+    return wrap(test(value._data, *[bound._data if isinstance(bound, Tensor) else bound for bound in bounds]))
+
+
 class _Test(Constraint):
     """A constraint given by a test on arrays, ``test(value, *bounds)``."""
 
@@ -38,8 +43,7 @@ class _Test(Constraint):
         vars(self).update(bounds)
 
     def check(self, value: Tensor) -> Tensor:
-        bounds = [bound._data if isinstance(bound, Tensor) else bound for bound in self._bounds.values()]
-        return wrap(silence().run(self._test, value._data, *bounds))
+        return _holds(value, self._test, *self._bounds.values())
 
     def __repr__(self) -> str:
         return f"{self._name}({', '.join(f'{name}={bound}' for name, bound in self._bounds.items())})"

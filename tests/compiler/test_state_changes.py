@@ -133,6 +133,7 @@ def test_the_steps_above_are_replayed():
 
 
 counter, array, numbers, kept = 0, np.ones(2), iter(range(10**6)), []
+weight = torch.ones(2, requires_grad=True)
 
 
 def counts(x):
@@ -159,6 +160,7 @@ REFUSED = {
     "Python number": lambda x: x * float(x.sum()),
     "manual_seed": lambda x: torch.manual_seed(0) and x + 1,
     "a view of an input": lambda x: x[0],
+    "several tensors that have a graph": lambda x: (x * weight, x + weight),
 }
 
 

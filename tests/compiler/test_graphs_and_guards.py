@@ -1,0 +1,145 @@
+"""Graphs and Python state that one node, or a plain guard, could get wrong. Each case runs eagerly and compiled."""
+
+import collections
+from types import ModuleType, SimpleNamespace
+from unittest import mock
+
+import pytest
+
+import minigrad as torch
+from minigrad import nn, randn
+from minigrad.autograd import grad
+
+
+def two_passes_through_one_graph(compile):
+    model = compile(nn.Sequential(nn.Linear(4, 4), nn.GELU(), nn.Linear(4, 2)))
+    for _ in range(3):
+        yield torch.autograd.functional.jacobian(model, randn(4))
+        yield torch.autograd.functional.jacobian(model, randn(4), vectorize=True).requires_grad
+
+
+def an_unrolled_cell(compile):
+    cell, state = compile(nn.LSTMCell(3, 4)), None
+    for _ in range(4):
+        state = cell(randn(2, 3), state)
+    yield grad(state[0].sum(), cell.weight_hh)
+
+
+def second_derivatives_of_nested_calls_with_a_hook(compile):
+    model = compile(nn.Linear(2, 2))
+    model.weight.register_hook(lambda slope: slope / 2)
+    for _ in range(4):
+        loss = model(model(randn(1, 2, requires_grad=True)).tanh()).square().sum()
+        (slope,) = grad(loss, model.weight, create_graph=True)
+        yield slope, grad(slope.square().sum(), model.weight)
+
+
+def a_backward_pass_that_takes_another_branch(compile):
+    w = torch.ones(2, requires_grad=True)
+    product = compile(lambda x: (x * w).prod())
+    for shift in 1, 1, 1, torch.tensor([1.0, -1]):
+        yield grad(product(w + shift), w)
+
+
+def a_written_input(compile):
+    layer = nn.Linear(2, 2)
+    function = compile(lambda x: layer(x.mul_(2)))
+    for _ in range(3):
+        yield grad(function(x := randn(1, 2)).sum(), layer.weight, create_graph=True), x
+
+
+def borrowed_parameters(compile):
+    model = compile(nn.Linear(2, 2))
+    for _ in range(4):
+        doubled = {name: value * 2 for name, value in model.named_parameters()}
+        yield grad(torch.func.functional_call(model, doubled, randn(2)).sum(), [*doubled.values()], create_graph=True)
+
+
+def a_result_that_leads_to_another(compile):
+    w = torch.ones(1, requires_grad=True)
+    function = compile(lambda x: ((features := w * x) * 3, features))
+    for _ in range(3):
+        yield grad(*function(torch.ones(1)))
+
+
+def changing(compile, function, change):
+    function = compile(function)
+    yield [function(torch.ones(2)) for _ in range(4)]
+    change()
+    yield function(torch.ones(2))
+
+
+def a_subclass_of_dict(compile):
+    counts = collections.Counter(a=2)
+    yield from changing(compile, lambda x: x * counts["a"], lambda: counts.update("a"))
+
+
+def a_module_read_by_a_variable_name(compile):
+    config, names = ModuleType("config"), ["gain"]
+    config.gain = 2.0
+    yield from changing(compile, lambda x: x * getattr(config, names[0]), lambda: setattr(config, "gain", 3.0))
+
+
+def a_match_statement(compile):
+    config = SimpleNamespace(gain=2.0)
+
+    def scaled(x):
+        match config:
+            case SimpleNamespace(gain=gain):
+                return x * gain
+
+    yield from changing(compile, scaled, lambda: setattr(config, "gain", 3.0))
+
+
+def a_new_attribute_of_a_tensor(compile):
+    w = torch.ones(2)
+    yield from changing(compile, lambda x: x * getattr(w, "gain", 1.0), lambda: setattr(w, "gain", 3.0))
+
+
+def the_order_of_keys(compile):
+    table = {(0,): 1.0, (1,): 2.0}
+    yield from changing(compile, lambda x: x * [*table.values()][0], lambda: table.update({(0,): table.pop((0,))}))
+
+
+def a_patched_engine(compile):
+    for owner, name in (nn.ReLU, "forward"), (nn.functional, "relu"):
+        patch = mock.patch.object(owner, name, lambda *args, **kwargs: torch.zeros(2))
+        try:
+            yield from changing(compile, nn.Sequential(nn.ReLU()), patch.start)
+        finally:
+            patch.stop()
+
+
+def identities(compile):
+    batch = {"x": torch.ones(1)}
+    by_truth = compile(lambda x: x * 2 if (x.sum() > 0).item() is True else x * 3)
+    by_type = compile(lambda x: x * 2 if type(x.item()) is float else x * 3)
+    passing_on, inferring = compile(lambda batch: batch), compile(torch.inference_mode()(lambda x: x * 2))
+    for x in torch.ones(4, 1):
+        yield by_truth(x), by_type(x), passing_on(batch) is batch, inferring(x).is_inference()
+
+
+CASES = [each for name, each in list(globals().items()) if getattr(each, "__module__", None) == __name__]
+
+
+@pytest.mark.parametrize("case", [each for each in CASES if each is not changing])
+def test_compiled_as_eager(case):
+    def observed(compile):
+        torch.manual_seed(0)
+        return list(case(compile))
+
+    torch.testing.assert_close(observed(torch.compile), observed(lambda function: function))
+
+
+def test_running_again_refuses_an_input_that_has_been_refilled():
+    w, buffer = torch.zeros(1, requires_grad=True), torch.zeros(1)
+    function = torch.compile(lambda x: (x + w).tanh())
+    result = [function(buffer) for _ in range(3)][-1]
+    buffer.fill_(9)
+    with pytest.raises(RuntimeError, match="the state that it read has changed"):
+        grad(result, w, create_graph=True)
+
+
+def test_a_step_with_an_lstm_replays():
+    lstm = nn.LSTM(3, 4)
+    assert torch.compiler.explain(lambda x: lstm(x)[0].sum().backward())(randn(2, 2, 3)).reason is None
