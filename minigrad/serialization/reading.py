@@ -16,6 +16,7 @@ import numpy as np
 
 from minigrad._tensor import Tensor
 from minigrad.core.base import Size
+from minigrad.ops import empty
 from minigrad.serialization import allowed, names
 from minigrad.serialization.names import Refused
 from minigrad.storage import TypedStorage, UntypedStorage
@@ -196,7 +197,10 @@ class _Unpickler(pickle._Unpickler):
                 raise ValueError("a storage's size is not valid")
             self.storages[key] = TypedStorage(self.read_storage(key, names.stored_type(storage_type.dtype), count))
             try:
-                _place(self.storages[key].untyped(), location, self.map_location)
+                if str(self.map_location) == "meta":
+                    self.storages[key] = TypedStorage(empty(count, dtype=self.storages[key].dtype, device="meta")._data)
+                else:
+                    _place(self.storages[key].untyped(), location, self.map_location)
             except Exception as error:
                 raise Refused(error) from None
         if len(description) > 5 and description[5]:  # before PyTorch 0.4, a storage could be a part of another

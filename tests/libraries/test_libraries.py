@@ -10,7 +10,7 @@ import pytest
 from tests.libraries.comparing import faults, results
 
 ROOT = Path(__file__).parents[2]
-QUICK = "weights examples"
+QUICK = "vision weights examples"
 
 
 def output(*command):
@@ -29,7 +29,7 @@ def test_torchvision_and_safetensors_under_the_launcher(tmp_path):
     assert not "\n".join(faults(ours, results([sys.executable], QUICK, tmp_path / "theirs")))
 
 
-@pytest.mark.parametrize("names", ["language", "vision_models", "vision", "tools", "programs", QUICK])
+@pytest.mark.parametrize("names", ["language", "vision_models", "tools", "programs", QUICK])
 def test_libraries_on_the_standin(names, standin, tmp_path):
     libraries = output(standin, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))")
     theirs = results([sys.executable], names, tmp_path / "theirs", LIBRARIES=libraries)

@@ -93,3 +93,9 @@ def test_a_custom_op_has_the_derivative_that_it_is_given(engine):
     y.sum().backward()
     assert (y.tolist(), x.grad.tolist()) == ([3, 3], [30, 30])
     assert type(y.grad_fn).__name__ == "GeneratedBackwardFor_tested_scale_defaultBackward"
+
+
+def test_a_checkpoint_loads_onto_the_meta_device():
+    torch.save({"w": torch.ones(2, 3).half().t()}, file := io.BytesIO())
+    ours, theirs = (engine.load(io.BytesIO(file.getvalue()), "meta")["w"] for engine in (minigrad, torch))
+    assert (repr(ours), ours.stride()) == (repr(theirs), theirs.stride())

@@ -36,7 +36,7 @@ TRANSFORMS = {
     "five crops": lambda T: T.FiveCrop(9),
     "tones": lambda T: T.Compose([T.RandomInvert(1), T.RandomAutocontrast(1), T.RandomAdjustSharpness(2, 1)]),
 }
-POLICIES = "AutoAugment", "RandAugment", "TrivialAugmentWide", "AugMix", "RandomEqualize"
+POLICIES = "AutoAugment", "RandAugment", "TrivialAugmentWide", "RandomEqualize"
 
 
 def on(kind, T, make, times=1):
@@ -48,6 +48,11 @@ for T, version in (transforms, "v1"), (v2, "v2"):
     for kind in IMAGES:
         JOBS |= {f"{version} {name} {kind}": on(kind, T, make) for name, make in TRANSFORMS.items()}
     JOBS |= {f"{version} {name}": on("uint8", T, lambda T, name=name: getattr(T, name)(), 4) for name in POLICIES}
+
+
+def job_augmix(folder):
+    """In float64, since its shears land half way between pixels, where float32 may round either way."""
+    return [v2.AugMix()(torch.rand(3, 30, 37, dtype=torch.float64)) for _ in range(4)]
 
 
 def job_cifar(folder):
