@@ -97,18 +97,16 @@ def test_the_starter_engine_has_the_one_mistake_that_it_promises(ask):
     assert "not an engine" in ask("grade", "x = 1", 1)[-1]["message"]
 
 
-def test_each_exercise_passes_once_solved(ask):
-    """test_docs.py sees each of them say "Not yet" as it stands."""
+def test_the_lesson_quotes_its_own_listing_and_its_exercises_check_themselves(ask):
     cells = list(LESSON["cells"].values())
+    text = printed(ask("run", cells))
+    quoted = re.search("```text\n(.*?)```", (ROOT / "docs/lesson.md").read_text("utf-8"), re.DOTALL)[1]
+    assert textwrap.indent(quoted, "    ") in text
+    assert re.findall("^(Right|Not yet)", text, re.MULTILINE) == ["Not yet"] * 5
     for blank, solution in SOLUTIONS.items():
         assert sum(blank in cell for cell in cells) == 1
         cells = [cell.replace(blank, solution) for cell in cells]
     assert re.findall("^(Right|Not yet)", printed(ask("run", cells)), re.MULTILINE) == ["Right"] * 5
-
-
-def test_the_lesson_quotes_the_listing_that_it_prints(ask):
-    quoted = re.search("```text\n(.*?)```", (ROOT / "docs/lesson.md").read_text("utf-8"), re.DOTALL)[1]
-    assert textwrap.indent(quoted, "    ") in printed(ask("run", list(LESSON["cells"].values())))
 
 
 def test_the_lesson_links_only_to_what_the_playground_has():

@@ -16,7 +16,7 @@ from playground.documents import ROOT
 def test_the_notebook_runs_in_jupyter(browser, tmp_path):
     shutil.copy(ROOT / "docs/lesson.ipynb", tmp_path)
     token = secrets.token_hex()
-    folders = dict.fromkeys(["JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "IPYTHONDIR"], str(tmp_path))
+    folders = dict.fromkeys(["JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "JUPYTER_CONFIG_DIR", "IPYTHONDIR"], str(tmp_path))
     environment = os.environ | folders | {"JUPYTER_TOKEN": token, "PYTHONPATH": str(ROOT)}
     command = [sys.executable, "-m", "notebook", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
     server = subprocess.Popen(command, cwd=tmp_path, env=environment)
@@ -30,7 +30,7 @@ def test_the_notebook_runs_in_jupyter(browser, tmp_path):
             page.goto(f"{url}notebooks/lesson.ipynb?token={token}", timeout=120_000)
             expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached()
             page.get_by_role("menuitem", name="Run", exact=True).click()
-            page.get_by_role("menuitem", name="Run All Cells", exact=True).click()
+            page.get_by_role("menu").get_by_text("Run All Cells", exact=True).click()
             outputs = page.locator(".jp-OutputArea-output")
             expect(outputs.filter(has_text="Not yet")).to_have_count(5)
             expect(outputs.filter(has_text="w 0.98, b 0.01, loss 0.042")).to_have_count(4)
