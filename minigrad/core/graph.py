@@ -100,7 +100,7 @@ class Node(metaclass=_PrintsItsName):
             return [None] * len(needs)
         if self.dtype.char in NARROW:
             grad, *saved = map(xp.widen, (grad, *saved))
-        return self.backward(xp, grad, needs, *saved)
+        return self.backward(xp, grad, needs, *saved) if saved else self.backward(xp, grad, needs)
 
     def unpack(self, with_history: bool) -> Sequence[Any]:
         """The saved values, with each tensor as an array or, `with_history`, as a tensor."""
