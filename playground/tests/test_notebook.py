@@ -16,7 +16,9 @@ from playground.documents import ROOT
 def test_the_notebook_runs_in_jupyter(browser, tmp_path):
     shutil.copy(ROOT / "docs/lesson.ipynb", tmp_path)
     token = secrets.token_hex()
-    folders = dict.fromkeys(["JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "JUPYTER_CONFIG_DIR", "IPYTHONDIR"], str(tmp_path))
+    folders = dict.fromkeys(
+        ["JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "JUPYTER_CONFIG_DIR", "IPYTHONDIR"], str(tmp_path)
+    )
     environment = os.environ | folders | {"JUPYTER_TOKEN": token, "PYTHONPATH": str(ROOT)}
     command = [sys.executable, "-m", "notebook", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
     server = subprocess.Popen(command, cwd=tmp_path, env=environment)
