@@ -108,6 +108,11 @@ class UninitializedTensorMixin(Tensor):
         self.data = self.data.to(kind)
 
     @property
+    def is_meta(self) -> bool:
+        """That of `data`."""
+        return self.data.is_meta
+
+    @property
     def ndim(self) -> int:
         """That of `data`."""
         return self.data.ndim

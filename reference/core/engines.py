@@ -128,7 +128,7 @@ def load(name: str, source: str | None = None) -> ModuleType:
 def require(*packages: str) -> None:
     """Say how to install the first of these that is absent."""
     for name in packages:
-        if name not in sys.modules and importlib.util.find_spec(name) is None:
+        if sys.modules.get(name) is None and importlib.util.find_spec(name) is None:
             raise CannotCompare(
                 f'{name} is not installed; in a checkout of minigrad, run: python -m pip install ".[reference]"'
             )

@@ -8,8 +8,6 @@ import hypothesis
 import pytest
 import torch
 from func.test_op_samples_transformed import ALL, assert_close, wave
-from torch.testing._internal.common_modules import module_db
-from torch.testing._internal.common_utils import set_rng_seed
 
 import minigrad
 from minigrad.overrides.watcher import map_tensors, tensors_in
@@ -17,6 +15,7 @@ from reference.fuzz.programs import Writer, plans
 from reference.fuzz.search import ENDINGS
 from reference.probing import catalog
 from reference.samples.carry import Carrier, Missing
+from reference.samples.modules import module_db, set_rng_seed
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 SCALES = 1, 1, 1, 0.875, 1.125, 0.75  # the third call traces

@@ -125,7 +125,7 @@ REFUSALS = [
     (lambda: torch.onnx.export(None), NotImplementedError, "ONNX"),
     (lambda: torch.autograd.profiler.profile(with_flops=True), NotImplementedError, "profiler"),
     (lambda: torch.nested, AttributeError, "minigrad lacks"),
-    (lambda: torch.nn.quantized, AttributeError, "minigrad lacks"),
+    (lambda: torch.nn.intrinsic, AttributeError, "minigrad lacks"),
 ]
 
 

@@ -5,12 +5,11 @@ import os
 import numpy as np
 import pytest
 import torch
-from torch.testing._internal.common_modules import module_db
-from torch.testing._internal.common_utils import set_rng_seed
 
 import minigrad
 from minigrad.overrides.watcher import map_tensors, tensors_in
 from reference.samples.carry import Carrier
+from reference.samples.modules import module_db, set_rng_seed
 
 COUNT = 40 if os.environ.get("ALL_SAMPLES") else 2
 

@@ -11,13 +11,13 @@ import re
 import numpy as np
 import pytest
 import torch
-from torch.testing._internal.common_utils import set_rng_seed
 
 import minigrad
 from minigrad.autograd import forward_ad
 from minigrad.overrides.watcher import map_tensors, tensors_in
+from reference.core.observe import tensor_values
 from reference.samples.carry import Carrier, Missing
-from reference.samples.ops import _forms, op_db
+from reference.samples.ops import _forms, op_db, set_rng_seed
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 REFUSALS = (
@@ -73,7 +73,7 @@ def samples(op, plain=False):
 def assert_close(got, wanted):
     assert [(each.shape, each.dtype) for each in got] == [(each.shape, each.dtype) for each in wanted]
     for ours, theirs in zip(got, wanted):
-        np.testing.assert_allclose(ours.detach().numpy(), theirs.detach().numpy(), 1e-6, 1e-7)
+        np.testing.assert_allclose(tensor_values(ours), tensor_values(theirs), 1e-6, 1e-7)
 
 
 def attempt(call):
@@ -134,5 +134,5 @@ def test_forward_mode_and_batched_gradients(op):
             forward = sum((u * forward_ad.unpack_dual(each).tangent).sum() for u, each in zip(seeds[0], moved))
         reverse = sum((slope * wave(slope, 2)).sum() for slope in pulled[0])
         if reverse.isfinite() and all(each.isfinite().all() for each in outputs):
-            rounding = 100 * max(minigrad.finfo(each.dtype).eps for each in outputs) + 1e-9
+            rounding = 100 * max(minigrad.finfo(each.dtype).eps for each in (*outputs, *inputs)) + 1e-9
             np.testing.assert_allclose(forward.item(), reverse.item(), rounding, rounding)

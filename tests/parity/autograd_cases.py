@@ -193,6 +193,12 @@ def case_old_leaves_get_their_gradients_as_soon_as_they_are_complete(torch):
     return seen, earlier
 
 
+def case_a_recorded_gradient_of_an_extreme_keeps_float64(torch):
+    x, seed = torch.tensor([1.0, 3.0, 2.0], dtype=torch.float64, requires_grad=True), torch.tensor(0.1).double() / 3
+    slopes = [torch.autograd.grad(pick(x), x, seed, create_graph=True)[0] for pick in (torch.max, torch.median)]
+    return [slope.sum().item() == seed.item() for slope in slopes]
+
+
 def case_hooks_are_checked(torch):
     def with_hook(hook):
         x = leaf(torch, [1.0, 2.0])

@@ -160,7 +160,7 @@ class AminBackward0(AmaxBackward0):
 def share_among(xp: Ops, winners: Value, grad: Value, dims: Shape) -> Value:
     """Divide the gradient of a reduction over `dims` evenly among the entries that `winners` marks."""
     counts = xp.sum(xp.cast(winners, np.dtype(np.float32)), dims, True)
-    return unreduce(grad, winners.shape, dims) / counts * winners
+    return unreduce(grad, winners.shape, dims) / xp.type_as(counts, grad) * winners
 
 
 class MaxBackward1(Node):

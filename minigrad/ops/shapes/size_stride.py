@@ -61,6 +61,7 @@ class AttributeMethods:
         """Whether the entries are complex numbers, which in minigrad they never are."""
         return False
 
+    @watchable
     def to_dense(self) -> Self:
         """This tensor, since every tensor here is dense."""
         return self
