@@ -29,7 +29,10 @@ def test_the_notebook_runs_in_jupyter(browser, tmp_path):
         url = json.loads(next(tmp_path.glob("jpserver-*.json")).read_text())["url"]
         with browser.new_context(viewport={"width": 1100, "height": 900}) as context:
             page = context.new_page()
-            page.goto(f"{url}notebooks/lesson.ipynb?token={token}", timeout=120_000)
+            # Jupyter drops a request to run that comes before it has its kernel.
+            with page.expect_websocket(lambda socket: "/api/kernels/" in socket.url, timeout=120_000):
+                page.goto(f"{url}notebooks/lesson.ipynb?token={token}", timeout=120_000)
+            expect(page.locator(".jp-Toolbar-kernelName")).to_contain_text("Python 3")
             expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached()
             page.get_by_role("menuitem", name="Run", exact=True).click()
             page.get_by_role("menu").get_by_text("Run All Cells", exact=True).click()
