@@ -43,6 +43,8 @@ def assert_close(
     for path, got, wanted in _leaves(actual, expected, ""):
         if isinstance(got, str):
             problem: str | None = got
+        elif getattr(got, "is_meta", False) != getattr(wanted, "is_meta", False):
+            problem = f"The values for attribute 'device' do not match: {got.device} != {wanted.device}."
         else:
             typed = check_dtype and isinstance(got, Tensor | np.ndarray | np.generic)
             first, second = _arrays(got, wanted, allow_subclasses)

@@ -58,7 +58,9 @@ def models(torch):
 def values_are_refused(torch):
     x, real = torch.ones(3, device="meta"), torch.ones(3)
     calls = x.sum().item, x.tolist, x.numpy, x.cpu, x.nonzero, lambda: x + real, lambda: real.copy_(x), lambda: x[x > 0]
-    return [refusal(call) for call in calls], real
+    with pytest.raises(AssertionError) as mismatch:
+        torch.testing.assert_close(x, real * 0)
+    return [refusal(call) for call in calls], real, str(mismatch.value)
 
 
 @pytest.mark.parametrize("case", [factories, ops_and_layouts, no_random_numbers_are_used, models, values_are_refused])
