@@ -6,6 +6,7 @@ import functools
 import gc
 import re
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -56,6 +57,7 @@ def execute(program: str, engine: Any, strict: bool = True, **names: Any) -> Ite
             yield printed.pop() if printed else Step()
     finally:
         if sys.platform == "emscripten" and "range(" in program:
+            traceback.clear_frames(sys.exc_info()[2])  # or a timeout's frames would keep the chain whole
             _dismantle(namespace)
         namespace.clear()  # freeing a deep graph is part of the program: it can overflow the stack
 
