@@ -22,6 +22,7 @@ from benchmarks.timing import Worker, take_turns
 console = Console(width=190, markup=False, highlight=False)
 Times = dict[str, list[float]]
 COMPILED, MODULE = "minigrad:step", "minigrad:module"
+SCRIPTS = "linear_regression mlp_classifier physics_informed digits_cnn char_transformer".split()
 COLUMNS = {"minigrad": "minigrad", COMPILED: "minigrad, compiled", "jax": "JAX jit"}
 
 
@@ -99,7 +100,7 @@ def report_steps(pattern: str, rounds: int, chart: Path) -> None:
 def report_scripts(rounds: int) -> None:
     table = Table("from start to exit", "PyTorch s", "minigrad s", "speed-up (range)")
     programs = {"import alone": {engine: ["-c", f"import {engine}"] for engine in ("torch", "minigrad")}}
-    for script in sorted(Path(__file__).parents[1].glob("examples/*.py")):
+    for script in (Path(__file__).parents[1] / "examples" / f"{name}.py" for name in SCRIPTS):
         programs[script.name] = {"torch": [str(script)], "minigrad": ["-m", "minigrad", str(script)]}
     for name, commands in programs.items():
         with console.status(name):

@@ -45,7 +45,8 @@ class Adam(ElementwiseOptimizer):
 
         def update(t: float, param: Array, grad: Array, m: Array, v: Array, v_max: Array = None) -> None:
             m += (1 - beta1) * (grad - m)  # running means of the gradient and of its square
-            v[...] = beta2 * v + (1 - beta2) * grad * grad
+            v *= beta2
+            v += (1 - beta2) * grad * grad
             if v_max is not None:
                 v = np.maximum(v_max, v, out=v_max)
             m_hat = m / (1 - beta1**t)  # both start at zero, which makes them too small by these factors

@@ -127,7 +127,8 @@ class Report:
             return self.obstacle or f"Wrong: {_listing(fault.first.name for fault in self.faults)}"
         if self.rubric and self.status:
             return f"Required, and missing: {_listing(row.name for row in self.rows if row.passed < row.cases)}"
-        return self.idle if self.status else "Nothing is wrong."
+        clean = "Nothing required is wrong." if self.counts()[FAULT] else "Nothing is wrong."
+        return self.idle if self.status else clean
 
     def counts(self, level: int | None = None) -> Counter[str]:
         return Counter(result.verdict.status for result in self.results if level in (None, result.level))
