@@ -30,6 +30,8 @@ def call_with_extras(function: Any, parameters: Collection[str], args: Sequence[
     if out is None:
         return function(*args, **kwargs)
     if isinstance(out, TensorBase):
+        if hasattr(function, "into") and function.into(out, *args, **kwargs) is out:  # a random op
+            return out
         if is_factory:  # which fills `out` in its own type
             kwargs.setdefault("dtype", cast("Tensor", out).dtype)
         return _store(function(*args, **kwargs), out, function.__name__)

@@ -14,6 +14,7 @@ from minigrad.ops.creation.finfo_dtypes import *
 from minigrad.ops.creation.options import *
 from minigrad.ops.creation.rand_normal import *
 from minigrad.ops.creation.randint_multinomial import *
+from minigrad.ops.creation.random_out import *
 from minigrad.ops.creation.tensor_from_numpy import *
 from minigrad.ops.creation.zeros_ones import *
 from minigrad.ops.indexing.gather_scatter import *

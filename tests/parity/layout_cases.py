@@ -141,3 +141,19 @@ def case_wide_unsigned_types(torch):
         results += [repr(each) for each in (x, x.long(), x / 2, x + 0.5, x == 3, x.sum(0), x.T[0], torch.cat([x, x]))]
         results += [error_of(lambda: x * other) for other in (x.long(), x.byte(), x.bool())]
     return results
+
+
+def case_random_ops_fill_out_in_its_own_order(torch):
+    def turned(dtype=None):
+        return torch.zeros(4, 5, dtype=dtype).t()
+
+    torch.manual_seed(0)
+    half, ones = torch.full((5, 4), 0.5), torch.ones(5, 4)
+    drawn = [
+        torch.rand(5, 4, out=turned()),
+        torch.randn(size=(5, 4), out=turned()),
+        torch.bernoulli(half, out=turned()),
+    ]
+    drawn += [torch.randint(9, (5, 4), out=turned(torch.long)), torch.randint(2, 9, (5, 4), out=turned(torch.long))]
+    normals = (1.0, 2.0, (5, 4)), (half, 2.0), (1.0, half), (ones, half)
+    return drawn, [torch.normal(*given, out=turned()) for given in normals], torch.rand(1)
