@@ -1,6 +1,7 @@
 """Fixtures that several test files share."""
 
 import os
+import signal
 import sys
 from functools import partial
 from types import ModuleType, SimpleNamespace
@@ -8,6 +9,9 @@ from types import ModuleType, SimpleNamespace
 import pytest
 
 from tests import warm_workers
+
+# A shell's background job ignores Ctrl-C and hands that on, so the tests that send one would wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
