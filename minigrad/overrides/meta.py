@@ -124,7 +124,8 @@ def _check(name: str, args: tuple[Any, ...], tensors: list[Any], blanks: list[An
             f"Tensor.{name}() cannot be called on meta tensors in minigrad: they have no values"
         )
     into_values = (name.endswith("_") or "setitem" in name) and not devices.is_meta(tensors[0]._data)
-    if (not to_meta and not name.startswith("new") and not name.endswith("_like")) or (name == "copy_" and into_values):
+    copied_in = into_values and name in ("copy_", "__setitem__")
+    if (not to_meta and not name.startswith("new") and not name.endswith("_like")) or copied_in:
         raise NotImplementedError("Cannot copy out of meta tensor; no data!")
     mixed = name not in _MAY_MIX and any(each._data.ndim and not devices.is_meta(each._data) for each in tensors)
     if mixed or (into_values and not name.startswith("__")):

@@ -58,6 +58,7 @@ def models(torch):
 def values_are_refused(torch):
     x, real = torch.ones(3, device="meta"), torch.ones(3)
     calls = x.sum().item, x.tolist, x.numpy, x.cpu, x.nonzero, lambda: x + real, lambda: real.copy_(x), lambda: x[x > 0]
+    calls += (lambda: real.__setitem__(slice(None), x),)
     with pytest.raises(AssertionError) as mismatch:
         torch.testing.assert_close(x, real * 0)
     return [refusal(call) for call in calls], real, str(mismatch.value)
