@@ -78,7 +78,8 @@ BACKEND_NODES: Entries = [
     {
         "nodes": ["ScaledDotProductFlashAttention*"],
         "pytorch": "Attention over a batch of heads is one `ScaledDotProductFlashAttentionForCpuBackward0` node.",
-        "engine": "The graph shows the two matrix products and the softmax.",
+        "engine": "The graph shows the two matrix products and the softmax. With over two million scores on long "
+        "sequences they are one node of that name, so that memory stays linear in length.",
         "why": "The node belongs to one of PyTorch's backends, and unlike it these operations have second derivatives.",
     },
 ]
