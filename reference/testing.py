@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Collection
+from functools import partial
 from types import ModuleType
 from typing import Any
 
-from reference.core.compare import Difference, differences
+from reference.core.compare import Difference, by_place, differences, in_proportion
 from reference.core.engines import load, pytorch
+from reference.core.kinks import flat, is_subgradient, slopes_nearby
 from reference.core.known import excuses_node, known_differences
 from reference.core.observe import Raised, TensorData, snapshot
-from reference.core.rounding import beyond_rounding, flat, is_subgradient, slopes_nearby
+from reference.core.rounding import beyond_rounding, nudged
 from reference.core.verdict import CONVENTIONS, Options, Rules, follows_pytorch
 
 Program = Callable[[Any], Any]
+OPINIONS = 3
 
 
 def outcome(program: Program, engine: ModuleType, graphs: bool = False) -> Any:
@@ -32,24 +35,17 @@ class ConventionWarning(UserWarning):
     """The engine gives another right answer than PyTorch's."""
 
 
-def _by_place(result: Any, where: str = "result") -> dict[str, Any]:
-    """Each part of a snapshot, containers included, under the name that a `Difference` gives it."""
-    items = result.items() if isinstance(result, dict) else enumerate(result) if isinstance(result, list) else ()
-    inner = {place: part for key, item in items for place, part in _by_place(item, f"{where}[{key!r}]").items()}
-    return {where: result} | inner
-
-
 def _at_a_kink(program: Program, faults: list[Difference], expected: Any, actual: Any) -> bool:
     """Whether only gradients differ, and by no more than the choice of a slope at a kink or a tie."""
     places = [
         place
-        for place, part in _by_place(expected).items()
+        for place, part in by_place(expected).items()
         if isinstance(part, TensorData) and part.dtype.startswith("float") and not part.requires_grad
     ]
     if not all(fault.aspect == "values" and fault.where in places for fault in faults):
         return False
-    slopes = slopes_nearby(lambda torch: list(map(_by_place(outcome(program, torch)).get, places)))
-    return is_subgradient(flat(list(map(_by_place(actual).get, places))), slopes)
+    slopes = slopes_nearby(lambda torch: list(map(by_place(outcome(program, torch)).get, places)))
+    return is_subgradient(flat(list(map(by_place(actual).get, places))), slopes)
 
 
 def assert_same(
@@ -79,9 +75,11 @@ def assert_same(
     if raises and not isinstance(expected, Raised):
         raise AssertionError(f"{name} should raise, but under PyTorch it does not")
     actual = outcome(program, module, graphs)
-    faults, conventions = rules.sort(differences(expected, actual, excused=excuses_node(known_differences(module))))
+    compare = partial(differences, expected, actual, excused=excuses_node(known_differences(module)))
+    faults, conventions = rules.sort(compare())
     if not faults:
-        faults = list(beyond_rounding(expected, actual, lambda: outcome(program, torch)))
+        small = (each for each in compare(within=in_proportion) if each.aspect == "values")
+        faults = list(beyond_rounding(small, expected, lambda: nudged(lambda: outcome(program, torch), OPINIONS)))
     elif "subgradients" in rules.allowed and _at_a_kink(program, faults, expected, actual):
         faults, conventions = [], conventions | {"subgradients"}
     if faults:

@@ -15,8 +15,8 @@ import numpy as np
 from reference.check.seen import values_of
 from reference.check.variables import kind_of
 from reference.core.compare import differences, show
+from reference.core.kinks import flat, is_subgradient, slopes_nearby
 from reference.core.observe import TensorData
-from reference.core.rounding import flat, is_subgradient, slopes_nearby
 
 OPS = 2000  # kept on a tape
 

@@ -10,7 +10,8 @@ verdict    Fault, convention or gap. `Rules.of(follows_pytorch(engine), options)
            `add_options(parser)` and `Options.of(args)` give a command --strict, --lenient, --allow and --forbid.
 known      What an engine owns up to: `known_differences(engine)` and `read_accepted(file)`. `excusing(known, entry)`
            finds the one that covers a finding, and `excuses_node(known)` does so for graphs.
-rounding   Asks PyTorch whether rounding, or another slope at a kink, explains a difference.
+rounding   `beyond_rounding(differences, ...)` drops those that PyTorch's own second opinions explain.
+kinks      Asks PyTorch whether another slope at a kink or a tie is valid.
 graph      A backward graph as plain data.
 engines    `load(name or path)`; `pytorch()`, which refuses a stand-in; `stand_in(engine)`, after which `import torch`
            gives the engine; and `CannotCompare`, which ends a command with status 2.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,20 +40,40 @@ class ROUNDING:
     line_search = 2e-3  # of the distance that L-BFGS has moved
 
 
-class NOISE:
-    """`assert_same` holds numbers to the tolerances, and to an absolute part that scales: see `rounding`."""
-
-    nudge = 4  # units in the last place by which PyTorch's intermediate results are moved...
-    runs = 3  # ...in this many runs
-    margin = 4  # times the largest change that this makes
+ToleranceFor = Callable[[np.ndarray, np.ndarray, str], Tolerance]  # given both answers, and the name of their dtype
 
 
-class LONG_SUMS:
-    """How far from the float64 answer `ops --large` lets a result be: the sum of these two."""
+def fixed(expected: np.ndarray, actual: np.ndarray, dtype: str) -> Tolerance:
+    """The table's tolerance."""
+    return TOLERANCES.get(dtype, EXACT)
 
-    own_error = 4  # times PyTorch's largest error in that result
-    # Units in the last place of its largest element
-    last_places = {"float64": 16, "float32": 16, "float16": 1, "bfloat16": 1}
+
+def in_proportion(expected: np.ndarray, actual: np.ndarray, dtype: str) -> Tolerance:
+    """An absolute part that scales, so that 4e-6 does not pass for -4e-6.
+
+    A Python float counts as a float32 only if that holds both answers exactly.
+    """
+    if expected.dtype.kind != "f":
+        return fixed(expected, actual, dtype)
+    with np.errstate(over="ignore"):
+        narrow = dtype == "float" and all(each.astype(np.float32) == each for each in (expected, actual))
+    held = np.dtype(np.float32) if narrow else expected.dtype
+    return TOLERANCES[held.name]._replace(absolute=ROUNDING.result * last_place(expected, held))
+
+
+def last_places(expected: np.ndarray, actual: np.ndarray, dtype: str) -> Tolerance:
+    """For long sums: 16 units in the last place of the largest element, or one in half precision."""
+    if expected.dtype.kind != "f":
+        return EXACT
+    units = {"float16": 1, "bfloat16": 2**16}.get(dtype, ROUNDING.result)  # bfloat16 comes widened by 16 bits
+    return Tolerance(0.0, units * last_place(expected, expected.dtype))
+
+
+class Numbers(NamedTuple):
+    expected: np.ndarray
+    actual: np.ndarray
+    dtype: str
+    within: ToleranceFor
 
 
 @dataclass(frozen=True)
@@ -65,6 +85,7 @@ class Difference:
     detail: str = ""
     size: float = np.inf  # of a difference in values: the largest error over PyTorch's largest element
     convention: str = ""  # which of `verdict.CONVENTIONS` this is, if it is another right answer
+    numbers: Numbers | None = field(default=None, compare=False)  # of a difference in values
 
     def __str__(self) -> str:
         lines = [f"{self.where}: mismatch in {self.aspect}", f"PyTorch: {self.expected}", f"engine:  {self.actual}"]
@@ -97,19 +118,29 @@ def show(values: np.ndarray) -> str:
     return " ".join(np.array2string(values, threshold=12, edgeitems=2, separator=", ").split())
 
 
-def _compare_values(expected: np.ndarray, actual: np.ndarray, dtype: str, where: str) -> Iterator[Difference]:
+def _compare_values(
+    expected: np.ndarray, actual: np.ndarray, dtype: str, where: str, within: ToleranceFor
+) -> Iterator[Difference]:
     if expected.dtype == actual.dtype and expected.size < 1000 and expected.tobytes() == actual.tobytes():
         return
-    tolerance = TOLERANCES.get(dtype, EXACT)
+    tolerance = within(expected, actual, dtype)
     errors = excess(expected, actual, tolerance)
     if errors.size and errors.max() > 1:
         worst = tuple(int(i) for i in np.unravel_index(errors.argmax(), errors.shape))
         wanted, got = expected[worst].item(), actual[worst].item()
         place = f"at {list(worst)}: {wanted} against {got}, " if worst else ""
-        allowed = f"{tolerance.absolute:g} + {tolerance.relative:g} relative"
+        allowed = f"{tolerance.absolute:.2g} + {tolerance.relative:g} relative"
         detail = f"{place}error {abs(got - wanted):.3g} (allowed: {allowed})"
         size = excess(expected, actual, Tolerance(0.0, largest(expected))).max()
-        yield Difference(where, "values", show(expected), show(actual), detail, float(size))
+        yield Difference(
+            where,
+            "values",
+            show(expected),
+            show(actual),
+            detail,
+            float(size),
+            numbers=Numbers(expected, actual, dtype, within),
+        )
 
 
 def graph_differences(
@@ -123,7 +154,7 @@ def graph_differences(
 
 
 def _compare_tensors(
-    expected: TensorData, actual: TensorData, where: str, excused: Callable[[str], bool]
+    expected: TensorData, actual: TensorData, where: str, excused: Callable[[str], bool], within: ToleranceFor
 ) -> Iterator[Difference]:
     values, dtype = actual.values, expected.dtype
     if expected.values.shape != values.shape:
@@ -135,7 +166,7 @@ def _compare_tensors(
     if actual.dtype not in ("", dtype):
         yield Difference(where, "dtype", dtype, actual.dtype, convention="dtypes")
         dtype = max(dtype, actual.dtype, key=lambda name: TOLERANCES.get(name, EXACT))
-    yield from _compare_values(expected.values, values, dtype, where)
+    yield from _compare_values(expected.values, values, dtype, where, within)
     if actual.requires_grad not in (None, expected.requires_grad):
         answers = str(expected.requires_grad), str(actual.requires_grad)
         yield Difference(where, "requires_grad", *answers, convention="tracking")
@@ -155,16 +186,25 @@ def as_tensor(value: Any) -> TensorData | None:
     return TensorData(np.array(value), "", None) if isinstance(value, int | float) else None
 
 
-def _compare_kinds(expected: Any, actual: Any, where: str) -> Iterator[Difference]:
+def _compare_kinds(expected: Any, actual: Any, where: str, within: ToleranceFor) -> Iterator[Difference]:
     """Two results of different types, which may hold the same numbers."""
     mismatch = Difference(where, "structure", describe(expected), describe(actual))
     wanted, got = as_tensor(expected), as_tensor(actual)
     if wanted and got and not isinstance(expected, list):
         yield replace(mismatch, convention="plain-numbers")
-        yield from differences(replace(wanted, dtype=wanted.dtype or "float"), replace(got, dtype=""), where)
+        yield from differences(
+            replace(wanted, dtype=wanted.dtype or "float"), replace(got, dtype=""), where, within=within
+        )
     else:
         other = got if expected is None else wanted if actual is None else None
         yield replace(mismatch, convention="zero-gradients" if other and not other.values.any() else "")
+
+
+def by_place(result: Any, where: str = "result") -> dict[str, Any]:
+    """Each part of a snapshot, containers included, under the name that a `Difference` gives it."""
+    items = result.items() if isinstance(result, dict) else enumerate(result) if isinstance(result, list) else ()
+    inner = {place: part for key, item in items for place, part in by_place(item, f"{where}[{key!r}]").items()}
+    return {where: result} | inner
 
 
 def describe(value: Any) -> str:
@@ -178,12 +218,16 @@ def describe(value: Any) -> str:
 
 
 def differences(
-    expected: Any, actual: Any, where: str = "result", excused: Callable[[str], bool] = lambda name: False
+    expected: Any,
+    actual: Any,
+    where: str = "result",
+    excused: Callable[[str], bool] = lambda name: False,
+    within: ToleranceFor = fixed,
 ) -> Iterator[Difference]:
     """Every way in which an engine's snapshot departs from PyTorch's, but for the backward nodes `excused`."""
     match expected, actual:
         case TensorData(), TensorData():
-            yield from _compare_tensors(expected, actual, where, excused)
+            yield from _compare_tensors(expected, actual, where, excused, within)
         case Raised(), Raised() if expected.kind == actual.kind:
             pass
         case (Raised(), _) | (_, Raised()):
@@ -192,13 +236,13 @@ def differences(
             yield Difference(where, "error", describe(expected), describe(actual), place, convention="errors" * both)
         case list(), list() if len(expected) == len(actual):
             for position, pair in enumerate(zip(expected, actual)):
-                yield from differences(*pair, f"{where}[{position}]", excused)
+                yield from differences(*pair, f"{where}[{position}]", excused, within)
         case dict(), dict() if list(expected) == list(actual):
             for key in expected:
-                yield from differences(expected[key], actual[key], f"{where}[{key!r}]", excused)
+                yield from differences(expected[key], actual[key], f"{where}[{key!r}]", excused, within)
         case float(), float():
-            yield from _compare_values(np.array(expected), np.array(actual), "float", where)
+            yield from _compare_values(np.array(expected), np.array(actual), "float", where, within)
         case _ if type(expected) is not type(actual) or isinstance(expected, list | dict):
-            yield from _compare_kinds(expected, actual, where)
+            yield from _compare_kinds(expected, actual, where, within)
         case _ if expected != actual:
             yield Difference(where, "values", describe(expected), describe(actual))

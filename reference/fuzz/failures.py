@@ -11,40 +11,24 @@ from typing import Any
 import numpy as np
 import torch
 
-from reference.core.compare import differences
 from reference.core.observe import Raised
+from reference.core.rounding import beyond_rounding, nudged
 from reference.probing.catalog import definition
 from reference.probing.conventions import REFUSED
 from reference.probing.execution import execute, statements
 from reference.probing.judge import Verdict
 
-TRIALS = 12
-NUDGE = 2e-6  # some twenty float32 roundings
-
-
-def _after_each_result(program: str, function: str) -> str:
-    return re.sub(r"(?m)^(t\d+|slope)\b.*", rf"\g<0>\n{function}(\1)", program)
+OPINIONS = 12  # at a jump, each has an even chance of falling on the other side
 
 
 def is_rounding(verdict: Verdict) -> bool:
-    """Whether PyTorch itself changes its answer when its inexact results move by a few roundings.
+    """Whether rounding explains the fault. At a jump it may explain much: ``(x.log().exp() - x).sign()``."""
 
-    That happens after cancellation, and at a kink: ``(x.log().exp() - x).sign()`` may be anything.
-    """
-    if verdict.reason not in ("values", "shape"):
-        return False
-    random = np.random.default_rng(0)
+    def last_value() -> Any:
+        return list(execute(verdict.program, torch))[-1].value
 
-    def nudge(tensor: Any) -> None:
-        if tensor.is_floating_point() and 0 not in tensor.stride():
-            values = tensor.detach().numpy()  # written behind autograd's back, so saved results move too
-            noise = NUDGE * random.uniform(-1, 1, values.shape) * np.maximum(np.abs(values), 0.1)
-            values += np.where(values * 1024 % 1 == 0, 0, noise).astype(values.dtype)
-
-    nudged = _after_each_result(verdict.program, "nudge")
-    *_, plain = execute(verdict.program, torch)
-    again = (list(execute(nudged, torch, nudge=nudge))[-1] for _ in range(TRIALS))
-    return any(next(differences(plain.value, step.value), None) for step in again)
+    assert verdict.difference is not None
+    return not any(beyond_rounding([verdict.difference], last_value(), lambda: nudged(last_value, OPINIONS)))
 
 
 def _simpler(program: str) -> Iterator[str]:
@@ -74,7 +58,7 @@ def is_valid(program: str) -> bool:
     Having run as it was written is no proof: reading a view's ``grad_fn``, as the writer does, can make a write legal.
     """
     tensors: list[Any] = []
-    watched = _after_each_result(program, "keep")
+    watched = re.sub(r"(?m)^(t\d+|slope)\b.*", r"\g<0>\nkeep(\1)", program)
     *earlier, last = execute(watched, torch, keep=tensors.append)
     if isinstance(last.value, Raised):
         return program.endswith(REFUSED) and len(earlier) == watched.count("\n") and "inplace" in last.value.message

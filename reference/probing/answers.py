@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from reference.core.engines import pytorch
+from reference.core.kinks import slopes_nearby
 from reference.core.observe import Raised, TensorData
-from reference.core.rounding import slopes_nearby
 from reference.probing.conventions import readings
 from reference.probing.execution import execute, statements
 

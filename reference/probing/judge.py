@@ -14,9 +14,9 @@ from typing import Any
 from reference.core import verdict as rule
 from reference.core.compare import Difference, differences
 from reference.core.engines import CannotCompare, is_path
+from reference.core.kinks import flat, is_subgradient
 from reference.core.known import KnownDifference, excusing
 from reference.core.observe import Raised
-from reference.core.rounding import flat, is_subgradient
 from reference.core.verdict import FAULT, GAP, PASSED, Options, Rules
 from reference.core.worker import CRASH, HANG
 from reference.probing.answers import Answer, gradients, is_gradient

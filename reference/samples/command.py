@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import difflib
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,9 +12,8 @@ from types import ModuleType
 from rich.console import Console
 from rich.progress import track
 
+from reference.core import verdict
 from reference.core.engines import CannotCompare, load
-from reference.large import judge as large
-from reference.large.cases import CASES
 from reference.samples import table
 from reference.samples.carry import Missing, resolve
 from reference.samples.judge import FAILING, STATUSES, Entry, judge
@@ -38,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     chosen.add_argument("--table", metavar="FILE", type=Path, help="run all, and write the results to a Markdown page")
     parser.add_argument("--show", metavar="N", type=int, default=3, help="findings to show for each entry (default: 3)")
+    verdict.add_options(parser)
 
 
 def select(names: Collection[str], patterns: Sequence[str]) -> list[str]:
@@ -75,36 +74,25 @@ def _load(args: argparse.Namespace) -> ModuleType:
     return engine
 
 
-def run_large(args: argparse.Namespace) -> int:
-    """Run the large cases, and print a line for each failure."""
-    if args.table:
-        raise CannotCompare("--table lists PyTorch's samples, so it does not go with --large")
-    engine = _load(args)
-    counts: Counter[str] = Counter()
-    for name in _progress(select(CASES, args.names), args.command):
-        for status, text in large.judge(name, engine):
-            counts[status] += 1
-            if status in ("wrong", "unsupported"):
-                print(text, flush=True)
-    print(f"{counts.total()} large cases: {', '.join(f'{count} {status}' for status, count in counts.most_common())}")
-    return int(counts["wrong"] + counts["unsupported"] > 0)
-
-
-def run(args: argparse.Namespace, entries: Sequence[Entry]) -> int:
+def run(args: argparse.Namespace, entries: Sequence[Entry], kind: str = "", failing: Sequence[str] = FAILING) -> int:
+    """Judge the chosen entries and print the report. The exit status is 1 if any has a `failing` status."""
     engine = _load(args)
     if args.table and (args.table.is_dir() or not args.table.parent.is_dir()):
         raise CannotCompare(f"cannot write the table to {args.table}: it must be a file in an existing folder")
     by_name = {entry.name: entry for entry in entries}
     chosen = select(by_name, args.names)
-    reports = [judge(args.command, by_name[name], engine) for name in _progress(chosen, args.command)]
+    options = verdict.Options.of(args)
+    reports = [judge(kind or args.command, by_name[name], engine, options) for name in _progress(chosen, args.command)]
     for report in reports:
-        if report.status in FAILING or (args.names and report.status in ("unsupported", "known")):
+        if report.status in failing or (args.names and report.status in ("unsupported", "known")):
             print(report.explain(args.show), end="\n\n")
     for status in reversed(STATUSES):
         names = [report.entry.name for report in reports if report.status == status]
         if names and (args.names or status not in ("pass", "missing")):
             print(f"{status}: {' '.join(names)}")
+    for name in sorted({name for report in reports for name in report.conventions}):
+        print(f"Convention {name}: {verdict.CONVENTIONS[name]}")
     print(*table.tally(reports), sep="\n")
     if args.table:
         table.write(args.table, args.command, reports)
-    return int(any(report.status in FAILING for report in reports))
+    return int(any(report.status in failing for report in reports))

@@ -6,19 +6,19 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
-from reference.core.compare import TOLERANCES, Difference, differences, excess, graph_differences
-from reference.core.graph import Graph
+from reference.core.compare import Difference, differences, fixed, graph_differences, last_places
 from reference.core.known import KnownDifference, excuses_node, excusing, known_differences
-from reference.core.observe import Raised, TensorData
-from reference.core.verdict import lack
-from reference.samples.carry import Carrier, Missing
+from reference.core.observe import Raised
+from reference.core.rounding import beyond_rounding
+from reference.core.verdict import Missing, Options, Rules, follows_pytorch, lack
+from reference.samples.carry import Carrier
 from reference.samples.observe import Layout, Stages
 
 # Worst first. An entry has the status of its worst finding.
@@ -34,6 +34,7 @@ STATUSES = {
     "missing": "the engine does not have it",
 }
 FAILING = ("wrong", "wrong error", "layout differs", "stale", "graph differs")
+DOUBT = 1e-3  # in a small sample, PyTorch's own error beyond this share of a result is no rounding
 
 
 class Case(NamedTuple):
@@ -41,6 +42,7 @@ class Case(NamedTuple):
     describe: Callable[[], str]
     program: Callable[[Carrier], Stages]
     invalid: bool = False  # a call that PyTorch must refuse
+    large: bool = False  # held to the last places of the float64 answer, however far PyTorch is from that
 
 
 class Entry(NamedTuple):
@@ -51,9 +53,9 @@ class Entry(NamedTuple):
 
 class Finding(NamedTuple):
     status: str
-    aspect: str
     form: str
     text: str
+    aspect: str = "error"
     size: float = math.inf  # as in `Difference`
 
 
@@ -63,6 +65,7 @@ class Report:
     cases: int = 0
     passed: int = 0
     findings: list[Finding] = field(default_factory=list)
+    conventions: set[str] = field(default_factory=set)
     exposed: bool = False
 
     @property
@@ -114,119 +117,71 @@ def _raising(error: Exception) -> str:
     return f"raises {type(error).__name__}: {message} ({Path(Raised.of(error).place).name})".removesuffix(" ()")
 
 
-def _graph_differences(
-    expected: Sequence[Graph], actual: Sequence[Graph], known: Sequence[KnownDifference] = ()
-) -> Iterator[Difference]:
-    for position, (wanted, got) in enumerate(zip(expected, actual)):
-        yield from graph_differences(wanted, got, f"output {position}", excuses_node(known))
-
-
 def _layout_differences(expected: Sequence[Layout], actual: Sequence[Layout]) -> Iterator[Difference]:
     for position, (wanted, got) in enumerate(zip(expected, actual)):
+        layout = partial(Difference, f"output {position}", "layout", convention="copies")
         if wanted.aliases_input != got.aliases_input:
             words = "a copy", "shares memory with an input"
-            yield Difference(f"output {position}", "layout", words[wanted.aliases_input], words[got.aliases_input])
+            yield layout(words[wanted.aliases_input], words[got.aliases_input])
         elif wanted.contiguous and not got.contiguous:
-            yield Difference(f"output {position}", "layout", "contiguous", "not contiguous")
-
-
-def _forgive_rounding(expected: Any, actual: Any, exact: Any) -> Any:
-    """`actual`, with PyTorch's numbers wherever the two differ by float32 rounding alone.
-
-    In a sum that cancels, rounding exceeds the tolerance in either engine. PyTorch's float64 result for the same
-    inputs settles it: an element may be off by the tolerance plus four times PyTorch's own worst error in that
-    tensor. If that error is over a thousandth of the tensor's largest value it is no rounding, and excuses nothing.
-    """
-    match expected, actual, exact:
-        case list(), list(), list() if len(expected) == len(actual) == len(exact):
-            return [_forgive_rounding(*items) for items in zip(expected, actual, exact)]
-        case dict(), dict(), dict() if expected.keys() == actual.keys() == exact.keys():
-            return {key: _forgive_rounding(expected[key], actual[key], exact[key]) for key in actual}
-        case TensorData(dtype="float32"), TensorData(), TensorData(dtype="float64"):
-            if expected.values.shape == actual.values.shape == exact.values.shape:
-                finite = np.isfinite(expected.values) & np.isfinite(exact.values)
-                noise = np.abs(expected.values[finite] - exact.values[finite]).max(initial=0)
-                if noise <= 1e-3 * max(1, np.abs(exact.values[finite]).max(initial=0)):
-                    tolerance = TOLERANCES["float32"]._replace(absolute=TOLERANCES["float32"].absolute + 4 * noise)
-                    close = finite & (excess(exact.values, actual.values, tolerance) <= 1)
-                    values = np.where(close, expected.values, actual.values)
-                    return TensorData(values, actual.dtype, actual.requires_grad)
-    return actual
+            yield layout("contiguous", "not contiguous")
 
 
 def _stage_differences(
-    case: Case, expected: _Run, actual: _Run, known: Sequence[KnownDifference], bound: float
-) -> Iterator[tuple[str, Difference]]:
-    """Each difference, with its status. The stages after one that is off by over `bound` follow from it: left out."""
-    exact = None
-    for position, ((name, wanted), (other_name, got)) in enumerate(zip(expected.stages, actual.stages)):
+    case: Case, expected: _Run, actual: _Run, known: Sequence[KnownDifference]
+) -> Iterator[tuple[str, list[Difference]]]:
+    """The differences in each stage that both runs reached, with the status that they would give."""
+    exact = cache(lambda: dict(_run(case, Carrier(torch, widen=True)).stages))
+    within, doubt = (last_places, None) if case.large else (fixed, DOUBT)
+    for (name, wanted), (other_name, got) in zip(expected.stages, actual.stages):
         if name != other_name:
-            yield "wrong", Difference("the next stage", "structure", name, other_name)
-            return
-        if name == "graph":
-            unexcused = [("graph differs", difference) for difference in _graph_differences(wanted, got, known)]
-            yield from unexcused or (("known", difference) for difference in _graph_differences(wanted, got))
-            continue
-        if name == "layout":
-            yield from (("layout differs", difference) for difference in _layout_differences(wanted, got))
-            continue
-        found = list(differences(wanted, got, name))
-        if any(difference.aspect == "values" for difference in found):
-            exact = exact or _run(case, Carrier(torch, widen=True))
-            if position < len(exact.stages):
-                found = list(differences(wanted, _forgive_rounding(wanted, got, exact.stages[position][1]), name))
-        yield from (("wrong", difference) for difference in found)
-        if any(difference.size > bound for difference in found):
-            return
-
-
-def _problems(case: Case, actual: _Run, known: Sequence[KnownDifference], bound: float) -> Iterator[Finding]:
-    """All that is amiss in one case."""
-    expected = _run(case, _Verbatim(torch) if case.invalid else Carrier(torch))
-    refused = actual.error is not None and lack(actual.error)
-
-    def finding(status: str, aspect: str, text: str, size: float = math.inf) -> Finding:
-        return Finding(status, aspect, case.form, f"{case.describe()}\n{text}", size)
-
-    for status, difference in _stage_differences(case, expected, actual, known, bound):
-        yield finding(status, difference.aspect, str(difference), difference.size)
-    reached = len(actual.stages)
-    if reached < len(expected.stages):
-        stage = expected.stages[reached][0]
-        if actual.error:
-            yield finding(
-                "unsupported" if refused else "wrong", "error", f"{stage}: the engine {_raising(actual.error)}"
-            )
+            yield "wrong", [Difference("the next stage", "structure", name, other_name)]
+        elif name == "graph":
+            for position, graphs in enumerate(zip(wanted, got)):
+                compare = partial(graph_differences, *graphs, f"output {position}")
+                unexcused = list(compare(excuses_node(known)))
+                yield ("graph differs", unexcused) if unexcused else ("known", list(compare(excuses_node(()))))
+        elif name == "layout":
+            yield "layout differs", list(_layout_differences(wanted, got))
         else:
-            yield finding("wrong", "structure", f"the engine gives no {stage}")
-    # A derivative that PyTorch lacks leaves nothing to compare with; a call that it refuses must be refused.
+            found = differences(wanted, got, name, within=within)
+            yield "wrong", list(beyond_rounding(found, wanted, lambda: [exact().get(name)], name, True, doubt))  # noqa: B023
+
+
+def _ending(expected: _Run, actual: _Run) -> Iterator[tuple[str, Difference]]:
+    """A derivative that PyTorch lacks leaves nothing to compare with; a call that it refuses must be refused."""
+    refused = "unsupported" if actual.error and lack(actual.error) else ""
+    if (reached := len(actual.stages)) < len(expected.stages):
+        aspect, answer = ("error", _raising(actual.error)) if actual.error else ("structure", "gives none")
+        yield refused or "wrong", Difference(expected.stages[reached][0], aspect, "no error", answer)
     elif expected.error and not expected.stages:
+        mismatch = partial(Difference, "the call", "error", _raising(expected.error))
         if actual.error is None or actual.stages:
-            yield finding("wrong error", "error", f"PyTorch {_raising(expected.error)}\nthe engine accepts the call")
+            yield "wrong error", mismatch("accepts it")
         elif Raised.of(actual.error).kind != Raised.of(expected.error).kind:
-            text = f"PyTorch {_raising(expected.error)}\nthe engine {_raising(actual.error)}"
-            yield finding("unsupported" if refused else "wrong error", "error", text)
+            yield refused or "wrong error", mismatch(_raising(actual.error), convention="" if refused else "errors")
 
 
-def _apply_known(report: Report, entry: str, known: Iterable[KnownDifference]) -> None:
-    for listed in known:
-        shows = False
-        for position, finding in enumerate(report.findings):
-            if finding.status not in ("unsupported", "stale") and excusing(
-                [listed], entry, finding.aspect, finding.text, finding.size
-            ):
-                report.findings[position] = finding._replace(status="known")
-                shows = True
-        if not shows:
-            report.findings.append(Finding("stale", "", "", f"listed, but not seen: {listed.pytorch} {listed.engine}"))
-
-
-def judge(kind: str, entry: Entry, engine: ModuleType) -> Report:
+def judge(kind: str, entry: Entry, engine: ModuleType, options: Options = Options()) -> Report:  # noqa: B008
     """Run every case of an entry. `kind` is its command's name, by which known differences refer to it."""
-    report = Report(entry)
-    known = known_differences(engine)
-    listed_here = [listed for listed in known if listed.covers_entry(f"{kind}:{entry.name}")]
+    report, rules = Report(entry), Rules.of(follows_pytorch(engine), options)
+    known, name = known_differences(engine), f"{kind}:{entry.name}"
+    listed_here = [listed for listed in known if listed.covers_entry(name)]
     bound = max((listed.within for listed in listed_here if listed.within < math.inf), default=0.0)
+
+    def findings(case: Case, status: str, found: list[Difference]) -> list[Finding]:
+        faults, conventions = rules.sort(found)
+        report.conventions |= conventions
+        return [Finding(status, case.form, f"{case.describe()}\n{each}", each.aspect, each.size) for each in faults]
+
+    def problems(case: Case, expected: _Run, actual: _Run) -> Iterator[Finding]:
+        for status, differing in _stage_differences(case, expected, actual, known):
+            yield from (found := findings(case, status, differing))
+            if status == "wrong" and any(finding.size > bound for finding in found):
+                break  # the later stages follow from this one
+        for status, difference in _ending(expected, actual):
+            yield from findings(case, status, [difference])
+
     missing_forms: dict[str, bool] = {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -236,13 +191,26 @@ def judge(kind: str, entry: Entry, engine: ModuleType) -> Report:
             if missing_forms.get(case.form):
                 continue
             actual = _run(case, Carrier(engine))
-            absent = isinstance(actual.error, Missing) and not actual.stages
-            if missing_forms.setdefault(case.form, absent):
-                report.findings.append(Finding("unsupported", "error", case.form, f"{case.form}: {actual.error}"))
+            if missing_forms.setdefault(case.form, isinstance(actual.error, Missing) and not actual.stages):
+                report.findings.append(Finding("unsupported", case.form, f"{case.form}: {actual.error}"))
                 continue
             report.exposed = True
-            problems = list(_problems(case, actual, known, bound))
-            report.passed += not problems
-            report.findings += problems
-    _apply_known(report, f"{kind}:{entry.name}", listed_here)
+            expected = _run(case, _Verbatim(torch) if case.invalid else Carrier(torch))
+            if case.large and isinstance(expected.error, NotImplementedError):  # in half precision
+                report.cases -= 1
+                continue
+            found = list(problems(case, expected, actual))
+            report.passed += not found
+            report.findings += found
+    _apply_known(report, name, listed_here)
     return report
+
+
+def _apply_known(report: Report, entry: str, known: Iterable[KnownDifference]) -> None:
+    for listed in known:
+        shows = False
+        for position, (status, _, text, aspect, size) in enumerate(report.findings):
+            if status not in ("unsupported", "stale") and excusing([listed], entry, aspect, text, size):
+                report.findings[position], shows = report.findings[position]._replace(status="known"), True
+        if not shows and not report.conventions:  # an allowed convention may be what hides it
+            report.findings.append(Finding("stale", "", f"listed, but not seen: {listed.pytorch} {listed.engine}"))

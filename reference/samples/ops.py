@@ -19,10 +19,11 @@ import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.common_utils import set_rng_seed
 
+from reference.core.engines import CannotCompare
 from reference.core.observe import snapshot, tensor_values
-from reference.samples import command
+from reference.samples import command, large
 from reference.samples.carry import Carrier, Missing, resolve
-from reference.samples.judge import Case, Entry
+from reference.samples.judge import STATUSES, Case, Entry
 from reference.samples.observe import Stages, gradients, record, show_arguments, structure, without_values
 
 DTYPES = (torch.float64, torch.float32, torch.int64, torch.bool)
@@ -142,4 +143,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return command.run_large(args) if args.large else command.run(args, entries())
+    if not args.large:
+        return command.run(args, entries())
+    if args.table:
+        raise CannotCompare("--table lists PyTorch's samples, so it does not go with --large")
+    return command.run(args, [large.entry(name) for name in large.CASES], "large", list(STATUSES.keys() - {"pass"}))

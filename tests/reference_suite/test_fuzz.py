@@ -1,14 +1,17 @@
 """`fuzz` finds and shrinks planted faults, gets past conventions and accepted findings, and reports nothing false."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from reference.__main__ import main
+from reference.core.compare import differences
 from reference.core.known import KnownDifference
 from reference.core.verdict import FAULT, PASSED
 from reference.fuzz import fuzz
 from reference.fuzz.failures import is_rounding
+from reference.probing.answers import Answer
 from reference.probing.judge import Judge, Verdict
 from reference.probing.runners import Here
 from tests import faulty
@@ -71,4 +74,6 @@ def test_the_command_names_what_to_accept_and_then_goes_on(tmp_path, capsys):
 )
 def test_only_an_answer_that_rounding_decides_is_excused(last, excused):
     lines = ["t0 = torch.tensor(3.0)", "t1 = t0.log()", "t2 = t1.exp()", f"t3 = {last}", "print(t3)"]
-    assert is_rounding(Verdict(FAULT, lines, "values")) == excused
+    right = Answer("\n".join(lines)).values[-1]
+    (difference,) = differences(right, replace(right, values=right.values + 1))
+    assert is_rounding(Verdict(FAULT, lines, "values", difference)) == excused

@@ -6,8 +6,9 @@ import torch
 
 import minigrad
 from reference.__main__ import main
-from reference.large.inputs import DTYPES, LAYOUTS, Inputs
-from reference.large.judge import judge
+from reference.samples.judge import judge
+from reference.samples.large import entry
+from reference.samples.large.inputs import DTYPES, LAYOUTS, Inputs
 
 # A case of each family, in the layout that is hardest for it.
 QUICK = {
@@ -21,7 +22,8 @@ QUICK = {
 @pytest.mark.parametrize(("name", "layout"), [(name, layout) for layout in QUICK for name in QUICK[layout].split()])
 def test_large_case(name, layout):
     dtypes = DTYPES if layout == "sliced" or name == "conv2d" else ("float32", "float16")
-    assert [verdict.text for verdict in judge(name, minigrad, [layout], dtypes) if verdict.status != "pass"] == []
+    report = judge("large", entry(name, [layout], dtypes), minigrad)
+    assert report.status == "pass" and report.passed, report.explain()
 
 
 def test_layouts_are_what_they_say():
@@ -54,14 +56,20 @@ def exact_mean(array):
 
 
 FAULTS = {
-    "none": (with_mean(exact_mean), "12 large cases: 12 pass"),
-    "running sum": (with_mean(lambda a: a.cumsum(dtype=np.float32)[-1] / a.size), "float32 contiguous: result 0 has"),
-    "one layout": (with_mean(lambda a: exact_mean(a) * (1 if all(a.strides) else 1.0001)), "float32 expanded: result"),
+    "none": (with_mean(exact_mean), "1 large cases: 1 pass"),
+    "running sum": (
+        with_mean(lambda a: a.cumsum(dtype=np.float32)[-1] / a.size),
+        "float32 contiguous\n    result[0]: mismatch in values",
+    ),
+    "one layout": (
+        with_mean(lambda a: exact_mean(a) * (1 if all(a.strides) else 1.0001)),
+        "float32 expanded\n    result[0]",
+    ),
     "count in float16": (
         with_mean(exact_mean, lambda grad, count: grad / torch.tensor(count).to(grad.dtype)),
-        "float16 sliced: gradient 0 has 0 for",
+        "float16 contiguous\n    gradient[0]: mismatch in values",
     ),
-    "NaN": (with_mean(lambda a: np.nan), "result 0 has nan"),
+    "NaN": (with_mean(lambda a: np.nan), "engine:  nan"),
     "crash": (with_mean(lambda a: {}[0]), "raises KeyError"),
 }
 

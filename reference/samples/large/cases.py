@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from reference.large.inputs import Inputs
+from reference.samples.large.inputs import Inputs
 
 Program = Callable[[Any, Inputs], Any]
 
