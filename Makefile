@@ -67,9 +67,9 @@ test-playground: playground-site
 # The playground needs no PyTorch, so it has a small environment of its own. NumPy's wheel must suit its Pyodide.
 .venv-playground/installed: playground/package.json
 	$(PYTHON) -m venv --clear .venv-playground
-	.venv-playground/bin/python -m pip install --quiet numpy grandalf markdown-it-py
+	.venv-playground/bin/python -m pip install --quiet numpy markdown-it-py
 	.venv-playground/bin/python -m pip download --quiet --dest .venv-playground/wasm --only-binary :all: \
-		--python-version 3.14 --platform pyemscripten_2026_0_wasm32 --no-deps numpy grandalf
+		--python-version 3.14 --platform pyemscripten_2026_0_wasm32 --no-deps numpy
 	touch $@
 
 playground/node_modules/.package-lock.json: playground/package-lock.json

@@ -54,7 +54,7 @@ def drawing(story: Story) -> Element:
             svg,
             "g",
             f"box {box.kind}",
-            transform=f"translate({spot.xy[0] - spot.w / 2:.1f} {spot.xy[1] - spot.h / 2:.1f})",
+            transform=f"translate({spot.x - spot.width / 2:.1f} {spot.y - spot.height / 2:.1f})",
         )
         group.set("data-work", " ".join(turns[box]))
         _draw_box(group, box, spot)
@@ -115,17 +115,17 @@ def _box_size(box: Box) -> Spot:
 
 
 def _draw_box(group: Element, box: Box, spot: Spot) -> None:
-    _add(group, "rect", "halo", x=-4, y=-4, width=spot.w + 8, height=spot.h + 8, rx=11)
-    _add(group, "rect", "body", width=spot.w, height=spot.h, rx=7)
+    _add(group, "rect", "halo", x=-4, y=-4, width=spot.width + 8, height=spot.height + 8, rx=11)
+    _add(group, "rect", "body", width=spot.width, height=spot.height, rx=7)
     if text := _plain_constant(box):
-        _write(group, "value", text, (spot.w - _extent(text)[0]) / 2, 4)
+        _write(group, "value", text, (spot.width - _extent(text)[0]) / 2, 4)
     else:
         top, rows = _extent(box.title)[1] - LINE + HEAD, _rows(box)
-        _add(group, "rect", "head", width=spot.w, height=top, rx=7)
+        _add(group, "rect", "head", width=spot.width, height=top, rx=7)
         if rows:
-            _add(group, "rect", "head", y=top - 8, width=spot.w, height=8)
+            _add(group, "rect", "head", y=top - 8, width=spot.width, height=8)
         _write(group, "title", box.title, PAD, 4)
-        _add(group, "text", "node", box.node, x=spot.w - PAD, y=16)
+        _add(group, "text", "node", box.node, x=spot.width - PAD, y=16)
         top += 4
         for key, texts in rows.items():
             _add(group, "text", "key", key, x=PAD, y=top + 12)
@@ -134,7 +134,7 @@ def _draw_box(group: Element, box: Box, spot: Spot) -> None:
             else:
                 _write(group, "missing" if texts == ["not kept"] else key, texts[0], PAD + KEY, top)
             top += _extent(*texts)[1]
-    _add(group, "rect", "frame", width=spot.w, height=spot.h, rx=7)
+    _add(group, "rect", "frame", width=spot.width, height=spot.height, rx=7)
 
 
 def _draw_grads(group: Element, box: Box, top: float) -> None:
@@ -160,36 +160,36 @@ def _label_size(arrow: Arrow) -> Spot:
 
 
 def _draw_label(group: Element, arrow: Arrow, spot: Spot) -> None:
-    left, top = spot.xy[0] - spot.w / 2, spot.xy[1] - spot.h / 2
+    left, top = spot.x - spot.width / 2, spot.y - spot.height / 2
     for kind, text in _label_parts(arrow).items():
         part, width = _add(group, "g", f"label {kind}"), _extent(text)[0] + 12
         if kind == "grad":
             part.set("data-from", str(arrow.step))
-        _add(part, "rect", "", x=left, y=top, width=width, height=spot.h, rx=6)
+        _add(part, "rect", "", x=left, y=top, width=width, height=spot.height, rx=6)
         _write(part, kind, text, left + 6, top + 2)
         left += width
 
 
 def _spread(box: Spot, neighbours: dict[Arrow, Spot]) -> dict[Arrow, float]:
     """Where each arrow meets one side of a box: in the order of its neighbours, and as near to its own as fits."""
-    arrows = sorted(neighbours, key=lambda arrow: neighbours[arrow].xy[0])
-    gap = min(14, (box.w - 24) / max(len(arrows) - 1, 1))
-    lowest, highest = box.xy[0] - box.w / 2 + 12, box.xy[0] + box.w / 2 - 12
+    wanted = sorted({spot.x for spot in neighbours.values()})  # arrows that share a line share a place
+    gap = min(14, (box.width - 24) / max(len(wanted) - 1, 1))
+    lowest, highest = box.x - box.width / 2 + 12, box.x + box.width / 2 - 12
     places = {}
-    for number, arrow in enumerate(arrows):
-        places[arrow] = min(max(neighbours[arrow].xy[0], lowest), highest - gap * (len(arrows) - 1 - number))
-        lowest = places[arrow] + gap
-    return places
+    for number, x in enumerate(wanted):
+        places[x] = min(max(x, lowest), highest - gap * (len(wanted) - 1 - number))
+        lowest = places[x] + gap
+    return {arrow: places[spot.x] for arrow, spot in neighbours.items()}
 
 
 def _draw_line(group: Element, start: float, source: Spot, route: list[Spot], end: float, target: Spot) -> None:
     """Straight down through each row, and curved between rows, so that it crosses no box."""
-    top, tip = source.xy[1] + source.h / 2, target.xy[1] - target.h / 2
-    path, x, y = f"M{start:.1f} {top:.1f}", start, source.xy[1] + source.row_height / 2
-    stops = [(spot.xy[0], spot.xy[1] - spot.row_height / 2, spot.row_height) for spot in route]
-    for to_x, to_y, length in [*stops, (end, target.xy[1] - target.row_height / 2 - 5, 0)]:
+    top, tip = source.y + source.height / 2, target.y - target.height / 2
+    path, x, y = f"M{start:.1f} {top:.1f}", start, source.bottom
+    stops = [(spot.x, spot.top, spot.bottom) for spot in route]
+    for to_x, to_y, bottom in [*stops, (end, target.top - 5, 0)]:
         middle = (y + to_y) / 2
         path += f"V{y:.1f}C{x:.1f} {middle:.1f} {to_x:.1f} {middle:.1f} {to_x:.1f} {to_y:.1f}"
-        x, y = to_x, to_y + length
+        x, y = to_x, bottom
     _add(group, "path", "line", d=f"{path}V{tip - 5:.1f}")
     _add(group, "path", "tip", d=f"M{end:.1f} {tip:.1f}l-3.5 -6h7z")

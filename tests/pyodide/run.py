@@ -31,7 +31,7 @@ def output(*command, **options):
 def prepare(folder):
     output("npm", "install", "--silent", "--prefix", folder, "pyodide@314")
     output(*PIP, "wheel", "--no-deps", "--wheel-dir", folder / "site", ROOT)
-    output(*PIP, "download", *WASM, "--dest", folder / "site", "numpy", "grandalf")
+    output(*PIP, "download", *WASM, "--dest", folder / "site", "numpy")
     digits = load_digits()
     np.savez(folder / "site/digits.npz", data=digits.data, images=digits.images, target=digits.target)
     (folder / "site/sklearn").mkdir()
