@@ -176,3 +176,53 @@ def test_errors_name_their_cause(monkeypatch):
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     with pytest.raises(ImportError, match="pip install pygraphviz"):
         viz.draw(leaf(1.0)).render("png")
+
+
+@pytest.mark.parametrize("after_backward", [False, True])
+def test_a_value_that_hidden_nodes_share_ends_with_its_whole_gradient(after_backward):
+    w = leaf(1.0)
+    with viz.recording():
+        total = sum(w * 2 for _ in range(50))
+    if after_backward:
+        total.backward()
+    story = viz.draw(total, {"w": w}, max_nodes=10).story
+    assert story.steps[-1].lines == ["w.grad = 100"]
+    assert list(dict.fromkeys(story.boxes[0].grads.values())) == ["2", "4", "4 + …", "6 + …", "8 + …", "100"]
+
+
+@pytest.mark.parametrize("after_backward", [False, True])
+def test_a_step_says_where_a_hook_changed_a_gradient(after_backward):
+    x = leaf(1.0)
+    with viz.recording():
+        middle = x * 2
+        out = -middle
+    middle.register_hook(lambda grad: grad * 10)
+    x.register_hook(lambda grad: grad + 1)
+    if after_backward:
+        out.backward()
+    steps = viz.draw(out, {"x": x}).story.steps
+    assert [step.lines[0] for step in steps[3:]] == [
+        "A hook has turned -1 into -10.",
+        "A hook has turned -20 into -19.",
+        "x.grad = -19",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("number", "text"), [(16384.0, "16384"), (-9999.7, "-10000"), (2e7, "2e+07"), (1 / 3, "0.3333")]
+)
+def test_numbers_read_as_a_student_would_write_them(number, text):
+    assert viz.draw(leaf(number)).story.boxes[0].value == text
+
+
+@pytest.mark.parametrize(
+    "params", [[leaf(1.0)], leaf(1.0), torch.nn.Linear(2, 2), list(torch.nn.Linear(2, 2).parameters())]
+)
+def test_tensors_without_names_are_refused(params):
+    with pytest.raises(TypeError, match="named_parameters"):
+        viz.draw(leaf(1.0), params)
+
+
+def test_a_meta_tensor_is_not_drawn_as_zeros():
+    with pytest.raises(ValueError, match="meta device"):
+        viz.draw(torch.ones(2, device="meta", requires_grad=True) * 2)

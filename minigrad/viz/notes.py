@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import itertools
 import re
@@ -117,7 +118,7 @@ def _describe(node: Node, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     """Note the call that made `node`. Its tensors and the numbers of arithmetic are operands, the rest options."""
     is_function = isinstance(args[0], type) if args else False
     ordinary = getattr(op, "ordinary", op)
-    parameters = inspect.signature(ordinary).parameters
+    parameters = _signature(ordinary).parameters
     names = [name for name, each in parameters.items() if each.kind is each.POSITIONAL_OR_KEYWORD]
     operands, options, free = [], [], dict(enumerate(node.edges))
     for name, value in [*itertools.zip_longest(names[: len(args)], args), *kwargs.items()][is_function:]:
@@ -142,6 +143,7 @@ def _describe(node: Node, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 
 _OPERANDS = "input", "other", "exponent", "value"
 _PLAIN = int, float, str
+_signature = functools.lru_cache(inspect.signature)
 
 
 def _option(value: Any) -> str:
@@ -202,6 +204,8 @@ def saved_values(node: Node) -> Iterator[tuple[Node | None, Array]]:
 def numbers(data: Any) -> str:
     """A few numbers in full; of more, the range and the mean."""
     data = np.asarray(data)
+    if data.ndim == 0:
+        return _number(data)
     if data.size == 0:
         return "[]"
     if data.size > 12 or max(data.shape, default=0) > 6:
@@ -213,4 +217,7 @@ def numbers(data: Any) -> str:
 
 
 def _number(number: Any) -> str:
-    return str(number) if number.dtype.kind in "biu" else f"{float(number) + 0:.4g}"  # adding 0 turns -0 into 0
+    if number.dtype.kind in "biu":
+        return str(number)
+    value = float(number) + 0  # which turns -0 into 0
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"

@@ -9,6 +9,7 @@ import string
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
 from minigrad._tensor import Tensor
@@ -29,12 +30,14 @@ def draw(
 
     `params` names tensors. Of a graph larger than `max_nodes`, the two ends are drawn and one box stands for the rest.
     """
-    named = dict(params)
+    named = _named(params)
     for name, tensor in [("output", output), *named.items()]:
         if not isinstance(tensor, Tensor):
             raise TypeError(
                 f"draw() takes minigrad tensors, but {name} is a {type(tensor).__module__}.{type(tensor).__name__}"
             )
+    if output.is_meta:
+        raise ValueError("a tensor on the meta device has no numbers to draw: compute it on the CPU")
     if max_nodes is not None and max_nodes < 2:
         raise ValueError(f"max_nodes must be at least 2, or None for no limit, but got {max_nodes}")
     root = edge_to(output)
@@ -43,6 +46,15 @@ def draw(
             "this tensor has no graph: nothing behind it has requires_grad=True, or it was made under no_grad"
         )
     return Picture(Story(output, root, named, max_nodes))
+
+
+def _named(params: Any) -> dict[Any, Any]:
+    """`dict` alone would take a tensor with two rows for a name and a value."""
+    if isinstance(params, Iterable) and not isinstance(params, Tensor):
+        pairs = list(params.items() if isinstance(params, Mapping) else params)
+        if all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+            return dict(pairs)
+    raise TypeError('draw() takes tensors with their names, as in {"w": w} or model.named_parameters()')
 
 
 class Picture:

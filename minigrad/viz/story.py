@@ -132,7 +132,7 @@ class Story:
     def _tell(self, root: Node, nodes: list[Node]) -> None:
         is_freed = any(node.saved is None for node in nodes)
         if is_freed or any(node.name() == "CheckpointFunctionBackward" for node in nodes):
-            flows, totals = _left_behind(list(self._boxes), self._root)
+            flows, totals = _left_behind(nodes, list(self._boxes), self._root)
             self.captions.append(
                 "backward() has freed this graph: these are the gradients that it left."
                 if is_freed
@@ -144,6 +144,8 @@ class Story:
                 self.captions.append("Gradients are those of the sum of the result.")
         last = self._boxes[self._root]
         self._sums: dict[Box, Array] = {}
+        self._partial: set[Box] = set()  # their sums lack what the nodes that are left out have sent
+        self._hooked = {box for node, box in self._boxes.items() if _has_hook(node)}
         self._waiting = dict.fromkeys(self.boxes, 0)  # for how many of its uses
         for arrow in self.arrows:
             self._waiting[arrow.source] += 1
@@ -181,8 +183,7 @@ class Story:
         elif arriving is None:
             lines.append("No gradient has reached it.")
         else:
-            box.grads[step] = numbers(arriving)
-            lines.append(f"Its gradient is {_inline(box.grads[step])}.")
+            lines += [*self._complete(box, arriving), f"Its gradient is {_inline(box.grads[step])}."]
         reached = []
         for position, sent in enumerate(flow.sent):
             if (arrow := self._arrows.get((node, position))) is None:
@@ -210,30 +211,41 @@ class Story:
         before = self._sums.get(box)
         with np.errstate(all="ignore"):
             self._sums[box] = grad if before is None else before + grad
-        box.grads[step] = numbers(self._sums[box])
+        more = " + …" * (box in self._partial)
+        box.grads[step] = numbers(self._sums[box]) + more
         if before is None:
             return []
-        terms = f"{_inline(numbers(before))} + {_bracketed(_inline(numbers(grad)))}"
+        terms = f"{_inline(numbers(before))} + {_bracketed(_inline(numbers(grad)))}{more}"
         return [f"{_called(box)} is shared, so its gradients add up:", f"{terms} = {_inline(box.grads[step])}"]
 
+    def _complete(self, box: Box, grad: Array) -> list[str]:
+        """Show a box's whole gradient from this step on. Returns why that is not what was sent to it."""
+        before = box.grad
+        text = box.grads[len(self.steps)] = numbers(grad)
+        if box in self._hooked and box not in self._partial and before not in (None, text):
+            return [f"A hook has turned {_inline(before or '')} into {_inline(text)}."]
+        return []
+
     def _skip_rest(self) -> None:
-        line = "Each of them takes its turn in the same way. Raise max_nodes to see them."
-        self.steps.append(Step(self._rest, f"Back through {self._rest.op}", [line]))
         self._waiting[self._rest] = -1
         sources = [arrow.source for arrow in self.arrows if arrow.target is self._rest]
         for source in sources:
             self._waiting[source] -= 1
-            self._sums.pop(source, None)
+            self._partial.add(source)
+            if source.grad:
+                source.grads[len(self.steps)] = f"{source.grad} + …"
+        line = "Each of them takes its turn in the same way. Raise max_nodes to see them."
+        self.steps.append(Step(self._rest, f"Back through {self._rest.op}", [line]))
         self._finish_leaves(sources)
 
     def _finish_leaves(self, boxes: list[Box]) -> None:
         """A leaf takes its turn as soon as its gradient is complete."""
         for box in dict.fromkeys(boxes):
-            total = self._totals.get(box, self._sums.get(box))
+            total = self._totals.get(box, None if box in self._partial else self._sums.get(box))
             if box.kind == "leaf" and not self._waiting[box] and total is not None:
-                text = box.grads[len(self.steps)] = numbers(total)
-                line = f"Its gradient is complete. backward() adds {_inline(text)} to {box.name or 'its '}.grad."
-                self.steps.append(Step(box, f"{box.name} is a leaf" if box.name else "A leaf", [line]))
+                lines, text = self._complete(box, total), _inline(numbers(total))
+                lines.append(f"Its gradient is complete. backward() adds {text} to {box.name or 'its '}.grad.")
+                self.steps.append(Step(box, f"{box.name} is a leaf" if box.name else "A leaf", lines))
 
 
 def _drawn_as(node: Any) -> Node:
@@ -293,7 +305,7 @@ def _run_pass(root: Node, nodes: list[Node], shown: list[Node]) -> tuple[dict[No
     return {node: each.flow for node, each in notes.items() if each.flow}, totals
 
 
-def _left_behind(shown: list[Node], root: Node) -> tuple[dict[Node, Flow], dict[Node, Array]]:
+def _left_behind(nodes: list[Node], shown: list[Node], root: Node) -> tuple[dict[Node, Flow], dict[Node, Array]]:
     """The same from the last pass that was recorded and, for what that lacks, from ``.grad``."""
     last = recorded.get(root.origin()[0], Notes()).flow
     flows, totals = {}, {}
@@ -306,13 +318,18 @@ def _left_behind(shown: list[Node], root: Node) -> tuple[dict[Node, Flow], dict[
             if (node is not op or len(flow.arriving) == 1) and flow.arriving[index] is not None:
                 totals[node] = flow.arriving[index]
     heard = {_drawn_as(edge) for node in flows for edge in node.edges if edge}
-    unheard = {_drawn_as(edge) for node in shown if node not in flows for edge in node.edges if edge}
+    unheard = {_drawn_as(edge) for node in nodes if node not in flows for edge in node.edges if edge}
+    unheard.update(filter(_has_hook, shown))
     for node in shown:
         hooks = (node.output(0) if isinstance(node, MultiNode) and len(node.layouts) == 1 else node).hooks
         holder = node.variable if isinstance(node, AccumulateGrad) else hooks and hooks.retained and hooks.retained()
         if node not in totals and (node not in heard or node in unheard) and getattr(holder, "_grad", None) is not None:
             totals[node] = holder._grad._data  # type: ignore[union-attr]
     return flows, totals
+
+
+def _has_hook(node: Node) -> bool:
+    return bool(node.hooks and node.hooks.on_tensor)
 
 
 def _local_derivative(node: Node, position: int, arriving: Array, sent: Array) -> str | None:
