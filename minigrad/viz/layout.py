@@ -38,6 +38,7 @@ class _Stop:
     """A place in a row: for a spot, or for a line that only passes."""
 
     spot: Spot
+    level: int  # its row, from the bottom
     is_passing: bool = False
     above: list[_Stop] = field(default_factory=list)
     below: list[_Stop] = field(default_factory=list)
@@ -71,11 +72,11 @@ def _linked(spots: list[Spot], links: list[tuple[Spot, Spot]]) -> tuple[list[_St
     level: dict[Spot, int] = {}
     for spot in graphlib.TopologicalSorter(uses).static_order():
         level[spot] = max((level[lower] + 1 for lower in uses[spot]), default=0)
-    lines, last_stops = {spot: [_Stop(spot)] for spot in spots}, []
+    lines, last_stops = {spot: [_Stop(spot, level[spot])] for spot in spots}, []
     for upper, lower in links:
         line, length = lines[upper], level[upper] - level[lower]
         while len(line) < length:
-            line.append(_Stop(Spot(0, 0), is_passing=True))
+            line.append(_Stop(Spot(0, 0), line[-1].level - 1, is_passing=True))
             _join(line[-2], line[-1])
         _join(line[length - 1], lines[lower][0])
         last_stops.append(line[length - 1])
@@ -129,10 +130,10 @@ def _crossings(rows: Rows) -> int:
 
 def _place_across(rows: Rows) -> float:
     """After Brandes and Köpf: line up the stops from each of four corners, and take the median. Returns the width."""
-    tries = _from_corners(rows, lines_only=False)
+    tries = _from_corners(rows, is_short=False)
     widest_row = max(sum(stop.spot.width + ACROSS for stop in row) for row in rows)
     if min(width for width, _ in tries) > 2 * widest_row + SLACK:  # a long loop has become a staircase
-        tries = _from_corners(rows, lines_only=True)
+        tries = _from_corners(rows, is_short=True)
     narrow = [xs for width, xs in tries if width <= min(width for width, _ in tries) + SLACK]
     xs = {stop: statistics.median(each[stop] for each in narrow) for stop in narrow[0]}
     left = min(x - stop.spot.width / 2 for stop, x in xs.items()) - MARGIN
@@ -141,27 +142,30 @@ def _place_across(rows: Rows) -> float:
     return max(stop.spot.x + stop.spot.width / 2 for stop in xs) + MARGIN
 
 
-def _from_corners(rows: Rows, lines_only: bool) -> list[tuple[float, dict[_Stop, float]]]:
+def _from_corners(rows: Rows, is_short: bool) -> list[tuple[float, dict[_Stop, float]]]:
     """For each corner, the width and each stop's distance from the middle."""
     tries = []
     for (ordered, side), sign in itertools.product([(rows, "below"), (rows[::-1], "above")], [1, -1]):
         mirrored = [row[::sign] for row in ordered]
-        xs = _packed(mirrored, _columns(mirrored, side, lines_only))
+        xs = _packed(mirrored, _columns(mirrored, side, is_short))
         width = max(x + stop.spot.width / 2 for stop, x in xs.items())
         tries.append((width, {stop: sign * (x - width / 2) for stop, x in xs.items()}))
     return tries
 
 
-def _columns(rows: Rows, side: str, lines_only: bool) -> dict[_Stop, _Stop]:
-    """The first stop of each stop's column. A stop joins a middle neighbour's, unless two columns would then cross."""
+def _columns(rows: Rows, side: str, is_short: bool) -> dict[_Stop, _Stop]:
+    """The first stop of each stop's column. A stop joins a middle neighbour's, unless two columns would then cross.
+
+    Short columns end after two rows, unless they are lines.
+    """
     column = {stop: stop for row in rows for stop in row}
     for previous, row in itertools.pairwise(rows):
         places = _places(previous)
-        wishes = []
+        wishes, is_cut = [], is_short and min(previous[0].level, row[0].level) % 2 == 0
         for place, stop in enumerate(row):
             neighbours = sorted(getattr(stop, side), key=places.__getitem__)
             passing = [each for each in neighbours if stop.is_passing and each.is_passing]
-            middle = [] if lines_only else neighbours[(len(neighbours) - 1) // 2 : len(neighbours) // 2 + 1]
+            middle = [] if is_cut else neighbours[(len(neighbours) - 1) // 2 : len(neighbours) // 2 + 1]
             wishes += [(not passing, place, places[each]) for each in passing or middle]
         joined = [(-1, -1), (len(row), len(previous))]
         for _, place, other in sorted(wishes):  # long lines first, which keeps them straight

@@ -191,6 +191,33 @@ def test_check_my_engine(page):
     expect(run(page)).to_contain_text("agrees with PyTorch on every case")
 
 
+def test_an_engine_that_hangs_in_a_long_chain_is_told_so(page):
+    choose(page, "scalar_engine")
+    hanging = """
+class Tensor:
+    def __init__(self, value, *inputs, requires_grad=False):
+        self.value, self.inputs, self.grad = value, inputs, 1.0
+        self.depth = max((each.depth + 1 for each in inputs if isinstance(each, Tensor)), default=0)
+    def __add__(self, other):
+        return Tensor(self.value + getattr(other, "value", other), self, other)
+    def backward(self):
+        while self.depth > 3000: pass
+"""
+    expect(run(page, hanging)).to_contain_text("a long chain: hangs")
+
+
+def test_on_a_phone_the_newest_line_is_on_the_screen(page):
+    size = page.viewport_size
+    page.set_viewport_size(PHONE["viewport"])
+    write(page, "\n" * 30 + "for n in range(100): print(n)\nwhile True: pass")
+    page.locator("#run").click()
+    expect(page.locator(".out")).to_contain_text("99")
+    lines = page.locator(".out").bounding_box()
+    page.get_by_role("button", name="Stop").click()
+    page.set_viewport_size(size)
+    assert lines["y"] + lines["height"] <= PHONE["viewport"]["height"]
+
+
 def test_the_lesson_runs_and_an_exercise_checks_itself(page):
     choose(page, "lesson")
     cells = list(DOCUMENTS["lesson"]["cells"].values())

@@ -77,7 +77,7 @@ export class Python {
     const results = await Promise.allSettled(Object.keys(this.sizes).filter((name) => !this.#files[name]).map(download));
     clearTimeout(timer);
     const failure = results.find((result) => result.reason)?.reason;
-    if (failure) throw new Error(`Python could not be downloaded (${failure.message}). Check your connection and try again, or reload the page. Your work is saved.`);
+    if (failure) throw new Error(`Python could not be downloaded (${failure.message}). Check your connection, then try again or reload.`);
   }
 
   #spawn() {
@@ -113,7 +113,7 @@ export class Python {
       this.#restart();
       return this.#submit({ ...job, isSent: false, hasBegun: true });
     }
-    const hint = "It may have run out of memory or stack. Python starts afresh for your next run.";
+    const hint = "It may have run out of memory, or of stack, as when a module calls itself without end. Python starts afresh for your next run.";
     job.listen({ type: "error", message: `Python crashed: ${event.message}`, hint });
     this.stop("crashed");
   }

@@ -13,11 +13,13 @@ export function scorecard({ counts, cases, faults, levels, summary, status }) {
   const present = Object.entries(counts).filter(([, count]) => count);
   const bar = present.map(([name, count]) => element("span", { className: name, style: `flex: ${Number(count)}` }));
 
-  const fault = ({ name, problem, reproduction, also }, index) =>
-    element("details", { className: "fault", open: index === 0 },
+  const fault = ({ name, problem, reproduction, also }, index) => {
+    const others = also.filter((each) => each !== name);
+    return element("details", { className: "fault", open: index === 0 },
       element("summary", {}, element("b", {}, name), `: ${problem}`),
       element("pre", {}, reproduction),
-      also.length > 0 && element("p", {}, `Probably the same mistake: ${also.join(", ")}`));
+      others.length > 0 && element("p", {}, `Probably the same mistake: ${others.join(", ")}`));
+  };
 
   const level = (number) => {
     const rows = cases.filter((row) => row.level === number);
