@@ -43,6 +43,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         prepare(Path(folder))
         for script in sorted(ROOT.glob("examples/*.py")):
+            if "torchvision" in script.read_text("utf-8"):  # which has no wheel for Pyodide
+                continue
             expected, actual = output(sys.executable, script), output("node", HERE / "run.cjs", folder, script)
             if same_text(expected, actual):
                 print(f"{script.name}: prints what PyTorch prints")
