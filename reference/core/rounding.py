@@ -28,7 +28,9 @@ def _nudging(seed: int) -> Any:
     def moved(tensor: Any) -> Any:
         if not tensor.is_floating_point():
             return tensor
-        steps = torch.as_tensor(random.uniform(-NUDGE, NUDGE, tuple(tensor.shape))) * (tensor.double() * 1024 % 1 != 0)
+        steps = torch.as_tensor(random.uniform(-NUDGE, NUDGE, tuple(tensor.shape)))
+        if tensor.itemsize > 2:  # in half precision nearly every number is such a multiple
+            steps = steps * (tensor.double() * 1024 % 1 != 0)
         return tensor.clone().mul_(1 + steps * torch.finfo(tensor.dtype).eps)
 
     class Nudging(TorchDispatchMode):
