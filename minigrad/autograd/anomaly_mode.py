@@ -2,7 +2,26 @@
 
 from __future__ import annotations
 
+import os
+from typing import Any
+
 from minigrad.core.mode import anomaly
+from minigrad.core.record import onlookers
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def _switch(enabled: bool, check_nan: bool) -> None:
+    anomaly.enabled, anomaly.check_nan = enabled, check_nan
+    onlookers[:] = [each for each in onlookers if each is not _note_stack] + ([_note_stack] if enabled else [])
+
+
+def _note_stack(result: Any) -> None:
+    """The calls that led to an op, without minigrad's own."""
+    import traceback
+
+    frames = [frame for frame in traceback.extract_stack() if not frame.filename.startswith(_PACKAGE)]
+    result._node.forward_stack = traceback.format_list(frames)
 
 
 class detect_anomaly:
@@ -13,10 +32,10 @@ class detect_anomaly:
         self.check_nan = check_nan
 
     def __enter__(self) -> None:
-        anomaly.enabled, anomaly.check_nan = True, self.check_nan
+        _switch(True, self.check_nan)
 
     def __exit__(self, *error: object) -> None:
-        anomaly.enabled, anomaly.check_nan = self.previous
+        _switch(*self.previous)
 
 
 class set_detect_anomaly(detect_anomaly):
@@ -24,7 +43,7 @@ class set_detect_anomaly(detect_anomaly):
 
     def __init__(self, mode: bool, check_nan: bool = True) -> None:
         super().__init__(check_nan)
-        anomaly.enabled, anomaly.check_nan = mode, check_nan
+        _switch(mode, check_nan)
 
     def __enter__(self) -> None:
         pass

@@ -20,7 +20,7 @@ class _Switch:
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         # Used as a decorator without parentheses.
-        return cls()(args[0]) if args and callable(args[0]) else super().__new__(cls)
+        return cls()(args[0]) if args and callable(args[0]) else object.__new__(cls)
 
     def __enter__(self) -> None:
         mode = switches.mode

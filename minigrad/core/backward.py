@@ -51,11 +51,11 @@ def _walk(
     this_pass.set((reached, wanted, {}))
     queue = [(turns.get(node, node.order), node) for node in grads if wanted is None or node in wanted]
     heapify(queue)
-    found, checking = {}, anomaly.enabled
+    found, checking, records = {}, anomaly.enabled, xp.records
 
     while queue:
         # 1. Take the next node. Its gradient is None if all that reached it were.
-        _, node = heappop(queue)
+        node = heappop(queue)[1]
         grad, hooks = grads.pop(node), node.hooks
         if hooks is not None:
             grad = run_tensor_hooks(xp, hooks, grad)
@@ -66,16 +66,19 @@ def _walk(
                 continue
 
         # 2. Apply its derivative, and free the tensors that it saved.
-        results = run_watched(xp, node, grad, needs) if hooks or checking else node.apply(xp, grad, needs)
+        results = iter(run_watched(xp, node, grad, needs) if hooks or checking else node.apply(xp, grad, needs))
         if node.holds_tensors and not retain_graph:
             node.saved = None
 
         # 3. Add each result to what waits at its edge.
-        for edge, grad in zip(needs, results):
+        for edge in needs:
+            grad = next(results, None)
             if edge is None:
                 continue
-            if grad is not None and (grad.shape != edge.shape or grad.dtype is not edge.dtype):
-                grad = conform(xp, grad, edge)
+            if grad is not None:
+                data = grad._data if records else grad
+                if data.shape != edge.shape or data.dtype is not edge.dtype:
+                    grad = conform(xp, grad, edge)
             if edge not in grads:
                 grads[edge] = grad
                 heappush(queue, (turns.get(edge, edge.order) if turns else edge.order, edge))
@@ -109,8 +112,9 @@ def _turns_of_leaves(nodes: Collection[Node]) -> dict[Node, float]:
 def _paths_to(targets: Collection[Node], nodes: Collection[Node]) -> dict[Node, Needs]:
     """The nodes from which a target can be reached, each with those of its edges that lead on to one."""
     wanted: dict[Node, Needs] = {}
+    leads_on: dict[Node | None, Node] = {}  # each of them, for itself
     for node in sorted(nodes, key=attrgetter("order"), reverse=True):  # a node is newer than all that it leads to
-        needs = [edge if edge in wanted else None for edge in node.edges]
+        needs = [*map(leads_on.get, node.edges)]
         if any(needs) or node in targets:
-            wanted[node] = needs
+            wanted[node], leads_on[node] = needs, node
     return wanted

@@ -7,7 +7,8 @@ from minigrad.core.graph import Node, Ops, Value
 
 def conform(xp: Ops, grad: Value, node: Node) -> Value:
     """Give a gradient the shape and type of its tensor. Broadcasting copied values, so their gradients add up."""
-    shape, given = node.shape, grad.shape
+    data = grad._data if xp.records else grad
+    shape, given = node.shape, data.shape
     if given != shape:
         if not shape:
             grad = xp.sum(grad)
@@ -24,7 +25,7 @@ def conform(xp: Ops, grad: Value, node: Node) -> Value:
             grad = xp.sum(grad, tuple(dims), True)
             if added:
                 grad = grad.reshape(shape)
-    return grad if grad.dtype is node.dtype else xp.cast(grad, node.dtype)
+    return grad if data.dtype is node.dtype else xp.cast(grad, node.dtype)
 
 
 def _misfit(given: tuple[int, ...], node: Node) -> RuntimeError:

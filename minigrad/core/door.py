@@ -7,6 +7,7 @@ and NaN, takes ``out=`` and NumPy's keywords, and turns NumPy's errors into PyTo
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import importlib
 import inspect
@@ -23,7 +24,7 @@ from minigrad.core.keywords import call_with_extras
 from minigrad.core.mode import silence
 from minigrad.core.record import record
 from minigrad.core.saved import SavedResult
-from minigrad.kernels import Array, laid_out
+from minigrad.kernels import NARROW, Array, laid_out
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 Op = TypeVar("Op", bound=Callable[..., Any])
 
+_run: Any = contextvars.Context.run
 PASS: Any = object()  # a watcher's answer to a call that it has no interest in
 watchers: list[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]] = []  # each is asked with (op, args, kwargs)
 
@@ -66,17 +68,13 @@ def method(function: Callable[Params, Result]) -> Public[Params, Result]:
             return result
         try:
             if not kwargs:
-                result = silence().run(function, *args)  # type: ignore[call-arg]
+                result = _run(*(silence(), function) + args)  # as below, but Python unpacks one tuple quicker
             elif parameters.issuperset(kwargs):
                 result = silence().run(function, *args, **kwargs)
             else:
                 result = silence().run(call_with_extras, function, parameters, args, kwargs)
         except Exception as error:
-            if (result := _redirect(error, public, args, kwargs)) is not PASS:
-                return result
-            if isinstance(error, ValueError | AttributeError | MemoryError):
-                raise _translate(error, function.__name__, (*args, *kwargs.values())) from None
-            raise
+            return _recover(error, public, args, kwargs)
         if is_elementwise and type(result) is not tuple and result._data.ndim > 1:
             _follow_layout(result, (*args, *kwargs.values()) if kwargs else args)
         return result
@@ -95,12 +93,15 @@ def watchable(function: Op) -> Op:
         try:
             return function(*args, **kwargs) if kwargs else function(*args)
         except Exception as error:
-            if (result := _redirect(error, public, args, kwargs)) is not PASS:
-                return result
-            raise
+            return _recover(error, public, args, kwargs, computes=False)
 
     public.bare = function  # type: ignore[attr-defined]
     return cast(Op, public)
+
+
+def bare(public: Op) -> Op:
+    """An op without its door, for use inside another, which has passed one already."""
+    return cast(Op, getattr(public, "bare", public))
 
 
 @functools.cache
@@ -116,10 +117,21 @@ def as_method(function: Any) -> Any:
 def operator(public: Callable[..., Tensor], reflected: bool = False) -> Callable[[Any, Any], Tensor]:
     """An op as a binary operator, which leaves operands that it does not know to their own class."""
     public = as_method(public)
+    function = bare(public)
+    plain, is_elementwise = getattr(function, "when_wide", function), hasattr(function, "is_elementwise")
 
     def call(self: Any, other: Any) -> Tensor:
+        first, second = (other, self) if reflected else (self, other)
         try:
-            return public(other, self) if reflected else public(self, other)
+            if watchers or (plain is not function and (reflected or self._data.dtype.char in NARROW)):
+                return public(first, second)
+            try:  # with no keywords and nothing to widen, this is all that the door would do
+                result = silence().run(plain, first, second)
+            except Exception as error:
+                return _recover(error, public, (first, second), {})
+            if is_elementwise and result._data.ndim > 1:
+                _follow_layout(result, (first, second))
+            return result
         except TypeError:
             if isinstance(other, TensorBase | int | float | np.number):
                 raise
@@ -160,15 +172,19 @@ def overrides(name: str) -> Any:
     return importlib.import_module(f"minigrad.overrides.{name}")
 
 
-def _redirect(error: Exception, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _recover(error: Exception, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], computes: bool = True) -> Any:
     """A second chance for a call that failed. What is looked for only here costs other calls nothing."""
+    given, result = (*args, *kwargs.values()), PASS
+    values = [value for arg in given for value in (arg if isinstance(arg, list | tuple) else (arg,))]
     if isinstance(error, MetaDeviceAsked):
-        return overrides("meta").meta(op, args, kwargs)
-    for arg in (*args, *kwargs.values()):
-        for value in arg if isinstance(arg, list | tuple) else (arg,):
-            if hasattr(type(value), "__torch_function__") and not isinstance(value, TensorBase):
-                return overrides("functions").redirect(op, args, kwargs)
-    return PASS
+        result = overrides("meta").meta(op, args, kwargs)
+    elif any(hasattr(type(value), "__torch_function__") and not isinstance(value, TensorBase) for value in values):
+        result = overrides("functions").redirect(op, args, kwargs)
+    if result is not PASS:
+        return result
+    if computes and isinstance(error, ValueError | AttributeError | MemoryError):
+        raise _translate(error, op.bare.__name__, given) from None
+    raise
 
 
 def _follow_layout(result: Tensor, args: Sequence[Any]) -> None:

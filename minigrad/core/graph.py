@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minigrad.compat.deep_graphs import free_in_a_loop
 from minigrad.core.base import TensorBase, count_write, wrap
 from minigrad.core.hooks import Hook, Hooks, RemovableHandle
 from minigrad.core.namespace import Ops as Ops
 from minigrad.core.saved import SavedTensor
-from minigrad.kernels import NARROW
+from minigrad.kernels import NARROW, WIDE
 from minigrad.kernels.memory import check_not_expanded
 
 if TYPE_CHECKING:
@@ -31,26 +32,6 @@ Grads = Sequence[Any]  # for each input: its gradient, or None
 
 # Counts down, so that the newest node is the smallest. A node is always newer than the nodes that it has edges to.
 next_order = itertools.count(0, -1).__next__
-
-
-_to_free: list[dict[str, Any]] = []
-
-
-def free_in_a_loop(node: Node) -> None:
-    """Freeing a node frees those behind it, by recursion in C, and in a browser a deep graph overflows that stack.
-
-    So a dying node hands over all that it holds, and the first to die lets go of it piece by piece.
-    """
-    is_first = not _to_free
-    _to_free.append(node.__dict__)
-    node.__dict__ = {}
-    if is_first:
-        _to_free.insert(0, {})  # keeps the list from looking idle
-        try:
-            while _to_free:
-                _to_free.pop()
-        finally:  # an interrupt must not leave it looking busy
-            _to_free.clear()
 
 
 class _PrintsItsName(type):
@@ -74,6 +55,7 @@ class Node(metaclass=_PrintsItsName):
     saved_names: Sequence[str] = ()  # as `backward` calls them
     holds_tensors = False  # if not, there is nothing to free
     read_by: dict[str, int] = {}  # a saved tensor that the gradient of one input alone reads is kept only for that
+    readers: dict[int, int] = {}  # the same, by position in `saved`
     hooks: Hooks | None = None
     forward_stack: list[str] | None = None  # under detect_anomaly
 
@@ -88,6 +70,7 @@ class Node(metaclass=_PrintsItsName):
                 public = "self" if saved == "input" else saved
                 setattr(cls, f"_saved_{public}", property(functools.partial(_read_saved, position)))
                 setattr(cls, f"_raw_saved_{public}", property(functools.partial(raw_saved, position)))
+        cls.readers = {place: cls.read_by[name] for place, name in enumerate(cls.saved_names) if name in cls.read_by}
 
     def backward(self, *args: Any, **kwargs: Any) -> Grads:
         """The gradient for each input, given the gradient of the result."""
@@ -98,7 +81,7 @@ class Node(metaclass=_PrintsItsName):
         saved = self.unpack(xp.records) if self.holds_tensors else self.saved
         if grad is None:
             return [None] * len(needs)
-        if self.dtype.char in NARROW:
+        if self.dtype is not WIDE and self.dtype.char in NARROW:
             grad, *saved = map(xp.widen, (grad, *saved))
         return self.backward(xp, grad, needs, *saved) if saved else self.backward(xp, grad, needs)
 
@@ -239,6 +222,7 @@ class OutputGrads(dict[int, Any]):
     """The gradients of an op with several results, by position. A result that was not used has none."""
 
     shape = dtype = None  # as on a MultiNode, so the backward pass finds nothing to conform
+    _data = property(lambda self: self)
 
     def __add__(self, other: OutputGrads) -> OutputGrads:
         self.update(other)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from minigrad.core.base import alias, count_write
-from minigrad.core.door import Op, method
+from minigrad.core.door import Op, bare, method
 from minigrad.core.graph import Node, edge_to
 from minigrad.core.mode import mode
 from minigrad.core.record import record
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def inplace(op: Op, allow_overlap: bool = False, name: str | None = None) -> Op:
     """The in-place form of `op`, which writes the result into its first argument."""
-    compute = getattr(op, "bare", op)
+    compute = bare(op)
 
     def write(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         check_writable(input, (*args, *kwargs.values()) if kwargs else args)

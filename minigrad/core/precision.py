@@ -26,6 +26,7 @@ def widened(function: Op) -> Op:
             return _run_wide(function, first._data.dtype, args, kwargs)
         return function(*args, **kwargs) if kwargs else function(*args)
 
+    call.when_wide = function  # type: ignore[attr-defined]
     return cast(Op, call)
 
 

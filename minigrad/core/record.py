@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core.base import TensorBase, follows_base, wrap
-from minigrad.core.graph import MultiNode, Node, accumulator, edge_to, next_order
-from minigrad.core.mode import anomaly, mode
+from minigrad.core.base import TensorBase, wrap
+from minigrad.core.graph import MultiNode, Node, accumulator, next_order
+from minigrad.core.mode import mode
 from minigrad.core.saved import SavedResult, SavedTensor
 from minigrad.kernels import Array
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
+
+onlookers: list[Any] = []  # each is called with every recorded result, even one from the inside of an op
 
 
 def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) -> Tensor:
@@ -31,9 +33,11 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
     for operand in inputs:
         edge = None
         if isinstance(operand, TensorBase):
-            if operand._view is not None and (operand._requires_grad or follows_base(operand)):
-                edge, tracked = edge_to(operand), True  # a view's node may be out of date
-            elif operand._requires_grad:
+            if (view := operand._view) is not None:
+                tracked = tracked or view.base._requires_grad  # see `follows_base`
+                if view.version != operand._writes[0]:
+                    view.refresh(operand)
+            if operand._requires_grad:
                 edge, tracked = operand._node or accumulator(operand), True
         edges.append(edge)
     if tracked:
@@ -43,22 +47,21 @@ def record(kind: type[Node], data: Array, inputs: Sequence[Any], *saved: Any) ->
         node.shape, node.dtype = data.shape, data.dtype
         if saved:
             save(node, saved, data, result)
-        if anomaly.enabled:
-            node.forward_stack = _user_stack()
         if onlookers:
-            _show(result)
+            for onlooker in tuple(onlookers):
+                onlooker(result)
     return result
 
 
 def save(node: Node, values: Sequence[Any], data: Array, result: Any) -> None:
     """Keep `values` for the backward pass. Among them, `data` stands for `result`."""
     saved: list[Any] = []
-    node.saved = saved
+    node.saved, readers = saved, node.readers
     for value in values:
         if isinstance(value, TensorBase):
             node.holds_tensors = True
-            reader = node.read_by.get(node.saved_names[len(saved)]) if node.read_by else None
-            value = SavedTensor(value) if reader is None or node.edges[reader] else None
+            is_read = len(saved) not in readers or node.edges[readers[len(saved)]]
+            value = SavedTensor(value) if is_read else None
         elif value is data:
             node.holds_tensors = True
             value = SavedResult(result)
@@ -95,21 +98,3 @@ def save_many(node: Node, values: Sequence[Any], arrays: Sequence[Array], result
         for index, array in enumerate(arrays):
             if value is array:
                 node.saved[position], node.holds_tensors = SavedResult(results[index], index), True
-
-
-onlookers: list[Any] = []  # each is called with every recorded result, even one from the inside of an op
-
-
-def _show(result: Tensor) -> None:
-    for onlooker in tuple(onlookers):
-        onlooker(result)
-
-
-def _user_stack() -> list[str]:
-    """The calls that led to this op, without minigrad's own."""
-    import os
-    import traceback
-
-    package = os.path.dirname(os.path.dirname(__file__)) + os.sep
-    frames = [frame for frame in traceback.extract_stack() if not frame.filename.startswith(package)]
-    return traceback.format_list(frames)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from minigrad.core import dtypes
-from minigrad.core.base import INFERENCE, wrap
+from minigrad.core.base import INFERENCE, TensorBase, wrap
 from minigrad.kernels import Array
 
 if TYPE_CHECKING:
@@ -28,9 +28,11 @@ class SavedTensor:
 
     def array(self, node: Node) -> Array:
         """The values, for an ordinary backward pass through `node`."""
-        if self.tensor._writes[0] != self.version:
+        tensor = self.tensor
+        if tensor._writes[0] != self.version:
             raise self._overwritten(self.maker(node))
-        return self.tensor._data
+        data = tensor._data
+        return data if data.ndim else data[()]  # a NumPy scalar is ten times quicker than a 0-d array
 
     def with_history(self, node: Node) -> Tensor:
         """The tensor, so that a derivative computed from it has a graph of its own."""
@@ -54,13 +56,14 @@ class SavedTensor:
 
 
 class SavedResult(SavedTensor):
-    """One of the op's own results. That holds the node, so to avoid a cycle the node keeps a twin with no history."""
+    """One of the op's own results. That holds the node, so to avoid a cycle it keeps only the result's memory."""
 
     __slots__ = ("index",)
 
     def __init__(self, result: Any, index: int = 0) -> None:
-        self.tensor, self.version, self.index = wrap(result._data), result._writes[0], index
-        self.tensor._writes = result._writes
+        self.tensor = twin = TensorBase()
+        twin._data, twin._writes = result._data, result._writes
+        self.version, self.index = result._writes[0], index
 
     def with_history(self, node: Node) -> Tensor:
         result = wrap(self.array(node))

@@ -68,14 +68,14 @@ def mark_view(result: Tensor, source: Any, restriction: str | None = None) -> Te
     parent = source._view
     view.base = source if parent is None else parent.base
     view.restriction = (restriction or (parent and parent.restriction)) if mode.recording else MADE_WITHOUT_GRAD
-    result._writes = source._writes
-    view.version = source._writes[0]
+    result._writes = writes = source._writes
+    view.version = writes[0]
     return result
 
 
 def record_view(kind: type[Node], data: Array, input: Tensor, *saved: Any) -> Tensor:
     """`record` for an op whose result shares the memory of its input."""
-    return mark_view(record(kind, data, (input,), *saved), input)
+    return mark_view(record(kind, data, (input,), *saved) if saved else record(kind, data, (input,)), input)
 
 
 def record_views(kind: type[MultiNode], arrays: Sequence[Array], input: Tensor, *saved: Any) -> tuple[Tensor, ...]:

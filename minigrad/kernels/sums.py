@@ -28,10 +28,12 @@ def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = Fa
         # just as PyTorch does.)
         if dim is None and not keepdim:
             return input.ravel().dot(_ones(input.size, kind))
-        if input.ndim == 2 and (dim == 0 or dim == (0,)) and len(input) <= _SHORT:
-            return _ones((1, len(input)) if keepdim else len(input), kind).dot(input)
-        if input.ndim == 2 and dim == 1 and input.shape[1] <= _SHORT:
-            return input.dot(_ones((input.shape[1], 1) if keepdim else input.shape[1], kind))
+        if input.ndim == 2:
+            rows, columns = input.shape
+            if (dim == 0 or dim == (0,)) and rows <= _SHORT:
+                return _ones((1, rows) if keepdim else rows, kind).dot(input)
+            if dim == 1 and columns <= _SHORT:
+                return input.dot(_ones((columns, 1) if keepdim else columns, kind))
     if kind in NARROW:
         return _wide_sum(input, dim, keepdim).astype(input.dtype)
     return _wide_sum(input, dim, keepdim)

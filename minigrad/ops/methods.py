@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from minigrad import ops
 from minigrad.core.door import Op, as_method
-from minigrad.ops.tallies import tallying
 from minigrad.ops.toolkit import *
+from minigrad.ops.updates import updating
 
 
 def both(function: Op) -> tuple[Op, Op]:
@@ -51,7 +51,7 @@ class OpMethods:
     )
     subtract_, multiply_, divide_, true_divide_ = sub_, mul_, div_, inplace(ops.true_divide)
     reciprocal_, square_ = inplace(ops.reciprocal), inplace(ops.square)
-    __iadd__, __isub__, __imul__ = tallying(add_, np.add), tallying(sub_, np.subtract), tallying(mul_, np.multiply)
+    __iadd__, __isub__, __imul__ = updating(add_, np.add), updating(sub_, np.subtract), updating(mul_, np.multiply)
     __itruediv__, __ipow__ = operator(div_), operator(pow_)
     lerp, lerp_ = both(ops.lerp)
     addcmul, addcmul_ = both(ops.addcmul)

@@ -32,7 +32,7 @@ from minigrad.core.arguments import (
     wrong_dtype,
 )
 from minigrad.core.base import Size, TensorBase, wrap
-from minigrad.core.door import elementwise, fused, method, op, operator, watchable
+from minigrad.core.door import bare, elementwise, fused, method, op, operator, watchable
 from minigrad.core.graph import Grads, MultiNode, Needs, Node, Ops, Value
 from minigrad.core.inplace import destination, inplace, inplace_layout
 from minigrad.core.precision import widened

@@ -49,8 +49,9 @@ class Adam(ElementwiseOptimizer):
             v += (1 - beta2) * grad * grad
             if v_max is not None:
                 v = np.maximum(v_max, v, out=v_max)
-            m_hat = m / (1 - beta1**t)  # both start at zero, which makes them too small by these factors
-            v_hat = v / (1 - beta2**t)
-            param -= lr * m_hat / (np.sqrt(v_hat) + eps)
+            # Both start at zero, which makes them too small: m̂ = m / (1 - β₁ᵗ) and v̂ = v / (1 - β₂ᵗ). As at the end
+            # of the paper's section 2, the step lr · m̂ / (√v̂ + eps) moves these factors onto the plain numbers.
+            correction = (1 - beta2**t) ** 0.5
+            param -= lr * correction / (1 - beta1**t) * m / (np.sqrt(v) + eps * correction)
 
         return ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 3 if group["amsgrad"] else 2], update

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+import math
 from collections.abc import Callable, Sequence
+from operator import attrgetter
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -12,7 +17,7 @@ from minigrad.autograd.grad_mode import enable_grad
 from minigrad.core import dtypes
 from minigrad.core.base import count_write, wrap
 from minigrad.core.mode import silence
-from minigrad.kernels import NARROW, SMALL, Array, wide
+from minigrad.kernels import NARROW, SMALL, Array, Shape
 from minigrad.kernels.blocks import in_blocks
 from minigrad.optim.optimizer import Group, Optimizer, ParamsT, check_settings
 
@@ -55,21 +60,20 @@ class ElementwiseOptimizer(Optimizer):
             if param._grad is None:
                 continue
             data, step = param._data, None
-            tensors = [param, param._grad]
+            arrays = [data, param._grad._data]
             if names:
                 state = self.state[param]
                 step = self._advance_clock(state, group)
                 for name in names:
-                    if state.get(name) is None:
-                        state[name] = self._new_buffer(param, group)
-                    tensors.append(state[name])
-            shape, arrays = data.shape, []
-            for tensor in tensors:
-                arrays.append(tensor._data)
-                if tensor._data.shape != shape:
+                    if (buffer := state.get(name)) is None:
+                        buffer = state[name] = self._new_buffer(param, group)
+                    arrays.append(buffer._data)
+            shape = data.shape
+            for array in arrays:
+                if array.shape != shape:
                     raise RuntimeError(
                         f"The size of a parameter {list(shape)} must match the size of its gradient and of the "
-                        f"optimizer's state for it, but one is {list(tensor.shape)}"
+                        f"optimizer's state for it, but one is {list(array.shape)}"
                     )
             count_write(param)
             # A long formula costs more in calls than in arithmetic on small parameters, so they go through together.
@@ -113,13 +117,27 @@ def scalar(value: float) -> Tensor:
 def _update_copies(update: Update, step: Any, batch: Sequence[Sequence[Array]]) -> None:
     """Update flat, wide copies of several parameters and their buffers at once, and write the results back."""
     params, grads, *buffers = zip(*batch)
-    param, grad, *state = [wide(np.concatenate(arrays, None)) for arrays in (params, grads, *buffers)]
+    lay_out = _kept_side_by_side if sum(map(_size, params)) <= BLOCK else _side_by_side
+    kind = "f" if params[0].dtype.char in NARROW else params[0].dtype.char
+    (param, grad, *state), places = lay_out(tuple(map(_shape, params)), 2 + len(buffers), kind, get_ident())
+    changed = sum(buffers, params)
+    for place, array in zip(places, changed + grads):
+        place[...] = array
     update(step, param, grad, *state)
-    for flat, arrays in zip((param, *state), (params, *buffers)):
-        end = 0
-        for array in arrays:
-            start, end = end, end + array.size
-            array[...] = flat[start:end].reshape(array.shape)
+    for place, array in zip(places, changed):
+        array[...] = place
+
+
+def _side_by_side(shapes: Sequence[Shape], count: int, kind: str, thread: int) -> tuple[list[Array], list[Array]]:
+    """`count` flat arrays, and views that cut each into `shapes`. Those of the second, the gradients, come last."""
+    ends = [*itertools.accumulate(map(math.prod, shapes), initial=0)]
+    param, grad, *state = flats = [np.empty(ends[-1], kind) for _ in range(count)]
+    cuts = [*zip(ends, ends[1:], shapes)]
+    return flats, [flat[start:end].reshape(shape) for flat in (param, *state, grad) for start, end, shape in cuts]
+
+
+_kept_side_by_side = functools.lru_cache(32)(_side_by_side)  # making the views costs more than the update
+_size, _shape = attrgetter("size"), attrgetter("shape")
 
 
 def _with_decay_and_sign(update: Update, group: Group) -> Update:

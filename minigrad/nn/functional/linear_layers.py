@@ -5,18 +5,20 @@ from __future__ import annotations
 from minigrad import ops
 from minigrad.ops.toolkit import *
 
+_t, _addmm = bare(ops.t), bare(ops.addmm)
+
 
 @method
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input @ weightᵀ + bias, for a weight of shape (out_features, in_features)."""
-    data, transposed = input._data, ops.t(weight)
+    data, transposed = input._data, _t(weight)
     if bias is None:
         return ops.matmul(input, transposed)
     if data.ndim == 2:
-        return ops.addmm(bias, input, transposed)
+        return _addmm(bias, input, transposed)
     if data.ndim and data.flags.c_contiguous and (bias._data.ndim == 1 or bias._data.squeeze().ndim == 1):
         *leading, features = data.shape
-        result = ops.addmm(bias, ops.view(input, math.prod(leading), features), transposed)
+        result = _addmm(bias, ops.view(input, math.prod(leading), features), transposed)
         return ops.view(result, *leading, result._data.shape[1])
     product = ops.matmul(input, transposed)
     same_dtype(product._data, bias._data)

@@ -59,7 +59,9 @@ def sub(input: Operand, other: Operand, last: Any = None, *, alpha: Number = 1) 
     """input - alpha · other, with broadcasting."""
     if last is not None:
         alpha, other = number(other), last
-    a, b = _operands_to_subtract(input, other)
+    a, b = promote(input, other)
+    if b is not other:  # `promote` passes on a Python number only beside a float tensor
+        _refuse_bools(input, other)
     if alpha == 1:
         return record(SubBackward0, a - b, (input, other))
     return record(SubBackward0, a - _scaled(b, alpha, a), (input, other), alpha)
@@ -79,7 +81,8 @@ def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
 
 @elementwise
 def _subtract_from(other: Operand, input: Tensor, alpha: Number) -> Tensor:
-    b, a = _operands_to_subtract(input, other)
+    b, a = promote(input, other)
+    _refuse_bools(input, other)
     data = a - (b if alpha == 1 else _scaled(b, alpha, b))
     if isinstance(other, TensorBase):
         return record(RsubBackward0, data, (input, other), alpha)
@@ -95,13 +98,10 @@ class RsubBackward1(RsubBackward0):
     pass
 
 
-def _operands_to_subtract(input: Operand, other: Operand) -> tuple[Array, Array]:
-    a, b = promote(input, other)
-    if b is not other:  # `promote` passes on a Python number only beside a float tensor
-        for operand in input, other:
-            if operand._data.dtype.kind == "b" if isinstance(operand, TensorBase) else type(operand) is bool:
-                raise _no_bool("Subtraction, the `-` operator,")
-    return a, b
+def _refuse_bools(input: Operand, other: Operand) -> None:
+    for operand in input, other:
+        if operand._data.dtype.kind == "b" if isinstance(operand, TensorBase) else type(operand) is bool:
+            raise _no_bool("Subtraction, the `-` operator,")
 
 
 def _scaled(values: Array, alpha: Number, like: Array) -> Array:

@@ -31,7 +31,8 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
 
 def _like(result: Array, *operands: Array) -> Array:
     """`pow` lays out its own result, since PyTorch leaves that of ``2 ** x`` in row order."""
-    return result if result.ndim < 2 else kernels.laid_out(result, operands)
+    is_plain = result.ndim < 2 or (len(operands) == 1 and operands[0].flags.c_contiguous)
+    return result if is_plain else kernels.laid_out(result, operands)
 
 
 def _power(base: Array, exponent: float) -> Array:

@@ -99,12 +99,17 @@ def _apply(input: Tensor, kind: type[Node], kernel: Callable[[Array, int], Array
 
 
 def _largest(data: Array, dim: int) -> Array:
-    if dim == data.ndim - 1 and data.shape[dim] <= 256 and data.size > 32 * data.shape[dim]:
+    if dim == data.ndim - 1 and data.shape[dim] <= 256 and data.size > 16 * data.shape[dim]:
         # on a short row, argmax starts five times faster than max
         places = data.argmax(dim, keepdims=True)
-        places += np.arange(0, data.size, data.shape[dim]).reshape(places.shape)
+        places += _row_starts(data.shape)
         return data.take(places)
     return np.maximum.reduce(data, dim, keepdims=True)
+
+
+@functools.lru_cache(8)
+def _row_starts(shape: Shape) -> Array:
+    return np.arange(0, math.prod(shape), shape[-1]).reshape(*shape[:-1], 1)
 
 
 @op

@@ -1,0 +1,53 @@
+"""``x += y`` takes a short way when there is nothing to record. Every kind of target and operand must not notice."""
+
+import operator
+
+import pytest
+
+from reference.testing import assert_same
+
+TARGETS = {
+    "dense": lambda t, base: base,
+    "transposed": lambda t, base: base.t(),
+    "with gaps": lambda t, base: base[:, ::2],
+    "expanded": lambda t, base: base[:1].expand(3, 3),
+    "0-d": lambda t, base: base[1, 1],
+    "empty": lambda t, base: base[:0],
+    "integers": lambda t, base: base.long(),
+    "float16": lambda t, base: base.half(),
+    "a leaf": lambda t, base: base.requires_grad_(),
+    "a view of a leaf": lambda t, base: base.requires_grad_()[:],
+    "a result": lambda t, base: base.requires_grad_() * 2,
+    "from inference mode": lambda t, base: t.inference_mode()(base.clone)(),
+}
+OPERANDS = {
+    "alike": lambda t, x: t.full_like(x, 3),
+    "an int": lambda t, x: 3,
+    "a float": lambda t, x: 0.1,
+    "a bool": lambda t, x: True,
+    "wider": lambda t, x: t.full(x.shape, 0.1, dtype=t.float64),
+    "too large": lambda t, x: t.ones(2, *x.shape, dtype=x.dtype),
+    "itself": lambda t, x: x,
+    "its transpose": lambda t, x: x.t(),
+    "tracked": lambda t, x: t.full(x.shape, 3.0, requires_grad=True),
+}
+
+
+@pytest.mark.parametrize("recording", [True, False])
+@pytest.mark.parametrize("target", TARGETS)
+def test_updates(target, recording):
+    for operand in OPERANDS.values():
+        for update in operator.iadd, operator.isub, operator.imul:
+
+            def program(t, operand=operand, update=update):
+                base = t.arange(1.0, 10).reshape(3, 3).clone()
+                x = TARGETS[target](t, base)
+                y = operand(t, x)
+                try:
+                    with t.set_grad_enabled(recording):
+                        update(x, y)
+                except RuntimeError:
+                    return "refused"
+                return x.detach(), base.detach(), x.requires_grad, base._version
+
+            assert_same(program)
