@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from minigrad._tensor import Tensor
+from minigrad.core.devices import is_meta
 from minigrad.core.keywords import respelled
 from minigrad.overrides.watcher import map_tensors
 
@@ -63,6 +64,7 @@ class _Outline:
         self.shape, self.strides, self.dtype = whole.shape[1:], whole.strides[1:], whole.dtype
         self.ndim, self.size, self.itemsize = len(self.shape), int(np.prod(self.shape)), whole.itemsize
         self.nbytes = self.size * self.itemsize
+        self.base = whole.base if is_meta(whole) else None  # which tells the device
 
     def __len__(self) -> int:
         return self.shape[0]

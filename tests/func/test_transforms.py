@@ -33,6 +33,7 @@ def write(x):
 
 
 VALID = """
+vmap(lambda x: x + torch.ones(3, device=x.device) * x.is_cpu)(M), vmap(lambda x: x.to(x.device) * x.is_meta)(M)
 grad(s)(v), grad(lambda x: s(x * w))(v), grad(s)(w), grad_and_value(s)(v), grad_and_value(s)(w)
 grad(lambda x: grad(s)(x).sum())(v), grad(lambda x: grad(lambda y: s(x * y))(x)[0])(v)
 grad(lambda p, x: (s(p["a"] * x), p["a"]), (0, 1), True)({"a": v, "b": t}, t)
