@@ -32,7 +32,7 @@ from minigrad.core.mode import mode, silence
 from minigrad.core.views import MADE_WITHOUT_GRAD, CopySlices, attach
 from minigrad.kernels import FLOATING
 from minigrad.ops.namespaces import TENSORS
-from minigrad.overrides.watcher import Rank, Watcher, tensors_in
+from minigrad.overrides.watcher import Rank, Watcher, tensors_in, unbatched
 
 
 class Level:
@@ -174,10 +174,10 @@ class ForwardMode(Watcher):
                 given = [level.tangent(edge) for edge in node.edges]
                 if any(tangent is not None for tangent in given) and level not in vars(node).get("tangents", ()):
                     # The tangent is itself a function of the inputs, which outer levels and reverse mode follow.
-                    followed = wanted or any(_plain(each).requires_grad for each in tensors_in(given))
+                    followed = wanted or any(unbatched(each).requires_grad for each in tensors_in(given))
                     with grad_mode(position > 0 or (recording and followed)):
                         level.attach(node, tangent := silence().run(_push_forward, node, given))
-                    made = [_plain(each) for each in tensors_in(tangent)]
+                    made = [unbatched(each) for each in tensors_in(tangent)]
                     seen += [*made, *[each._view.base for each in made if each._view is not None]]
                     fresh += self._differentiate(made, seen, levels[:position], -math.inf if recording else since)
         return fresh
@@ -206,13 +206,6 @@ class ForwardMode(Watcher):
 
 def _is_real(node: Node | None) -> bool:
     return node is not None and type(node) is not Carrier and not vars(node).get("is_carrier")
-
-
-def _plain(tensor: Any) -> Tensor:
-    """`jacfwd` sends a whole batch of tangents at once."""
-    while hasattr(type(tensor), "unbatched"):
-        tensor = tensor.unbatched
-    return tensor
 
 
 def _push_forward(node: Any, tangents: Sequence[Any]) -> Any:

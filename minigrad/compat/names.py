@@ -116,6 +116,7 @@ TABLE = [
     # What PyTorch's plain pickles call
     Row("_utils", "_rebuild_tensor_v2 _rebuild_tensor_v3", From("serialization.plain"), "pickle"),
     Row("_utils", "_rebuild_parameter _rebuild_parameter_with_state", From("serialization.plain"), "pickle"),
+    Row("_utils", "_rebuild_meta_tensor_no_storage", From("serialization.plain"), "pickle"),
     Row("_utils", "_set_obj_state", From("compat.pickling"), "pickle"),
     Row("_tensor", "_rebuild_from_type_v2", From("serialization.plain"), "pickle"),
     Row("storage", "_load_from_bytes", From("serialization.plain"), "pickle"),

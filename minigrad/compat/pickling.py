@@ -21,8 +21,9 @@ def reduce_tensor(tensor: Any, kind: type | str | None) -> tuple[Any, ...]:
     """What ``__reduce_ex__`` returns. `kind` is a subclass, or the public path of one."""
     plain = Call(public("from_numpy"), Values(tensor))
     if tensor.is_meta:
-        raise NotImplementedError("minigrad does not support saving a tensor on the meta device: it has no values")
-    if tensor._data.dtype.kind == "V":  # `from_numpy` takes no bfloat16, so its bits go as integers
+        description = tensor.dtype, tuple(tensor.shape), tensor.stride(), False
+        plain = Call(public("_utils._rebuild_meta_tensor_no_storage"), *description)
+    elif tensor._data.dtype.kind == "V":  # `from_numpy` takes no bfloat16, so its bits go as integers
         bits = Call(public("from_numpy"), Call(methodcaller("view", "i2"), Values(tensor)))
         plain = Call(methodcaller("view", tensor.dtype), bits)
     recipe: tuple[Any, ...]

@@ -14,6 +14,7 @@ from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import no_grad
 from minigrad.core.base import Size
 from minigrad.distributions.utils import lazy_property
+from minigrad.overrides.watcher import unbatched
 
 
 class Distribution:
@@ -34,7 +35,7 @@ class Distribution:
             if name not in vars(self) and isinstance(getattr(type(self), name, None), lazy_property):
                 continue
             value = getattr(self, name)
-            if not _all_true(constraint.check(value)):
+            if not unbatched(constraint.check(value))._data.all():
                 raise ValueError(
                     f"Expected parameter {name} ({_describe(value)}) of distribution {self!r} to satisfy the "
                     f"constraint {constraint}, but found invalid values:\n{value}"
@@ -144,7 +145,7 @@ class Distribution:
         if shape != expected and any(1 != one != other != 1 for one, other in zip(reversed(shape), reversed(expected))):
             raise ValueError(f"Value is not broadcastable with batch_shape+event_shape: {value.shape} vs {expected}.")
         support = self.support
-        if support is not None and not _all_true(support.check(value)):
+        if support is not None and not unbatched(support.check(value))._data.all():
             raise ValueError(
                 f"Expected value argument ({_describe(value)}) to be within the support ({support}) of the "
                 f"distribution {self!r}, but found invalid values:\n{value}"
@@ -159,13 +160,6 @@ class Distribution:
         given = {name: vars(self)[name] for name in self.arg_constraints if name in vars(self)}
         shown = [f"{name}: {value if value.numel() == 1 else value.shape}" for name, value in given.items()]
         return f"{type(self).__name__}({', '.join(shown)})"
-
-
-def _all_true(valid: Any) -> bool:
-    """Under `vmap`, for the whole batch."""
-    while hasattr(valid, "unbatched"):
-        valid = valid.unbatched
-    return bool(valid._data.all())
 
 
 def _describe(value: Tensor) -> str:

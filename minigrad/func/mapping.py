@@ -251,7 +251,8 @@ def _grad(outputs: Any, inputs: Any, grad_outputs: Any = None, *options: Any, **
     seeds = [expose(ops.ones_like(output) if seed is None else seed, levels) for seed, output in zip(seeds, outputs)]
     with tangents.grad_mode(True):
         wholes = [expose(each, levels) for each in outputs], [strip(each)[1] for each in inputs]
-    with tangents.transformed() if any(type(seed) is Batched for seed in seeds) else contextlib.nullcontext():
+    watched = any(type(seed) is Batched or seed.is_meta for seed in seeds)
+    with tangents.transformed() if watched else contextlib.nullcontext():
         found = gradients.grad.bare(*wholes, seeds, *options, **named)  # type: ignore[attr-defined]
     return tuple(None if each is None else conceal(each, levels) for each in found)
 

@@ -1,59 +1,44 @@
 """The meta device: tensors with a shape, a type and a layout, and no values.
 
-Such a tensor looks into a block of zeros that cannot be written to, and so takes no memory. An op runs on those zeros,
-to learn what its result would be like. Whatever would depend on the values is refused.
+No op has a rule for it. Most run in `miniature`. The rest run their own code on the zeros that a meta tensor looks
+into, which costs nothing for a view or for an op that is made of others. Whatever needs the values is refused.
 """
 
 from __future__ import annotations
 
-import mmap
 import threading
-import weakref
 from typing import Any
 
 import numpy as np
 
 from minigrad import ops
 from minigrad.core import devices
-from minigrad.core.base import alias, wrap
+from minigrad.core.base import alias, count_write, wrap
 from minigrad.core.door import PASS
+from minigrad.core.graph import next_order
 from minigrad.core.mode import mode
-from minigrad.kernels import Array
 from minigrad.ops.creation.generator import current
-from minigrad.ops.creation.options import new_shape
-from minigrad.overrides.watcher import Rank, Watcher, map_tensors, tensors_in
+from minigrad.overrides import blanks
+from minigrad.overrides.blanks import blank
+from minigrad.overrides.miniature import in_miniature
+from minigrad.overrides.watcher import Rank, Watcher, map_tensors, nodes_since, tensors_in
 
 _NEED_VALUES = frozenset(
     """item tolist numpy __array__ __dlpack__ __bool__ __float__ __int__ __index__ __contains__ equal allclose nonzero
-    is_nonzero argwhere unique unique_consecutive masked_select bincount backward storage untyped_storage""".split()
+    is_nonzero argwhere unique unique_consecutive masked_select bincount storage untyped_storage apply_""".split()
 )
-_MAY_MIX = frozenset("to type_as copy_ __getitem__ __setitem__ view_as expand_as reshape_as".split())
-_KEEP_VALUES = frozenset("requires_grad_ detach_ squeeze_ unsqueeze_ t_ transpose_ swapdims_ swapaxes_".split())
-_BY_SIZES = frozenset("empty zeros ones rand randn".split())
-_UNWRITABLE: dict[str, int] = {"flags": mmap.MAP_PRIVATE, "prot": mmap.PROT_READ} if hasattr(mmap, "PROT_READ") else {}
-
-_blocks: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()  # by the logarithm of their size
+# These need the values of any tensor after the first.
+_NEED_LATER_VALUES = frozenset("repeat_interleave tensor_split split split_with_sizes narrow select cov".split())
+_MAY_MIX = frozenset("to type_as copy_ __getitem__ __setitem__ view_as expand_as reshape_as ctc_loss".split())
 
 
-def _blank(shape: tuple[int, ...], dtype: np.dtype, strides: tuple[int, ...] | None = None) -> Array:
-    if strides is None:
-        span = int(np.prod(shape, dtype=object)) * dtype.itemsize
-    else:
-        span = sum(max(size - 1, 0) * stride for size, stride in zip(shape, strides)) + dtype.itemsize
-    bits = max(span.bit_length(), 16)
-    if (block := _blocks.get(bits)) is None:
-        block = _blocks[bits] = np.frombuffer(mmap.mmap(-1, 2**bits, **_UNWRITABLE), devices.NO_VALUES)
-        block.flags.writeable = False
-        meta.hold(1)
-        weakref.finalize(block, meta.hold, -1)
-    return np.ndarray(shape, dtype, block, 0, strides)
-
-
-class _Default(threading.local):
+class _State(threading.local):
     stack: tuple[Any, ...] = ()  # the devices of the ``with`` blocks that are open
+    inside = False  # whether an op on meta tensors is running, and the calls that come are its own
+    let_through: Any = None  # the op that `_at_full_size` is about to call
 
 
-default = _Default()
+default = _State()
 
 
 class Meta(Watcher):
@@ -72,31 +57,38 @@ class Meta(Watcher):
                 self.remove()
 
     def handle(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name, tensors = op.__name__, tensors_in(args, kwargs)
-        blanks = [tensor for tensor in tensors if devices.is_meta(tensor._data)]
-        asked = _device_asked(op, args, kwargs, bool(tensors))
-        to_meta = bool(blanks) if asked is None else asked.type == "meta"
-        if not (blanks or to_meta) or not hasattr(op, "bare") or name == "apply":
+        if op is default.let_through:
+            default.let_through = None
             return PASS
-        with self.paused():
-            if blanks:
-                _check(name, args, tensors, blanks, to_meta)
-            if name in ("__format__", "__deepcopy__"):
-                return _as_object(op, *args)
-            if asked is not None:
-                kwargs = {key: value for key, value in kwargs.items() if key != "device"}
-                args = tuple("cpu" if name == "to" and isinstance(a, str | devices.device) else a for a in args)
-            if _only_writes(name, tensors):
-                return args[0] if args else tensors[0]
-            if name in _BY_SIZES and "out" not in kwargs:
-                result = op((0,) * len(shape := new_shape(args, kwargs.pop("size", None))), **kwargs)
-                result._data = _blank(shape, result._data.dtype)
-                return result
-            result = _run(op, args, kwargs, blanks)
-            return map_tensors(lambda each: _without_values(each, tensors), result) if to_meta else result
+        name, tensors = op.__name__, tensors_in(args, kwargs)
+        any_meta = any(devices.is_meta(tensor._data) for tensor in tensors)
+        asked = _device_asked(op, args, kwargs, bool(tensors))
+        to_meta = any_meta if asked is None else asked.type == "meta"
+        if not (any_meta or to_meta) or not hasattr(op, "bare") or name == "apply":
+            return PASS
+        if name == "backward" or (name == "grad" and (args[1:] or kwargs)):  # and not the property
+            return PASS if mode.transformed else _backward_pass(op, args, kwargs)
+        if any_meta:
+            _check_values_unused(name, args, kwargs, tensors)
+        if any_meta and not default.inside:
+            _check_devices(name, tensors, to_meta)
+        if name in ("__format__", "__deepcopy__"):
+            return _as_object(op, *args)
+        if asked is not None:
+            kwargs = {key: value for key, value in kwargs.items() if key != "device"}
+            args = tuple("cpu" if name == "to" and isinstance(a, str | devices.device) else a for a in args)
+        if not to_meta:
+            with self.paused():
+                return op(*args, **kwargs)
+        if name in ("to", "type_as") and not devices.is_meta(args[0]._data):
+            op, kwargs = ops.to, {**kwargs, "copy": True}
+        if (out := kwargs.get("out")) is not None:
+            return _into(out, _run(op, args, {key: value for key, value in kwargs.items() if key != "out"}))
+        return _run(op, args, kwargs)
 
 
 meta = Meta()
+blanks.counters.append(meta.hold)
 
 
 def _device_asked(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], has_tensors: bool) -> devices.device | None:
@@ -106,23 +98,29 @@ def _device_asked(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], has_te
     elif op.__name__ in ("to", "type_as"):
         for arg in args[1:]:
             asked = arg.device if hasattr(arg, "_data") else arg if isinstance(arg, str | devices.device) else asked
-    elif (
-        asked is None and default.stack and not has_tensors and hasattr(op, "is_function") and op is not ops.from_numpy
-    ):
-        asked = default.stack[-1]
+    elif asked is None and default.stack and not (has_tensors or default.inside) and hasattr(op, "is_function"):
+        asked = None if op is ops.from_numpy else default.stack[-1]
     if asked is not None and devices.device(asked).type != "meta":
         devices.require_cpu(asked)
     return None if asked is None else devices.device(asked)
 
 
-def _check(name: str, args: tuple[Any, ...], tensors: list[Any], blanks: list[Any], to_meta: bool) -> None:
-    is_mask = "getitem" in name and any(each._data.dtype.kind == "b" for each in tensors[1:])
-    counts = (name == "repeat_interleave" and tensors[1:]) or (name == "where" and len(args) == 1)
-    if name in _NEED_VALUES or is_mask or counts or (name == "grad" and len(args) > 1):
-        kind = RuntimeError if name in ("item", "__bool__", "__float__", "__int__") else NotImplementedError
+def _check_values_unused(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[Any]) -> None:
+    others = [each._data for each in tensors[1:] if devices.is_meta(each._data)]
+    if (
+        name in _NEED_VALUES
+        or (name == "__getitem__" and any(data.dtype.char in "?B" for data in others))
+        or (name in _NEED_LATER_VALUES and others)
+        or (name in ("where", "repeat_interleave") and len(args) + len(kwargs) == 1)
+        or (name == "one_hot" and (*args[1:], kwargs.get("num_classes", -1))[0] == -1)
+    ):
+        kind = RuntimeError if name in ("item", "__bool__", "__float__", "__int__", "one_hot") else NotImplementedError
         raise (TypeError if name in ("numpy", "__array__") else kind)(
             f"Tensor.{name}() cannot be called on meta tensors in minigrad: they have no values"
         )
+
+
+def _check_devices(name: str, tensors: list[Any], to_meta: bool) -> None:
     into_values = (name.endswith("_") or "setitem" in name) and not devices.is_meta(tensors[0]._data)
     copied_in = into_values and name in ("copy_", "__setitem__")
     if (not to_meta and not name.startswith("new") and not name.endswith("_like")) or copied_in:
@@ -132,38 +130,83 @@ def _check(name: str, args: tuple[Any, ...], tensors: list[Any], blanks: list[An
         raise RuntimeError("Tensor on device meta is not on the expected device cpu!")
 
 
-def _only_writes(name: str, tensors: list[Any]) -> bool:
-    """Whether an op changes nothing but values, as an initialiser does."""
-    writes = name.endswith("_") and not name.startswith(("__", "resize", "set_", "as_strided")) or "setitem" in name
-    return writes and name not in _KEEP_VALUES and not (mode.recording and any(each.requires_grad for each in tensors))
-
-
-def _run(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], blanks: list[Any]) -> Any:
-    """An op that writes gets memory of its own for the while. No op uses up random numbers."""
-    generator = kwargs.get("generator") or current.generator
-    mark, arrays = generator._mark(), [each._data for each in blanks]
+def _backward_pass(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """On tensors and not on arrays, so that the sums of gradients pass the door too."""
+    mode.transformed = True
     try:
+        return op(*args, **kwargs)
+    finally:
+        mode.transformed = False
+
+
+def _run(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """No op uses up random numbers, or leaves values in its result or in the graph."""
+    generator, given = kwargs.get("generator") or current.generator, tensors_in(args, kwargs)
+    was_inside, default.inside = default.inside, True
+    mark, since = generator._mark(), next_order()
+    try:
+        with meta.paused():
+            result = in_miniature(op, args, kwargs)
+        if result is NotImplemented:
+            result = _at_full_size(op, args, kwargs, given)
+        result = map_tensors(lambda each: _without_values(each, given, since), result)
+    finally:
+        default.inside = was_inside
+        generator._rewind(mark)
+    if not was_inside:  # until then an op may still look at the nodes of those that it is made of
+        for node in nodes_since(since, tensors_in(result, args[:1])):
+            blanks.hollow_out(node)
+    return result
+
+
+def _at_full_size(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], given: list[Any]) -> Any:
+    """The ops that `op` calls come to the watcher in their turn. If it writes, it gets memory for the while."""
+    try:
+        default.let_through = op
         return op(*args, **kwargs)
     except ValueError as error:
         if "read-only" not in str(error):
             raise
-        for each in blanks:
-            each._data = np.zeros_like(each._data)
-        try:
-            return op(*args, **kwargs)
-        finally:
-            for each, array in zip(blanks, arrays):
-                each._data = array
     finally:
-        generator._rewind(mark)
+        default.let_through = None
+    if op is ops.setitem and not (mode.recording and any(each.requires_grad for each in given)):
+        return count_write(args[0])
+    owners = {id(each): each for tensor in given for each in (tensor._base, tensor) if each is not None}
+    arrays = [(each, each._data) for each in owners.values() if devices.is_meta(each._data)]
+    size = max(data.ctypes.data - data.base.ctypes.data + _span(data) for _, data in arrays)
+    memories = {id(each._writes): np.zeros(size, np.uint8) for each, _ in arrays}  # a view shares its base's
+    for each, data in arrays:
+        offset = data.ctypes.data - data.base.ctypes.data
+        each._data = np.ndarray(data.shape, data.dtype, memories[id(each._writes)], offset, data.strides)
+    try:
+        with meta.paused():
+            return op(*args, **kwargs)
+    finally:
+        for each, data in arrays:
+            each._data = data
 
 
-def _without_values(result: Any, given: list[Any]) -> Any:
-    if not devices.is_meta(data := result._data):
-        if any(result is each for each in given):  # the original keeps its values
+def _span(data: Any) -> int:
+    return blanks.span(data.shape, data.itemsize, data.strides)
+
+
+def _without_values(result: Any, given: list[Any], since: float) -> Any:
+    if devices.is_meta(data := result._data):
+        return result
+    if any(result is each for each in given):  # the original keeps its values
+        with meta.paused():
             result = ops.clone(result) if result.requires_grad and mode.recording else alias(result)
-        result._data = _blank(data.shape, data.dtype, data.strides)
+    result._data, result._view = blank(data.shape, data.dtype, data.strides), None
+    blanks.move_saved(nodes_since(since, [result]), {id(data): result._data})
     return result
+
+
+def _into(out: Any, result: Any) -> Any:
+    for target, each in zip(tensors_in(out), tensors_in(result), strict=True):
+        if target.shape != each.shape:
+            target._data = blank(each.shape, target._data.dtype)
+        count_write(target)
+    return out if len(tensors_in(out)) == 1 else type(result)(out)
 
 
 def _as_object(op: Any, tensor: Any, *args: Any) -> Any:

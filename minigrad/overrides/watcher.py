@@ -78,6 +78,13 @@ def tensors_in(*values: Any) -> list[Any]:
     return found
 
 
+def unbatched(tensor: Any) -> Any:
+    """Under `vmap`, the plain tensor that holds all the samples. Any other tensor is that itself."""
+    while hasattr(type(tensor), "unbatched"):
+        tensor = tensor.unbatched
+    return tensor
+
+
 def nodes_since(order: float, tensors: list[Any]) -> list[Node]:
     """The nodes behind `tensors`, and behind the bases of views, that are newer than `order`. The oldest is first."""
     waiting = [tensor._node for tensor in tensors] + [each._view.base._node for each in tensors if each._view]

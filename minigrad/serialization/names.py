@@ -14,6 +14,7 @@ from minigrad.compat import legacy
 from minigrad.compat.public_paths import Public
 from minigrad.core import devices, dtypes
 from minigrad.core.base import Size, wrap
+from minigrad.core.door import overrides
 from minigrad.kernels.formats import Constant
 from minigrad.nn.parameter import Parameter
 from minigrad.storage import TypedStorage
@@ -40,8 +41,8 @@ def rebuild_tensor(
     flags: dict[str, bool] | None = None,
 ) -> Tensor:
     """A view of `storage`, once it is certain that it stays inside."""
-    numbers = [offset, *size, *stride] if isinstance(size, tuple) and isinstance(stride, tuple) else [None]
-    if type(storage) is not TypedStorage or any(type(number) is not int or number < 0 for number in numbers):
+    _check_numbers(offset, size, stride)
+    if type(storage) is not TypedStorage:
         raise ValueError("a tensor's description is not valid")
     block = storage._block
     if not math.prod(size):
@@ -70,6 +71,20 @@ def rebuild_from_bytes(
     return rebuild_tensor(elements, offset, size, stride, requires_grad, hooks, flags)
 
 
+def rebuild_meta(dtype: dtypes.dtype, size: Any, stride: Any, requires_grad: bool) -> Tensor:
+    """A tensor on the meta device, of which a file holds only the description."""
+    _check_numbers(0, size, stride)
+    kind = stored_type(dtype)
+    data = overrides("meta").blank(size, kind, [step * kind.itemsize for step in stride])
+    return wrap(data).requires_grad_(requires_grad)
+
+
+def _check_numbers(offset: Any, size: Any, stride: Any) -> None:
+    numbers = [offset, *size, *stride] if isinstance(size, tuple) and isinstance(stride, tuple) else [None]
+    if any(type(number) is not int or number < 0 for number in numbers):
+        raise ValueError("a tensor's description is not valid")
+
+
 def stored_type(dtype: dtypes.dtype) -> np.dtype:
     """The NumPy type for a checkpoint's elements. If there is none, the file is not to blame."""
     try:
@@ -92,7 +107,7 @@ def rebuild_parameter_with_state(data: Tensor, requires_grad: bool, hooks: Any, 
 
 def rebuild_subclass(rebuild: Any, kind: type, args: tuple[Any, ...], state: dict[str, Any]) -> Tensor:
     """A tensor of the class `kind`, or one with attributes of its own."""
-    if rebuild not in (rebuild_tensor, rebuild_from_bytes) or not issubclass(kind, Tensor):
+    if rebuild not in (rebuild_tensor, rebuild_from_bytes, rebuild_meta) or not issubclass(kind, Tensor):
         raise ValueError("a tensor's description is not valid")
     tensor = rebuild(*args)
     return _with_state(wrap(tensor._data, kind).requires_grad_(tensor.requires_grad), state)
@@ -120,6 +135,7 @@ KNOWN: dict[str, Any] = {
     "torch._utils._rebuild_tensor": rebuild_tensor,
     "torch._utils._rebuild_tensor_v2": rebuild_tensor,
     "torch._utils._rebuild_tensor_v3": rebuild_from_bytes,
+    "torch._utils._rebuild_meta_tensor_no_storage": rebuild_meta,
     "torch.storage.UntypedStorage": StorageType(dtypes.uint8),
     "torch._utils._rebuild_parameter": rebuild_parameter,
     "torch._utils._rebuild_parameter_with_state": rebuild_parameter_with_state,
@@ -140,7 +156,6 @@ _LACKING = {
     "torch._utils._rebuild_nested_tensor": "a nested tensor",
     "torch.nested._internal.nested_tensor._rebuild_njt": "a nested tensor with the jagged layout",
     "torch._utils._rebuild_qtensor": "a quantized tensor",
-    "torch._utils._rebuild_meta_tensor_no_storage": "a tensor on the meta device",
     "torch.serialization._get_layout": "a layout object",
 }
 _DTYPE = re.compile(r"torch\.(float|q?u?int|bits)\d\w*")

@@ -9,7 +9,7 @@ from minigrad.serialization.reading import load
 
 _rebuild_tensor_v2, _rebuild_tensor_v3 = names.rebuild_tensor, names.rebuild_from_bytes
 _rebuild_parameter, _rebuild_parameter_with_state = names.rebuild_parameter, names.rebuild_parameter_with_state
-_rebuild_from_type_v2 = names.rebuild_subclass
+_rebuild_from_type_v2, _rebuild_meta_tensor_no_storage = names.rebuild_subclass, names.rebuild_meta
 
 
 def _load_from_bytes(content: bytes) -> Any:

@@ -127,19 +127,22 @@ class _Pickler(pickle._Pickler):
     dispatch[TorchVersion] = dispatch[str]
 
     def _reduce_tensor(self, tensor: Tensor) -> tuple[Any, ...]:
-        hooks: Any = collections.OrderedDict()
         if isinstance(tensor, Parameter):
-            args = tensor.data, tensor.requires_grad, hooks
+            args: Any = tensor.data, tensor.requires_grad, collections.OrderedDict()
             if tensor.__dict__:
                 return names.rebuild_parameter_with_state, (*args, tensor.__dict__)
             return names.rebuild_parameter, args
-        if tensor.is_meta:
-            raise NotImplementedError("minigrad does not support saving a tensor on the meta device: it has no values")
-        block, offset, data = memory_block(tensor._data)
-        typed = tensor.dtype in names.STORAGE_TYPES  # the newer dtypes are saved as bytes, and named after them
-        storage = self._storage(block if typed else block.view(np.uint8))
-        layout = storage, offset, data.shape, wrap(data).stride(), tensor.requires_grad, hooks
-        call = (names.rebuild_tensor, layout) if typed else (names.rebuild_from_bytes, (*layout, tensor.dtype))
+        call = self._describe(tensor)
         if type(tensor) is Tensor and not tensor.__dict__:
             return call
         return names.rebuild_subclass, (call[0], type(tensor), call[1], tensor.__dict__)
+
+    def _describe(self, tensor: Tensor) -> tuple[Any, ...]:
+        if tensor.is_meta:
+            return names.rebuild_meta, (tensor.dtype, tuple(tensor.shape), tensor.stride(), tensor.requires_grad)
+        block, offset, data = memory_block(tensor._data)
+        typed = tensor.dtype in names.STORAGE_TYPES  # the newer dtypes are saved as bytes, and named after them
+        storage = self._storage(block if typed else block.view(np.uint8))
+        hooks: Any = collections.OrderedDict()
+        layout = storage, offset, data.shape, wrap(data).stride(), tensor.requires_grad, hooks
+        return (names.rebuild_tensor, layout) if typed else (names.rebuild_from_bytes, (*layout, tensor.dtype))

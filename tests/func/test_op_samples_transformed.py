@@ -1,4 +1,4 @@
-"""PyTorch's op samples under `vmap` and forward mode: each is right, or refused by name.
+"""PyTorch's op samples under `vmap`, in forward mode and on the meta device: each is right, or refused by name.
 
 Right means equal to a loop over the samples, or to the Jacobian of reverse mode, which the parity tests prove. Each op
 runs one of its samples here; `make test-samples` runs them all.
@@ -21,9 +21,10 @@ from reference.samples.ops import _forms, op_db, set_rng_seed
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 REFUSALS = (
-    "minigrad does not support|Batch norm got|one_hot"
+    "minigrad does not support|Batch norm got|one_hot|cannot be called on meta tensors"
     "|vmap: (We do not support|It looks like|called random|Batching rule|inplace)"
 )
+NAMES_A_DEVICE = re.compile("_like$|^new_|space$|^to$")
 ALL = bool(os.environ.get("ALL_SAMPLES"))
 OPS = [op for op in op_db if torch.float64 in op.supported_dtypes("cpu") and not op.has_nondeterministic_output]
 
@@ -136,3 +137,28 @@ def test_forward_mode_and_batched_gradients(op):
         if reverse.isfinite() and all(each.isfinite().all() for each in outputs):
             rounding = 100 * max(minigrad.finfo(each.dtype).eps for each in (*outputs, *inputs)) + 1e-9
             np.testing.assert_allclose(forward.item(), reverse.item(), rounding, rounding)
+
+
+def outline(tensor):
+    strides = [step for size, step in zip(tensor.shape, tensor.stride()) if size > 1 and tensor.numel()]
+    return tensor.shape, tensor.dtype, strides, type(tensor.grad_fn).__name__
+
+
+# Not those whose samples ask for the CPU.
+@pytest.mark.parametrize("op", [op for op in OPS if not NAMES_A_DEVICE.search(op.name)], ids=lambda op: op.full_name)
+def test_meta_device(op):
+    """The results and gradients are like those on the CPU."""
+    for function, tensors in samples(op):
+        leaves = [each.clone().requires_grad_(each.is_floating_point() and op.supports_autograd) for each in tensors]
+        blanks = [each.detach().to("meta").requires_grad_(each.requires_grad) for each in leaves]
+        try:
+            wanted = function(*leaves)
+        except RuntimeError:
+            continue
+        got = attempt(lambda: function(*blanks))
+        if got is not None:
+            assert all(each.is_meta for each in got) and [*map(outline, got)] == [*map(outline, wanted)]
+            if total := [each.sum() for each in got if each.requires_grad]:
+                sum(total).backward()
+                found = [(each, each.grad) for each in blanks if each.grad is not None]
+                assert found and all(grad.is_meta and grad.shape == each.shape for each, grad in found)

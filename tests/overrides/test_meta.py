@@ -2,7 +2,9 @@
 
 import copy
 import gc
+import io
 import pickle
+import tracemalloc
 
 import pytest
 import torch as pytorch
@@ -64,17 +66,71 @@ def values_are_refused(torch):
     return [refusal(call) for call in calls], real, str(mismatch.value)
 
 
-@pytest.mark.parametrize("case", [factories, ops_and_layouts, no_random_numbers_are_used, models, values_are_refused])
+def ops_that_zeros_do_not_suit(torch):
+    a, counts = torch.empty(9, 900, 900, device="meta"), torch.empty(70, dtype=torch.long, device="meta")
+    return torch.linalg.inv(a), torch.linalg.cholesky(a), counts // counts, counts % 7, torch.multinomial(a[0], 30)
+
+
+def sizes_that_are_computed(torch):
+    F, x = torch.nn.functional, torch.empty(300, 24, 17, 24, device="meta")
+    filters = torch.empty(48, 6, 5, 5, device="meta")
+    results = F.conv2d(x, filters, stride=2, groups=4), F.max_pool2d(x, 7), F.pad(x, (6, 7)), F.pixel_shuffle(x, 2)
+    results += torch.cat([x, x], 1), torch.stack([x] * 6), x.repeat(1, 5, 1, 1), x.topk(20), x.mT.reshape(-1, 17)
+    return results, x.new_ones(17, 1000), torch.zeros(torch.tensor(5), 70, device="meta"), x[torch.arange(300) < 5]
+
+
+def mistakes_name_the_true_sizes(torch):
+    x = torch.empty(640, 480, device="meta")
+    for call in lambda: x @ x, lambda: x + x.t(), lambda: x[:, :1].add_(x):
+        with pytest.raises(RuntimeError, match="480"):
+            call()
+
+
+def gradients(torch):
+    x = torch.empty(700, 90, device="meta", requires_grad=True)
+    y = x * 2
+    y[:, 0], y[1] = y[:, 1] + 1, 0
+    y[5:].add_(x[0])
+    (slope,) = torch.autograd.grad(y.square().sum(), x, create_graph=True)
+    seen = [y, slope.requires_grad, torch.autograd.grad(slope.sum(), x, retain_graph=True), x.grad]
+    seen += [torch.func.vmap(torch.func.grad(lambda row: row.exp().sum()))(x.detach())]
+    y.register_hook(seen.append)
+    loss = torch.var_mean(y, 0)[0].exp().sum()
+    loss.backward()
+    torch.nn.utils.clip_grad_value_(x, 1)
+    return seen, x.grad, torch.nn.utils.clip_grad_norm_(x, 1), refusal(loss.backward), refusal(x.relu_)
+
+
+def saving(torch):
+    values = [torch.nn.Linear(900, 70, device="meta").weight, torch.empty(5, 60, device="meta").long().t()]
+    torch.save(values, file := io.BytesIO())
+    copies = [engine.load(io.BytesIO(file.getvalue())) for engine in (minigrad, pytorch)]
+    return [(each, each.stride()) for read in (*copies, pickle.loads(pickle.dumps(values))) for each in read]
+
+
+CASES = [factories, ops_and_layouts, no_random_numbers_are_used, models, values_are_refused, ops_that_zeros_do_not_suit]
+CASES += [sizes_that_are_computed, mistakes_name_the_true_sizes, gradients, saving]
+
+
+@pytest.mark.parametrize("case", CASES)
 def test_both_engines_agree(case):
     assert repr(case(minigrad)) == repr(case(pytorch))
 
 
-def test_what_is_not_supported_says_so(tmp_path):
-    x = minigrad.ones(2, device="meta", requires_grad=True)
-    calls = x.sum().backward, lambda: minigrad.autograd.grad(x.sum(), x), lambda: minigrad.autograd.backward(x.sum())
-    for call in *calls, lambda: pickle.dumps(x), lambda: minigrad.save(x, tmp_path / "x.pt"):
-        with pytest.raises(NotImplementedError, match="meta"):
-            call()
+def test_a_huge_model_runs_both_ways_in_little_memory():
+    nn = minigrad.nn
+    with minigrad.device("meta"):
+        layers = nn.Embedding(50257, 4096), nn.TransformerEncoderLayer(4096, 32, 16384), nn.Conv1d(64, 8192, 5, 2)
+        model, tokens = nn.Sequential(*layers, nn.LSTM(2046, 4096)), minigrad.randint(9, (6, 64))
+    tracemalloc.start()
+    try:
+        output, _ = model(tokens)
+        output.sum().backward()
+        assert tracemalloc.get_traced_memory()[1] < 2**25
+    finally:
+        tracemalloc.stop()
+    assert output.shape == (6, 8192, 4096)
+    assert all(each.grad.is_meta and each.grad.shape == each.shape for each in model.parameters())
 
 
 def test_ops_are_watched_only_while_a_meta_tensor_lives():

@@ -324,7 +324,6 @@ LACKING = {
     "float8_e5m2": lambda: pytorch.ones(1).to(pytorch.float8_e5m2),
     "sparse": lambda: pytorch.eye(2).to_sparse(),
     "quantized": lambda: pytorch.quantize_per_tensor(pytorch.ones(1), 1.0, 0, pytorch.qint8),
-    "meta": lambda: pytorch.ones(1, device="meta"),
 }
 
 

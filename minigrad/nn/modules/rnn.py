@@ -362,7 +362,7 @@ class RNNBase(_Recurrent):
         inputs, weights = F.linear(input, weight_ih, bias_ih), (weight_hh, bias_hh, *projection)
         if batch_sizes is not None:
             return scan_packed(STEPS[self.mode], inputs, state, weights, reverse, batch_sizes)
-        if self.mode != "LSTM" or projection or input.dtype is not minigrad.float32:
+        if self.mode != "LSTM" or projection or input.dtype is not minigrad.float32 or input.is_meta:
             return scan(STEPS[self.mode], inputs, state, weights, reverse)
         output, *final = lstm_layer(inputs, state[0], state[1], weight_hh, bias_hh, reverse)
         return output, final

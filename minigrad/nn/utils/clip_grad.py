@@ -75,5 +75,4 @@ def clip_grad_norm(*args: Any, **kwargs: Any) -> Tensor:
 def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
     """Clamp each element of the gradients to ±clip_value, which may change their direction."""
     for grad in _grads(parameters):
-        grad._data.clip(-float(clip_value), float(clip_value), out=grad._data)
-        count_write(grad)
+        grad.detach().clamp_(-float(clip_value), float(clip_value))
