@@ -192,17 +192,12 @@ def test_check_my_engine(page):
 
 
 def test_an_engine_that_hangs_in_a_long_chain_is_told_so(page):
-    choose(page, "scalar_engine")
-    hanging = """
-class Tensor:
-    def __init__(self, value, *inputs, requires_grad=False):
-        self.value, self.inputs, self.grad = value, inputs, 1.0
-        self.depth = max((each.depth + 1 for each in inputs if isinstance(each, Tensor)), default=0)
-    def __add__(self, other):
-        return Tensor(self.value + getattr(other, "value", other), self, other)
-    def backward(self):
-        while self.depth > 3000: pass
-"""
+    """The timeout's frames hold the chain, and freeing it from there must not overflow the stack."""
+    choose(page, "starter_engine")
+    mended = DOCUMENTS["starter_engine"]["cells"]["main"].replace(
+        "grads[source] = ", "grads[source] = grads.get(source, 0.0) + "
+    )
+    hanging = mended.replace("    return order\n", "    while len(order) > 3000: pass\n    return order\n")
     expect(run(page, hanging)).to_contain_text("a long chain: hangs")
 
 
