@@ -3,7 +3,8 @@
 tape, patching      note each NumPy call
 state, following    find the Python state that the call reads, and guard it
 tracing             rehearse one call with all of these
-tidying, spelling   drop what a replay does not need, and write the rest as Python
+tidying, memory     drop what a replay does not need, and give its temporaries a place to stay
+spelling            write the rest as Python
 replay, nodes       make that a function, and give its results a graph
 compiled, entry     choose between replaying, tracing and running eagerly
 listing, controls   the same calls, for a person to read; `explain`, and the rest of ``torch.compiler``

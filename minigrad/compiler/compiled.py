@@ -66,7 +66,7 @@ class Compiled:
         if self.attempts < MOST_TRACES and (self.fullgraph or self.misses > 2**self.attempts):
             self.attempts += 1
             try:
-                replay = build(trace_call(self.function, args, kwargs), self)
+                replay = silence().run(build, trace_call(self.function, args, kwargs), self)
             except Untraceable as error:
                 if self.fullgraph and error.is_refusal:
                     self.attempts -= 1

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from minigrad.compiler.memory import reuse_memory, spread_operands
 from minigrad.compiler.nodes import link, spent
 from minigrad.compiler.spelling import Speller
 from minigrad.compiler.state import Input
 from minigrad.compiler.tape import NotWorthwhile, Step, Traced
-from minigrad.compiler.tidying import Tidy, reuse_memory, tidy
+from minigrad.compiler.tidying import Tidy, tidy
 from minigrad.compiler.tracing import Made, Trace
 from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE, follows_base, wrap
@@ -45,6 +46,7 @@ def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]
     """`owner` is the compiled function, to which a backward pass turns if it cannot be replayed."""
     state, program = trace.state, tidied(trace)
     if trace.backward is None:  # which would need its temporaries until after the next call
+        spread_operands(program, [each.traced for each in state.inputs.values()])
         reuse_memory(program, outputs_of(trace))
     scope = state.scope
     scope.update(MISSED=MISSED, DIVERGED=DIVERGED, Diverged=Diverged, wrap=wrap, spent=spent)
@@ -79,14 +81,29 @@ def _guards(trace: Trace, speller: Speller, written: list[Input]) -> list[str]:
     if trace.generators:
         lines.append(f"?current.generator is {known(current.generator)}")
     _refuse_overlap(written)
-    lines.append("taken = None")
+    batch = [each for each in state.inputs.values() if _is_batch(each, written)]
+    # These are likely to be the same tensors at each call. The replay keeps them alive, so their ids stay their own.
+    lasting = [each for each in state.inputs.values() if _is_lasting(each) and each not in batch]
+    lines.append(f"taken = {{{', '.join(f'id({each.variable})' for each in batch)}}}" if batch else "taken = None")
+    if batch:
+        lines.append(
+            f"?len(taken) == {len(batch)} and taken.isdisjoint({known({id(each.tensor) for each in lasting})})"
+        )
     for each in state.inputs.values():
         tensor, flag = each.variable, each.requires_grad
-        if each.traced.touched:
-            array, alike = speller.variable(each.traced), _Alike(each, state.inputs.values(), each in written)
+        if each in batch:
+            array, data = speller.variable(each.traced), each.fields["_data"]
+            lines += [
+                f"{array} = {tensor}._data",
+                f"?{array}.shape == {data.shape} and {array}.strides == {data.strides}",
+                f"?{array}.dtype == {known(data.dtype)} and {tensor}._writes[0] != {INFERENCE}",
+                f"?not ({tensor}._requires_grad or ((v := {tensor}._view) and v.base._requires_grad))",
+            ]
+        elif each.traced.touched:
+            array, alike = speller.variable(each.traced), _Alike(each, lasting, each in written)
             lines.append(f"{array} = {tensor}._data")
             check = f"(taken := {known(alike)}({tensor}, taken))"
-            if each.fields["_node"] is each.fields["_view"] is None:  # a tensor that has not been replaced is quick
+            if _is_lasting(each):  # a tensor that has not been replaced is quick
                 kept = f"{tensor} is {known(each.tensor)} and {array} is {known(each.fields['_data'])}"
                 check = f"({kept} and {tensor}._requires_grad is {flag}) or {check}"
             lines.append(f"?{check}")
@@ -100,18 +117,24 @@ def _guards(trace: Trace, speller: Speller, written: list[Input]) -> list[str]:
     return [f"if not ({line[1:]}): return MISSED" if line[0] == "?" else line for line in lines]
 
 
+def _is_lasting(input: Input) -> bool:
+    return input.traced.touched and input.fields["_node"] is input.fields["_view"] is None
+
+
+def _is_batch(input: Input, written: list[Input]) -> bool:
+    """An argument that is only read. It is new at each call, so its test is written out."""
+    is_plain = not (input.requires_grad or input in written or input.fields["_writes"][0] == INFERENCE)
+    return input.is_argument and input.traced.touched and is_plain
+
+
 class _Alike:
     """Tests a tensor that stands in an input's place. It must not be one of the other inputs."""
 
-    def __init__(self, input: Input, inputs: Iterable[Input], is_written: bool) -> None:
+    def __init__(self, input: Input, lasting: list[Input], is_written: bool) -> None:
         data = input.fields["_data"]
         self.layout = data.shape, data.strides, data.dtype, input.requires_grad, input.fields["_writes"][0] == INFERENCE
         self.is_written = is_written
-        others = [
-            each
-            for each in inputs
-            if each is not input and each.traced.touched and each.fields["_node"] is each.fields["_view"] is None
-        ]
+        others = [each for each in lasting if each is not input]
         self.others = {id(each.tensor) for each in others} | {id(each.fields["_data"]) for each in others if is_written}
 
     def __call__(self, tensor: Any, taken: set[int] | None) -> set[int] | None:

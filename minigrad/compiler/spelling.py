@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.compiler.memory import SYMBOLS, UFUNCS, can_write_into, filling, float_type, plain
 from minigrad.compiler.tape import Step, Traced
-from minigrad.compiler.tidying import UFUNCS, Tidy, can_write_into
+from minigrad.compiler.tidying import Tidy
 
 
 class Speller:
@@ -47,7 +48,7 @@ class Speller:
             if type(item) is not slice:
                 return "..." if item is ... else self.value(item)
             bounds = [item.start, item.stop] + ([] if item.step is None else [item.step])
-            return ":".join("" if each is None else str(int(_plain(each))) for each in bounds)
+            return ":".join("" if each is None else str(int(plain(each))) for each in bounds)
 
         return ", ".join(map(part, key)) + "," * (len(key) == 1) if type(key) is tuple and key else part(key)
 
@@ -70,10 +71,16 @@ class Speller:
             return f"if not ({self.expression(step)}): raise Diverged"
         ufunc = UFUNCS.get(step.target, step.target)
         out = step.result if can_write_into(step) and id(step.result) in self.program.fixed else None
+        if (kind := float_type(step)) and not any(np.ndim(plain(each)) for each in (*step.args, *step.written)):
+            first, second = (self._number(arg, kind) for arg in step.args)
+            place = f"{self.value(step.written[0])}[()]" if step.written else self.variable(step.result)
+            return f"{place} = {first} {SYMBOLS[ufunc]} {second}"
+        if out is not None and (source := filling(step)) is not None:
+            return f"{self.value(out)}[...] = {self.value(source)}"
         if (
             isinstance(ufunc, np.ufunc)
             and step.kwargs.keys() <= {"out"}
-            and any(np.ndim(_plain(arg)) for arg in step.args)
+            and any(np.ndim(plain(arg)) for arg in step.args)
         ):
             out = step.written[0] if step.written else out
             args = [
@@ -96,11 +103,17 @@ class Speller:
         unlocked = step.is_locked and step.result is not None and step.result.value.flags.writeable
         return f"; {self.variable(step.result)}.flags.writeable = True" if unlocked else ""
 
+    def _number(self, operand: Any, kind: np.dtype) -> str:
+        """Arithmetic is ten times quicker on NumPy's scalars than on 0-d arrays."""
+        if type(operand) is not Traced or id(operand) in self.program.constant:
+            return self.constant(np.array(plain(operand), kind)[()])
+        return self.value(operand) + "[()]" * operand.is_array
+
     def _operands(self, args: tuple[Any, ...]) -> list[str]:
         """NumPy takes longer to convert a Python number than to add two small arrays, so convert it once, here."""
-        kinds = {_plain(arg).dtype for arg in args if hasattr(_plain(arg), "dtype")}
+        kinds = {plain(arg).dtype for arg in args if hasattr(plain(arg), "dtype")}
         kind = kinds.pop() if len(kinds) == 1 else None
-        constants = [_plain(arg) if type(arg) is not Traced or id(arg) in self.program.fixed else None for arg in args]
+        constants = [plain(arg) if type(arg) is not Traced or id(arg) in self.program.fixed else None for arg in args]
         return [
             self.constant(np.array(constant, kind))
             if kind is not None and kind.kind == "f" and isinstance(constant, int | float | np.floating)
@@ -110,7 +123,3 @@ class Speller:
 
 
 _OUT_BY_NAME = np.maximum, np.minimum  # which warn if it is positional
-
-
-def _plain(value: Any) -> Any:
-    return value.value if type(value) is Traced else value

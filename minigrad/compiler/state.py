@@ -53,6 +53,7 @@ class Input:
     fields: dict[str, Any]
     traced: Traced
     requires_grad: bool
+    is_argument: bool = False
 
 
 def same(value: Any, known: Any) -> bool:

@@ -1,10 +1,9 @@
-"""What a replay can leave out: calls whose results are constant or unused, copies that nobody needs, and allocation."""
+"""What a replay can leave out: calls whose results are constant, known or unused, and copies that nobody needs."""
 
 from __future__ import annotations
 
 import dataclasses
-import operator
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,28 +16,44 @@ from minigrad.compiler.tape import Step, Traced
 class Tidy:
     steps: list[Step]
     aliases: dict[int, Traced]  # by id: values that are another value
-    fixed: set[int]  # by id: values that are the very object that the trace left
+    constant: set[int]  # by id: values that are the same in every replay
+    fixed: set[int]  # by id: these, and others that are the very object that the trace left
+    kept: list[Traced] = dataclasses.field(default_factory=list)  # so that their ids stay their own
 
 
-def tidy(steps: list[Step], inputs: Iterable[Traced], outputs: Iterable[Traced]) -> Tidy:
+class Versions:
+    """Counts the writes to each array's memory, step by step. In a replay, any two inputs might share theirs."""
+
+    def __init__(self, inputs: Iterable[Traced]) -> None:
+        self.owners = dict.fromkeys(map(id, inputs), 0)
+        self.counts: Counter[int] = Counter()
+
+    def of(self, value: Traced) -> int:
+        return self.counts[self._memory(value)] if value.is_array else 0
+
+    def note(self, step: Step) -> None:
+        self.counts.update(map(self._memory, step.written))
+
+    def _memory(self, array: Traced) -> int:
+        return self.owners.get(id(array.root), id(array.root))
+
+
+def tidy(steps: list[Step], inputs: list[Traced], outputs: list[Traced]) -> Tidy:
     """`outputs` outlive the replay, so each replay makes them afresh."""
     given, escaping = {id(each) for each in inputs}, {id(each.root) for each in outputs}
-    steps = _without_dead_steps(_without_boxing(steps), given | escaping, {id(each) for each in outputs})
+    steps = _without_repeats(_without_boxing(steps), inputs)
+    steps = _without_dead_steps(steps, given | escaping, {id(each) for each in outputs})
     fixed = _constants(steps, given | escaping)
     steps = [step for step in steps if not _is_settled(step, fixed)]
     aliases: dict[int, Traced] = {}
     steps = _without_copies(steps, given | fixed, escaping, aliases)
-    return Tidy(_without_repeated_guards(steps), aliases, fixed)
+    return Tidy(steps, aliases, fixed, set(fixed))
 
 
 def _without_boxing(steps: list[Step]) -> list[Step]:
-    """A 0-d tensor keeps its number in an array, and arithmetic takes it out again. Use the number throughout.
-
-    A number that is computed twice, as when two kernels check the same labels, is also used from the first time.
-    """
+    """A 0-d tensor keeps its number in an array, and arithmetic takes it out again. Use the number throughout."""
     written = {id(each.root) for step in steps for each in step.written}
     numbers: dict[int, Traced] = {}  # by the id of an array that holds one, or of the same number under another name
-    known: dict[Any, Traced] = {}
     result = []
     for step in steps:
         first: Any = numbers.get(id(step.args[0]), step.args[0]) if step.args else None
@@ -48,21 +63,47 @@ def _without_boxing(steps: list[Step]) -> list[Step]:
             if step.result.value.dtype == first.value.dtype and not step.result.value.ndim:
                 numbers[id(step.result)] = first
             args = (first, *step.args[1:])
-        elif step.form in ("call", "method", "attribute", "guard", "{}[{}]"):
+        elif step.form in ("call", "method", "attribute", "guard", "{}[{}]") and type(step.target) is not np.ufunc:
             args = tuple(numbers.get(id(arg), arg) if not getattr(arg, "is_array", True) else arg for arg in step.args)
         else:
             args = tuple(numbers.get(id(arg), arg) for arg in step.args)
-        step = dataclasses.replace(step, args=args)
-        if _gives_a_number(step) and not any(id(each.root) in written for each in step.reads()):
-            key = step.form, step.target, *[id(arg) if type(arg) is Traced else repr(arg) for arg in args]
-            numbers[id(step.result)] = known.setdefault(key, numbers.get(id(step.result), step.result))
-        result.append(step)
+        result.append(dataclasses.replace(step, args=args))
     return result
 
 
-def _gives_a_number(step: Step) -> bool:
-    plain = step.is_pure and not step.kwargs and all(type(arg) in (Traced, int, float) for arg in step.args)
-    return plain and type(step.result) is Traced and not step.result.is_array
+def _without_repeats(steps: list[Step], inputs: list[Traced]) -> list[Step]:
+    """Where a call is made again on the same values, later steps use the first result, and the second goes unused."""
+    written = {id(each.root) for step in steps for each in step.written}
+    versions, first = Versions(inputs), {}
+    same: dict[int, Traced] = {}  # by the id of a second result
+
+    def earlier(value: Any) -> Any:
+        return type(value)(map(earlier, value)) if type(value) in (tuple, list) else same.get(id(value), value)
+
+    def identity(value: Any) -> Any:
+        if type(value) in (tuple, list):
+            return type(value), *map(identity, value)
+        if type(value) is Traced:
+            return id(value), versions.of(value)
+        return repr(value) if type(value) in (bool, int, float, str, slice) else id(value)
+
+    result = []
+    for step in steps:
+        new, args = step.result, earlier(step.args)
+        is_view = type(new) is Traced and new.root is not new
+        # A view stays one of the array that it was taken from, since that is the memory which the trace left it in.
+        if all(each.root is each for each in step.results()):
+            kwargs = {name: earlier(value) for name, value in step.kwargs.items()}
+            step = dataclasses.replace(step, args=args, kwargs=kwargs, written=earlier(step.written))
+        is_lasting = step.form == "guard" or (type(new) is Traced and (is_view or id(new) not in written))
+        if is_lasting and step.is_pure and not step.written and not step.is_locked:
+            key = step.form, step.target, step.is_late, identity((args, *step.kwargs.items()))
+            if (known := first.setdefault(key, step)) is not step:
+                step = dataclasses.replace(step, may_fail=False)
+                same.update({id(new): known.result} if new is not None else {})
+        versions.note(step)
+        result.append(step)
+    return result
 
 
 def _without_dead_steps(steps: list[Step], lasting: set[int], needed: set[int]) -> list[Step]:
@@ -118,61 +159,3 @@ def _without_copies(steps: list[Step], kept: set[int], escaping: set[int], alias
                 continue
         result.append(step)
     return result
-
-
-def _without_repeated_guards(steps: list[Step]) -> list[Step]:
-    seen: set[tuple[int, str]] = set()
-    result = []
-    for step in steps:
-        if step.form == "guard" and not step.args[0].is_array:
-            if (key := (id(step.args[0]), step.target)) in seen:
-                continue
-            seen.add(key)
-        result.append(step)
-    return result
-
-
-UFUNCS: dict[Any, Any] = {
-    **dict.fromkeys([operator.add, operator.iadd], np.add),
-    **dict.fromkeys([operator.sub, operator.isub], np.subtract),
-    **dict.fromkeys([operator.mul, operator.imul], np.multiply),
-    **dict.fromkeys([operator.truediv, operator.itruediv], np.divide),
-    operator.neg: np.negative,
-    operator.invert: np.invert,
-    operator.le: np.less_equal,
-    operator.gt: np.greater,
-}
-
-
-def can_write_into(step: Step) -> bool:
-    """Whether a step can put its result into an array that is at hand."""
-    result = step.result
-    if type(result) is not Traced or not result.is_array or result.root is not result or step.kwargs or not result.ndim:
-        return False
-    if step.target == "dot" or step.target is np.dot or step.target is np.concatenate:
-        return len(step.args) == 2 and result.value.flags.c_contiguous
-    return step.target in UFUNCS or (isinstance(step.target, np.ufunc) and step.target.nout == 1)
-
-
-def reuse_memory(program: Tidy, outputs: Iterable[Traced]) -> None:
-    """Let temporaries live in the arrays that the trace left. Their views are then at hand too, and cost no call."""
-    escaping = {id(each.root) for each in outputs}
-    for _ in program.aliases:
-        escaping |= {id(source.root) for alias, source in program.aliases.items() if alias in escaping}
-    escaping |= program.aliases.keys()
-    views = defaultdict(list)
-    for step in program.steps:
-        for each in step.results():
-            views[id(each.root)].append(step)
-    gone: set[int] = set()
-    for step in program.steps:
-        root = step.result
-        blank = step.target in (np.empty, np.empty_like) and not step.may_fail
-        if (
-            (blank or can_write_into(step))
-            and id(root) not in escaping
-            and not any(each.may_fail for each in views[id(root)])
-        ):
-            program.fixed.update(id(each) for view in views[id(root)] for each in view.results())
-            gone.update(id(view) for view in views[id(root)] if blank or view is not step)
-    program.steps = [step for step in program.steps if id(step) not in gone]

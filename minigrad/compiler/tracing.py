@@ -118,6 +118,9 @@ def _enter(state: State, function: Any, args: tuple[Any, ...], kwargs: dict[str,
     for index, arg in enumerate(args):
         state.visit(arg, f"args[{index}]", names[index] if len(args) <= len(names) else f"arg{index}")
     state.visit(kwargs, "kwargs", "kwargs")
+    for leaf in tree_flatten((args, kwargs))[0]:
+        if id(leaf) in state.inputs:
+            state.inputs[id(leaf)].is_argument = True
 
 
 def _refuse_changes(changed: list[tuple[Any, str]], follower: Follower, state: State) -> None:

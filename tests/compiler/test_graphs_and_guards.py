@@ -48,6 +48,32 @@ def a_written_input(compile):
         yield grad(function(x := randn(1, 2)).sum(), layer.weight, create_graph=True), x
 
 
+def one_call_on_both_sides_of_a_write_through_another_input(compile):
+    memory = torch.ones(4)
+    function = compile(lambda x: (x.exp() + x[0] * 2, memory.add_(1).sum(), x.exp() * (x + memory) + x[0] * 2))
+    for x in randn(4), randn(4), randn(4), memory.detach(), memory[:], memory:
+        yield function(x)
+
+
+def equal_results_of_which_one_is_then_written_to(compile):
+    def function(x, row):
+        first, second = x.sin(), x.sin()
+        third = (x + row).t()[1] * (x + row).t()[1]
+        second[1] *= third[0]
+        row += 1
+        return first + second, third, x + row, x.sin()
+
+    function = compile(function)
+    for _ in range(5):
+        yield function(randn(2, 3), randn(3))
+
+
+def numbers_in_memory_that_a_replay_keeps(compile):
+    function = compile(lambda x: (doubled := x * 2)[0] * doubled[1] + doubled[2].mul_(3) - doubled.sum())
+    for _ in range(5):
+        yield function(randn(3))
+
+
 def borrowed_parameters(compile):
     model = compile(nn.Linear(2, 2))
     for _ in range(4):
