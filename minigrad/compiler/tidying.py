@@ -74,7 +74,8 @@ def _without_boxing(steps: list[Step]) -> list[Step]:
 def _without_repeats(steps: list[Step], inputs: list[Traced]) -> list[Step]:
     """Where a call is made again on the same values, later steps use the first result, and the second goes unused."""
     written = {id(each.root) for step in steps for each in step.written}
-    versions, first = Versions(inputs), {}
+    versions = Versions(inputs)
+    first: dict[Any, Step] = {}
     same: dict[int, Traced] = {}  # by the id of a second result
 
     def earlier(value: Any) -> Any:
