@@ -12,7 +12,7 @@ from minigrad.autograd.grad_mode import enable_grad
 from minigrad.compiler.following import Follower
 from minigrad.compiler.replay import DIVERGED, MISSED, build
 from minigrad.compiler.tape import Untraceable
-from minigrad.compiler.tracing import trace_call
+from minigrad.compiler.tracing import foretold, trace_call
 from minigrad.core.door import watchers
 from minigrad.core.mode import anomaly, mode, silence
 from minigrad.overrides.watcher import Rank
@@ -66,17 +66,18 @@ class Compiled:
         if self.attempts < MOST_TRACES and (self.fullgraph or self.misses > 2**self.attempts):
             self.attempts += 1
             try:
-                replay = silence().run(build, trace_call(self.function, args, kwargs), self)
+                trace = trace_call(self.function, args, kwargs)
+                replay = silence().run(build, trace, self)
             except Untraceable as error:
                 if self.fullgraph and error.is_refusal:
                     self.attempts -= 1
                     raise Unsupported(f"compile(fullgraph=True) cannot replay this call. {describe(error)}") from None
                 self.attempts += error.is_refusal
             else:
-                self.replays.insert(0, replay)
-                result = silence().run(replay, args, kwargs)
-                if result is not MISSED and result is not DIVERGED:
-                    return result
+                result = self.function(*args, **kwargs)
+                if silence().run(foretold, trace, result):
+                    self.replays.insert(0, replay)
+                return result
         elif self.credit < -_PATIENCE and self.attempts >= MOST_TRACES - 2:
             self.credit, self.resting = 0, _REST
         return self.function(*args, **kwargs)

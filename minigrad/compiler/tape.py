@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.core.base import TensorBase
+
 LARGEST_ARRAY, MOST_ELEMENTS, MOST_CALLS = 2**16, 2**23, 30_000  # beyond these, Python's share of the time is small
 
 
@@ -158,7 +160,8 @@ class Tape:
             return result
         if not isinstance(result, np.ndarray):
             return Traced(self, result)
-        arrays = [each for each in operands if each.is_array] if result.base is not None else []
+        # One of several results may be an operand itself, which has no base.
+        arrays = [each for each in operands if each.is_array and (result.base is not None or each.value is result)]
         root = next((each.root for each in arrays if np.may_share_memory(each.value, result)), None)
         return self.array(result, root)
 
@@ -267,7 +270,7 @@ class Traced:
 
 def _operator(pattern: str, function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
     def call(self: Traced, *others: Any) -> Any:
-        if others and not isinstance(others[0], np.ndarray | np.generic | int | float | bytes):
+        if others and isinstance(others[0], TensorBase):  # all else is NumPy's to judge, even `!= None`
             return NotImplemented
         return self.tape.run(pattern, function, function, (*others, self) if reflected else (self, *others), {})
 

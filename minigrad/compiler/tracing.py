@@ -103,6 +103,22 @@ def trace_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
     return trace
 
 
+def foretold(trace: Trace, result: Any) -> bool:
+    """Whether the eager call that followed a trace came out as the trace did. If not, a kernel took another way."""
+    leaves = tree_flatten(result, lambda value: type(value) is Size)[0]
+    pairs = [*zip(trace.leaves, leaves), *[(grad, each.tensor._grad) for each, grad in trace.grads.items()]]
+    pairs += [(each.traced, each.tensor) for each in trace.state.inputs.values()]
+    return len(leaves) == len(trace.leaves) and all(_agree(*pair) for pair in pairs)
+
+
+def _agree(traced: Any, real: Any) -> bool:
+    traced = traced.array if type(traced) is Made else traced
+    if type(traced) is not Traced:
+        return True
+    ours, theirs = (np.asarray(each, np.float64) for each in (traced.value, getattr(real, "_data", real)))
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-3, 1e-6, equal_nan=True)
+
+
 def _enter(state: State, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     state.visit_constant(function, getattr(function, "__name__", "model"))
     is_module = function is Module.__call__  # which is how a compiled module calls its original

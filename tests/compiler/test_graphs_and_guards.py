@@ -4,6 +4,7 @@ import collections
 from types import ModuleType, SimpleNamespace
 from unittest import mock
 
+import numpy as np
 import pytest
 
 import minigrad as torch
@@ -72,6 +73,18 @@ def numbers_in_memory_that_a_replay_keeps(compile):
     function = compile(lambda x: (doubled := x * 2)[0] * doubled[1] + doubled[2].mul_(3) - doubled.sum())
     for _ in range(5):
         yield function(randn(3))
+
+
+def a_kernel_that_copies_an_operand_which_numpy_handed_back(compile):
+    function = compile(lambda x, source: x.masked_scatter(torch.tensor([True, False]), source))
+    for _ in range(5):
+        yield function(x := randn(2, 2), randn(4)), x
+
+
+def a_kernel_that_compares_with_none(compile):
+    bags = compile(nn.EmbeddingBag(9, 3))
+    for _ in range(5):
+        yield bags(torch.randint(9, (2, 4)))
 
 
 def borrowed_parameters(compile):
@@ -155,6 +168,12 @@ def test_compiled_as_eager(case):
         return list(case(compile))
 
     torch.testing.assert_close(observed(torch.compile), observed(lambda function: function))
+
+
+def test_a_trace_that_comes_out_otherwise_than_the_eager_call_is_dropped(monkeypatch):
+    monkeypatch.setattr("minigrad.kernels.sigmoid", lambda x: x + (type(x) is not np.ndarray))
+    function = torch.compile(lambda x: x.sigmoid())
+    assert [function(torch.zeros(1)).item() for _ in range(5)] == [0] * 5
 
 
 def test_running_again_refuses_an_input_that_has_been_refilled():

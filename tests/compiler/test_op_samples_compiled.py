@@ -70,7 +70,8 @@ by_module, torch.nn.Module.__call__ = {}, outermost
 runpy.run_path(sys.argv[1], run_name="__main__")
 """
 ROOT = Path(__file__).parents[2]
-SCRIPTS = sorted([*ROOT.glob("examples/*.py"), *ROOT.glob("tests/scripts/*.py")])
+NEED_DATA = {ROOT / "examples/mnist.py", ROOT / "examples/pretrained_resnet.py"}  # which tests/libraries makes for them
+SCRIPTS = sorted({*ROOT.glob("examples/*.py"), *ROOT.glob("tests/scripts/*.py")} - NEED_DATA)
 
 
 @pytest.mark.parametrize(
