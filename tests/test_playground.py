@@ -113,3 +113,16 @@ def test_the_lesson_links_only_to_what_the_playground_has():
     links = re.findall(r'(?:href|src)="(.*?)"', "".join(LESSON["prose"]))
     assert links == ["#mlp_classifier", "#starter_engine"]
     assert all((ROOT / path).exists() for path in PROGRAMS | ENGINES)
+
+
+def test_a_trace_may_free_nodes_in_the_browsers_way(ask):
+    program = """
+import torch
+from minigrad.compat.deep_graphs import free_in_a_loop
+from minigrad.core.graph import Node
+
+Node.__del__ = free_in_a_loop
+w = torch.ones(2, requires_grad=True)
+print(torch.compiler.explain(lambda: torch.autograd.grad((w * w).sum(), w))().reason)
+"""
+    assert printed(ask("run", [program])) == "None\n"

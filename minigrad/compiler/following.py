@@ -24,7 +24,8 @@ from minigrad.core.backward import run_backward
 # The engine's code that depends on its arguments alone, and its code that also reads the attributes of its objects.
 _PURE = tuple(
     """core kernels ops nn/functional nn/recurrence linalg special compiler _tensor return_types overrides compat/legacy
-    compat/missing autograd/grad_mode autograd/gradients autograd/function. autograd/variable""".split()
+    compat/deep_graphs compat/missing autograd/grad_mode autograd/gradients autograd/function.
+    autograd/variable""".split()
 )
 _ASK_ABOUT_AUTOCAST = "is_autocast_enabled", "_is_cpu"  # always the same answer: under autocast, nothing replays
 _STATEFUL = "nn", "optim", "distributions", "compiler/entry"
