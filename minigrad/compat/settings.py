@@ -7,22 +7,35 @@ import sys
 import warnings
 from typing import Any
 
+import numpy as np
+
 from minigrad.compat import PACKAGE
 from minigrad.core import devices
 
-_values: dict[str, Any] = {"threads": os.cpu_count() or 1, "deterministic": False, "precision": "highest"}
+_values: dict[str, Any] = {"deterministic": False, "precision": "highest"}
 
 
 def set_num_threads(num: int) -> None:
-    """NumPy's BLAS takes its thread count from OMP_NUM_THREADS at start-up, so this is only remembered."""
+    """Limit the threads of matrix products, the only ops that use several, where NumPy brings its own OpenBLAS."""
     if num <= 0:
         raise RuntimeError("set_num_threads expects a positive integer")
     _values["threads"] = num
+    if limit := _openblas("set_num_threads"):
+        limit(min(int(num), os.cpu_count() or 1))  # its threads spin while they wait, so more than cores would crawl
 
 
 def get_num_threads() -> int:
-    """What `set_num_threads` was last given, or the number of processors."""
-    return _values["threads"]
+    """What `set_num_threads` was last given, or else the number of threads that matrix products use."""
+    return _values.get("threads") or (_openblas("get_num_threads") or os.cpu_count)() or 1
+
+
+def _openblas(name: str) -> Any:
+    """A function of the OpenBLAS in NumPy's wheel for Linux. None on other systems, and for any other BLAS."""
+    if sys.platform != "linux":
+        return None
+    import ctypes
+
+    return getattr(ctypes.CDLL(np.linalg._umath_linalg.__file__), f"scipy_openblas_{name}64_", None)
 
 
 def set_num_interop_threads(num: int) -> None:

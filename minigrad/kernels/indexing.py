@@ -1,6 +1,6 @@
 """Array kernels that read and add through indices. NumPy is fast at this in one dim only, so they use flat positions.
 
-Like `core.kernels`, they are what a derivative's `xp` reaches in an ordinary pass.
+Like the other kernels, they are what a derivative's `xp` reaches in an ordinary pass.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.kernels import SMALL, Array, Shape, unexpanded
-from minigrad.kernels.blocks import BLOCK, part_of, pieces
+from minigrad.kernels.blocks import BLOCK, in_blocks, part_of, pieces, rows_per_block
 
 
 def gather(input: Array, dim: int, index: Array) -> Array:
@@ -77,10 +77,12 @@ def add_at(target: Array, indices: Sequence[Array | None], values: Array) -> Non
         np.add.at(target, key, values)
         return
     indexed = [dim for dim, index in enumerate(indices) if index is not None]
-    if indexed == [0] and values.shape == key[0].shape + target.shape[1:] and values.size <= BLOCK:  # whole rows
-        rows, width = key[0].reshape(-1, 1), target.size // len(target)
+    if indexed == [0] and values.shape == key[0].shape + target.shape[1:]:
+        rows, width = key[0].reshape(-1), target.size // len(target)
         if -len(target) <= rows.item(rows.argmin()) and rows.item(rows.argmax()) < len(target):
-            np.add.at(target.ravel(), (rows * np.int64(width) + np.arange(width)).ravel(), values.ravel())
+            values, table = values.reshape(-1, width), target.reshape(-1, width)
+            for some, part in in_blocks(rows, values, step=4 * rows_per_block(width)):
+                _add_rows(table, some, part)
             return
     arrays = [np.asarray(indices[dim]) for dim in indexed]
     for dim, index in zip(indexed, arrays):
@@ -104,6 +106,20 @@ def add_at(target: Array, indices: Sequence[Array | None], values: Array) -> Non
             offsets = np.arange(piece[axis].start, piece[axis].stop) * steps[dim]
             positions = positions + offsets.reshape(-1, *[1] * (len(shape) - 1 - axis))
         np.add.at(target.reshape(-1), positions.reshape(-1), values[piece].reshape(-1))
+
+
+def _add_rows(table: Array, rows: Array, values: Array) -> None:
+    """Whole rows are quick to add if none is named twice. So add every row's first values, then their second, ..."""
+    width = table.shape[1]
+    if values.size > BLOCK and width >= 32:
+        order = np.argsort(rows := np.where(rows < 0, rows + np.int64(len(table)), rows), kind="stable")
+        turns, turn = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order]), 0
+        while (chosen := order[turns == turn]).size * width >= SMALL:
+            table[rows[chosen]] += values[chosen]
+            turn += 1
+        rest = order[turns >= turn]
+        rows, values = rows[rest], values[rest]
+    np.add.at(table.ravel(), (rows[:, None] * np.int64(width) + np.arange(width)).ravel(), values.ravel())
 
 
 def index_add_(input: Array, dim: int, index: Array, source: Array) -> Array:

@@ -16,6 +16,7 @@ import numpy as np
 from minigrad.kernels.basic import NARROW, SMALL, Array, Shape, wide
 
 _RUN = 32  # the longest running total in a long sum
+_ROW = 16 * _RUN  # the longest row for BLAS
 _SHORT = 256  # a small array may have one this long, to save calls
 _PIECE = 2**18  # an array with gaps is copied this many elements at a time
 _add_up: Any = np.add.reduce
@@ -104,7 +105,14 @@ def _sum_middle(block: Array) -> Array:
         return block[:, 0].copy()
     if after == 1:  # BLAS keeps several totals side by side along a row
         rows = block.reshape(before, count)
-        return _add_up(rows, 1) if count > 16 * _RUN else rows @ _ones(count, kind)
+        if count <= _ROW:
+            return rows @ _ones(count, kind)
+        if before > 1 or count < 64 * _ROW:
+            return _add_up(rows, 1)
+        whole = count - count % _ROW  # one very long row, as many
+        return (
+            _sum_middle((rows[0, :whole].reshape(-1, _ROW) @ _ones(_ROW, kind))[None, :, None]) + rows[0, whole:].sum()
+        )
     if count <= 2 * _RUN:
         return _ones(count, kind) @ block
     # Lay `_RUN` equal parts over one another, and go on with what is left.

@@ -13,6 +13,7 @@ import numpy as np
 
 from minigrad.compat import PACKAGE
 from minigrad.compat.missing import lazy_names
+from minigrad.compat.settings import get_num_threads, set_num_threads
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _unit(seconds: float) -> tuple[str, float]:
 
 
 class Timer:
-    """Times the statement `stmt`, which sees `globals` and ``torch``. `num_threads` is only a label here."""
+    """Times the statement `stmt`, which sees `globals` and ``torch``, with `num_threads` threads."""
 
     def __init__(
         self,
@@ -106,8 +107,8 @@ class Timer:
 
     def timeit(self, number: int = 1000000) -> Measurement:
         """One block of `number` runs, after a warm-up."""
-        self._timer.timeit(max(number // 100, 2))
-        return Measurement(number, [self._timer.timeit(number)], self._task)
+        self._time(max(number // 100, 2))
+        return Measurement(number, [self._time(number)], self._task)
 
     def blocked_autorange(self, callback: Any = None, min_run_time: float = 0.2) -> Measurement:
         """Blocks that are long enough to hide the clock's own cost, for `min_run_time` seconds in all."""
@@ -124,12 +125,20 @@ class Timer:
 
         return self._repeat(is_enough, callback)
 
+    def _time(self, number: int) -> float:
+        before = get_num_threads()
+        set_num_threads(self._task.num_threads)
+        try:
+            return self._timer.timeit(number)
+        finally:
+            set_num_threads(before)
+
     def _repeat(self, is_enough: Callable[[Measurement, float], bool], callback: Any) -> Measurement:
         result, spent = Measurement(1, [], self._task), 0.0
-        while self._timer.timeit(result.number_per_run) < 1e-3:
+        while self._time(result.number_per_run) < 1e-3:
             result.number_per_run *= 10
         while not (result.raw_times and is_enough(result, spent)):
-            result.raw_times.append(self._timer.timeit(result.number_per_run))
+            result.raw_times.append(self._time(result.number_per_run))
             spent += result.raw_times[-1]
             if callback:
                 callback(result.number_per_run, result.raw_times[-1])

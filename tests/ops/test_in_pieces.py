@@ -50,6 +50,11 @@ EXACT = {
     "scatter_add, a row": lambda t: whole(t, 2, 9).scatter_add(1, t.randint(9, (2, 40_000)), whole(t, 2, 40_000)),
     "index_add": lambda t: whole(t, 50, 9, 4).index_add(1, t.randint(9, (400,)), whole(t, 50, 400, 4)),
     "rows": lambda t: index_gradient(t, (50, 64), t.randint(-50, 50, (30, 40))),
+    "rows that repeat unevenly": lambda t: index_gradient(
+        t, (900, 8, 5), (t.randn(5000) ** 3 * 9).long().clamp(-900, 9)
+    ),
+    "one row, many times": lambda t: index_gradient(t, (3, 3000), t.ones(70, dtype=t.int32)),
+    "a sum of one long row": lambda t: whole(t, 300_007).sum(),
     "columns": lambda t: index_gradient(t, (3, 50), (slice(None), t.randint(-50, 50, (40_000,)))),
     "apart": lambda t: index_gradient(
         t, (3, 5, 6, 7), (slice(None), t.randint(5, (60, 1)), slice(None), t.randint(7, (50,)))
@@ -70,6 +75,19 @@ def on_both(case):
         t.manual_seed(0)
         results = case(t)
         yield [each.numpy() for each in (*(results if isinstance(results, tuple) else [results]), t.rand(2))]
+
+
+@pytest.mark.parametrize("approximate", ["none", "tanh"])
+@pytest.mark.parametrize("factor", [1, 2])
+def test_the_slope_that_gelu_keeps_follows_a_write_through_data(approximate, factor):
+    def case(t):
+        x = t.randn(300, 400).t().requires_grad_()
+        y = t.nn.functional.gelu(x, approximate=approximate)
+        x.data.mul_(factor)
+        return y.detach(), *t.autograd.grad(y, x, t.randn(400, 300))
+
+    for ours, theirs in zip(*on_both(case), strict=True):
+        np.testing.assert_allclose(ours, theirs, 1e-4, 1e-5)
 
 
 @pytest.mark.parametrize("name", EXACT)

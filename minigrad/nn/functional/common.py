@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from minigrad.core.mode import mode
 from minigrad.ops.creation.clone_to import CloneBackward0
 from minigrad.ops.toolkit import *
@@ -67,3 +69,19 @@ def place(values: Array, positions: Array, shape: Shape, accumulate: bool) -> Ar
     else:
         result.ravel()[positions] = values
     return result
+
+
+class Kept(NamedTuple):
+    """A forward pass's by-product, and what its input then held: a write through ``.data`` leaves no other trace."""
+
+    value: Array
+    source: bytes
+
+    def made_from(self, input: Array) -> Array:
+        """The by-product, or None if it is not that of this input."""
+        return self.value if input.tobytes() == self.source else None
+
+
+def worth_keeping(array: Array, wanted_by: Tensor) -> bool:
+    """Whether a backward pass may need an array of this size. A very large one is made again, not held."""
+    return wanted_by._requires_grad and mode.recording and array.size <= 2**22

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from minigrad import ops
-from minigrad.core.mode import mode
 from minigrad.kernels.convolution import Plan, plan_for, stack_image, stack_output, to_image, to_output, to_weight
 from minigrad.kernels.windows import Sizes, per_dim, sliding, stops_of
-from minigrad.nn.functional.common import in_format
+from minigrad.nn.functional.common import Kept, in_format, worth_keeping
 from minigrad.ops.toolkit import *
 
 
@@ -39,8 +36,7 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
         format, image = _format(image, kernel, plan), np.ascontiguousarray(image)
         stack = stack_image(image, plan)
         result = formats.arranged(_add_bias(to_output(stack, kernel, plan), bias), format)
-        wanted = weight._requires_grad and mode.recording and stack.size <= _MAX_KEPT
-        kept = Kept(stack, image.tobytes()) if wanted else None
+        kept = Kept(stack, image.tobytes()) if worth_keeping(stack, weight) else None  # for the weight's gradient
         return record(ConvolutionBackward0, result, (input, weight, bias), input, weight, plan, False, format, kept)
 
     doc = f"""Slide {rank}-D filters over an (N, C, ...) input. The weight is (out_channels, C / groups, ...).
@@ -49,20 +45,6 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
     positions k and the channels c in the group of o. The filter is not flipped.
     """
     return method(widened(named(convolve, f"conv{rank}d", doc)))
-
-
-_MAX_KEPT = 2**22  # elements. The weight's gradient needs the stack again, and a larger one is rebuilt, not held.
-
-
-class Kept(NamedTuple):
-    """The forward pass's stack, and what the image then held: a write through ``.data`` leaves no other trace."""
-
-    stack: Array
-    source: bytes
-
-    def stack_of(self, image: Array) -> Array:
-        """The stack, or None if it is not that of this image."""
-        return self.stack if np.ascontiguousarray(image).tobytes() == self.source else None
 
 
 def _format(image: Array, weight: Array, plan: Plan) -> formats.memory_format:
@@ -205,7 +187,7 @@ class ConvolutionBackward0(Node):
             )
         else:
             stacked = None if xp.records else stack_output(grad, plan)
-            stack = needs[1] and kept and kept.stack_of(xp.to_tensor(input)._data)
+            stack = needs[1] and kept and kept.made_from(xp.to_tensor(input)._data)
             grads = (
                 needs[0] and _image_of(grad, weight, plan, stacked),
                 needs[1] and _weight_of(grad, input, plan, stacked, stack),

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from minigrad import ops
-from minigrad.kernels.blocks import in_blocks
+from minigrad.kernels.blocks import BLOCK, in_blocks
+from minigrad.nn.functional.common import Kept, worth_keeping
 from minigrad.ops.toolkit import *
 
 _PEAK = 1 / math.sqrt(2 * math.pi)
@@ -26,17 +27,23 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     if approximate not in ("none", "tanh"):
         raise RuntimeError("approximate argument must be either none or tanh.")
     require_float(input._data, "GeluKernelImpl")
-    return record(GeluBackward0, _evaluate(input._data, approximate, slope=False), (input,), input, approximate)
+    data = input._data
+    result, slope = _evaluate(data, approximate, data.size >= kernels.SMALL and worth_keeping(data, input))
+    kept = None if slope is None else Kept(slope, data.tobytes())
+    return record(GeluBackward0, result, (input,), input, approximate, kept)
 
 
-def _evaluate(input: Array, approximate: str, slope: bool) -> Array:
+def _evaluate(input: Array, approximate: str, with_slope: bool) -> tuple[Array, Array]:
+    """The values and, for two passes more, the slopes."""
     result, distribution = np.array(input), _normal if approximate == "none" else _logistic
-    for (x,) in in_blocks(result.ravel("K")):
+    slope = np.empty_like(result) if with_slope else None
+    for x, *slopes in in_blocks(*[each.ravel("K") for each in (result, slope) if each is not None], step=2 * BLOCK):
         cdf, density = distribution(x)
-        x *= density if slope else cdf
-        if slope:
-            x += cdf
-    return result
+        if slopes:
+            density *= x
+            np.add(density, cdf, *slopes)
+        x *= cdf
+    return result, slope
 
 
 def _normal(x: Array) -> tuple[Array, Array]:
@@ -77,8 +84,12 @@ def _logistic(x: Array) -> tuple[Array, Array]:
 
 
 class GeluBackward0(Node):
-    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, approximate: str) -> Grads:
-        return (grad * _slope(input, approximate),)
+    def for_hooks(self, input: Any, **_: Any) -> dict[str, Any]:
+        return {"input": input, "kept": None}
+
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, approximate: str, kept: Kept | None) -> Grads:
+        slope = None if xp.records else kept and kept.made_from(input)
+        return (grad * (_slope(input, approximate) if slope is None else slope),)
 
 
 class GeluSlopeBackward0(Node):
@@ -92,4 +103,4 @@ class GeluSlopeBackward0(Node):
 
 @fused(GeluSlopeBackward0)
 def _slope(input: Array, approximate: str) -> Array:
-    return _evaluate(input, approximate, slope=True)
+    return _evaluate(input, approximate, with_slope=True)[1]

@@ -77,6 +77,8 @@ def delitem(input: Tensor, key: Any) -> None:
 
 def _apply_views(input: Tensor, key: Any) -> tuple[Tensor, Indices]:
     """The view that the plain entries of `key` select, and the index tensors that remain to be applied to it."""
+    if isinstance(key, TensorBase) and 0 < key._data.ndim <= input._data.ndim:  # the commonest key with no view in it
+        return input, [key]  # type: ignore[list-item]
     items = [item if type(item) in _PLAIN else _read_index(item) for item in _entries(key)]
     used = 0
     for item in items:
