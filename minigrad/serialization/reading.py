@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import mmap as mapping
 import os
 import pickle
 import re
@@ -17,11 +18,12 @@ import numpy as np
 from minigrad._tensor import Tensor
 from minigrad.core.base import Size
 from minigrad.ops import empty
-from minigrad.serialization import allowed, names
+from minigrad.serialization import allowed, names, targets
 from minigrad.serialization.names import Refused
 from minigrad.storage import TypedStorage, UntypedStorage
 
 _CHUNK = 2**22
+_START = b"PK\x03\x04"
 _END, _END_SIZE = b"PK\x05\x06", 22  # the record that closes a zip
 _BEST_COMPRESSION = 1100  # no deflated entry can be more than this many times its stored size
 
@@ -37,7 +39,7 @@ def load(
     errors: str = "strict",
     fix_imports: bool = True,
 ) -> Any:
-    """Read a checkpoint of either engine. `mmap` changes only when PyTorch reads the values: here, at once."""
+    """Read a checkpoint of either engine. With `mmap`, values are read from the file as they are used."""
     if pickle_module not in (None, pickle):
         raise NotImplementedError("minigrad does not support the argument pickle_module of load()")
     if mmap and not isinstance(f, str | os.PathLike):
@@ -56,8 +58,13 @@ def load(
         size = file.seek(0, os.SEEK_END) - file.seek(start)
         if not head:
             raise EOFError(f"{_label(f)} is empty")
+        if mmap and head != _START:
+            raise RuntimeError("mmap can only be used with files saved with _use_new_zipfile_serialization=True")
+        memory = _mapped(file) if mmap else None
         try:
-            return (_read_first_zip if head == b"PK\x03\x04" else _read_stream)(file, size, unpickle)
+            if head == _START:
+                return _read_first_zip(file, size, unpickle, memory)
+            return _read_stream(file, size, unpickle)
         except Refused as refusal:
             raise refusal.args[0] from None
         except MemoryError:
@@ -77,12 +84,19 @@ def _label(source: Any) -> str:
     return repr(os.fspath(source)) if isinstance(source, str | os.PathLike) else "The file"
 
 
-def _read_first_zip(file: IO[bytes], size: int, unpickle: Callable[..., Any]) -> Any:
+def _mapped(file: IO[bytes]) -> mapping.mmap:
+    """Writes to this memory do not reach the file."""
+    memory = mapping.mmap(file.fileno(), 0, access=mapping.ACCESS_COPY)
+    targets.mapped[memory] = os.fstat(file.fileno())
+    return memory
+
+
+def _read_first_zip(file: IO[bytes], size: int, unpickle: Callable[..., Any], memory: mapping.mmap | None) -> Any:
     """`zipfile` starts from the end, and so would find the last of several saves. The stream is left at the next."""
     start = file.tell()
     length = size if _ends_zip(file, start, size) else _first_length(file, start, size)
     file.seek(start)
-    result = _read_zip(file if length == size else io.BytesIO(file.read(length)), length, unpickle)
+    result = _read_zip(file if length == size else io.BytesIO(file.read(length)), length, unpickle, memory)
     file.seek(start + length)
     return result
 
@@ -106,7 +120,7 @@ def _ends_zip(file: IO[bytes], start: int, length: int) -> bool:
     return mark == _END and end + _END_SIZE == length
 
 
-def _read_zip(file: IO[bytes], size: int, unpickle: Callable[..., Any]) -> Any:
+def _read_zip(file: IO[bytes], size: int, unpickle: Callable[..., Any], memory: mapping.mmap | None) -> Any:
     with zipfile.ZipFile(file) as archive:
         entries = {entry.filename.partition("/")[2]: entry for entry in archive.infolist()}
         if "constants.pkl" in entries:
@@ -123,10 +137,18 @@ def _read_zip(file: IO[bytes], size: int, unpickle: Callable[..., Any]) -> Any:
             if count * kind.itemsize != entry.file_size:
                 raise ValueError(f"storage {key} declares {count * kind.itemsize} bytes but holds {entry.file_size}")
             with archive.open(entry) as content:
+                as_it_lies = entry.compress_type == zipfile.ZIP_STORED and not swapped and kind.kind != "b"
+                if memory is not None and count and as_it_lies and not (start := _start(entry, memory)) % kind.itemsize:
+                    return np.frombuffer(memory, kind, count, start)
                 storage = _fill(np.empty(count, kind), content)
             return storage.byteswap(inplace=True) if swapped else storage
 
         return unpickle(io.BytesIO(archive.read(entries["data.pkl"])), read_storage)
+
+
+def _start(entry: zipfile.ZipInfo, memory: mapping.mmap) -> int:
+    """An entry's content follows 30 bytes that end with the lengths of two fields, and those fields."""
+    return entry.header_offset + 30 + sum(struct.unpack_from("<HH", memory, entry.header_offset + 26))
 
 
 def _capacity(entry: zipfile.ZipInfo) -> int:
@@ -180,6 +202,7 @@ class _Unpickler(pickle._Unpickler):
     read_storage: Callable[[str, np.dtype, int], np.ndarray]
     storages: dict[str, TypedStorage]
     map_location: Any
+    stack: list[Any]
 
     def find_class(self, module: str, name: str) -> Any:
         names.require_supported(f"{module}.{name}")
@@ -187,6 +210,13 @@ class _Unpickler(pickle._Unpickler):
             return names.find(module, name) if module.partition(".")[0] == "torch" else super().find_class(module, name)
         except (ImportError, AttributeError, NotImplementedError) as error:
             raise Refused(error) from None
+
+    def load_newobj(self) -> None:
+        if self.stack[-2] is names.KNOWN["torch.storage.UntypedStorage"]:  # version 0.1.0 saved one as any object
+            self.stack[-2] = UntypedStorage
+        super().load_newobj()  # type: ignore[misc]
+
+    dispatch = {**pickle._Unpickler.dispatch, pickle.NEWOBJ[0]: load_newobj}  # type: ignore[dict-item]
 
     def persistent_load(self, description: Any) -> Any:
         if description[0] == "module":  # the old format notes the source of each module's class
@@ -227,7 +257,6 @@ def _place(storage: UntypedStorage, location: str, map_location: Any) -> None:
 class _GuardedUnpickler(_Unpickler):
     """Runs no code of the file's choosing: it calls, and fills in, only what is on the allow-list."""
 
-    stack: list[Any]
     metastack: list[list[Any]]
 
     def load(self) -> Any:

@@ -1,7 +1,8 @@
 """Writing to a stream or a path, so that a failure leaves an earlier file whole.
 
 A new file is written beside the old one and renamed over it, which is safe even if the process is killed. Where
-someone would notice that the file is another, or it cannot be replaced, it is overwritten while a copy is kept.
+someone would notice that the file is another, it is overwritten, while a copy stands in for it under its name. Where
+no name can be changed, that copy waits in the temporary folder.
 """
 
 from __future__ import annotations
@@ -9,15 +10,19 @@ from __future__ import annotations
 import contextlib
 import errno
 import glob
+import mmap
 import os
 import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 _CHUNK = 2**24
+
+mapped: weakref.WeakKeyDictionary[mmap.mmap, os.stat_result] = weakref.WeakKeyDictionary()  # by ``load(mmap=True)``
 
 
 class Sink:
@@ -59,7 +64,10 @@ def write_to(target: Any, write: Callable[[Sink], None]) -> None:
     else:
         _opened(target, "r+b", target).close()  # a rename would not ask whether the file may be written
         path, old = os.path.realpath(target), os.stat(target)
-        if old.st_nlink != 1 or _is_held_open(path, old) or not _replace(path, write, old):
+        if any(os.path.samestat(old, each) for each in mapped.values()):  # overwriting would change those tensors
+            if not _replace(path, write, old):
+                raise RuntimeError(f"File {os.fspath(target)} cannot be replaced while tensors are mapped from it.")
+        elif old.st_nlink != 1 or _is_held_open(path, old) or not _replace(path, write, old):
             _overwrite(target, write)
 
 
@@ -85,12 +93,16 @@ def _is_held_open(path: str, status: os.stat_result) -> bool:
     return False
 
 
+def _beside(path: str) -> str:
+    return os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.partial")
+
+
 def _replace(path: str, write: Callable[[Sink], None], old: os.stat_result | None) -> bool:
     """False, with nothing changed, if a new file cannot take the place of the `old` one."""
-    partial = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.partial")
+    partial = _beside(path)
     if old and not os.access(os.path.dirname(path), os.W_OK, effective_ids=os.access in os.supports_effective_ids):
         return False
-    try:
+    with _removed(partial):
         with _opened(partial, "xb", path) as file:
             if old:
                 new = os.stat(partial)
@@ -108,9 +120,6 @@ def _replace(path: str, write: Callable[[Sink], None], old: os.stat_result | Non
                 raise
             return False
         return True
-    finally:
-        if os.path.exists(partial):
-            os.remove(partial)
 
 
 def _copy_attributes(source: str, target: str) -> bool:
@@ -126,29 +135,68 @@ def _copy_attributes(source: str, target: str) -> bool:
     return present.keys() <= wanted.keys()
 
 
-def _overwrite(path: Any, write: Callable[[Sink], None]) -> None:
-    """The copy has a name, so that it is still there if the process is killed or the file cannot be put back."""
+def _overwrite(target: Any, write: Callable[[Sink], None]) -> None:
+    path = os.path.realpath(target)
+    if original := _step_aside(path):
+        with _removed(original):  # if it cannot be put back, the copy stays in its place
+            _rewrite(original, write, path, lambda: os.replace(original, path))
+        return
+    # The copy has a name, so that it is still there if the process is killed or the file cannot be put back.
     handle, copy = tempfile.mkstemp(".previous", f"{os.path.basename(path)[:40]}.")
     os.close(handle)
-    whole = True
     try:
-        shutil.copyfile(path, copy)
-        try:
-            whole = False
-            with open(path, "r+b") as file:  # not emptied first, so that a full disk has room for the old content
-                write(Sink(file))
-                file.truncate()
-            whole = True
-        finally:
-            if not whole:
-                with open(path, "r+b") as file, open(copy, "rb") as previous:
-                    shutil.copyfileobj(previous, file)
-                    file.truncate()
-                whole = True
-    except BaseException as error:
-        if not whole:
-            error.add_note(f"The earlier content of {os.fspath(path)} is in {copy}.")
+        shutil.copyfile(target, copy)
+    except BaseException:
+        os.remove(copy)
         raise
+    _rewrite(target, write, copy, lambda: os.remove(copy))
+
+
+@contextlib.contextmanager
+def _removed(path: str) -> Iterator[str]:
+    try:
+        yield path
     finally:
-        if whole:
-            os.remove(copy)
+        if os.path.lexists(path):
+            os.remove(path)
+
+
+def _step_aside(path: str) -> str | None:
+    """Give the file another name, which is returned, and its own to a copy. None if the folder does not allow that."""
+    original, folder = _beside(path), os.stat(os.path.dirname(path))
+    if folder.st_mode & stat.S_ISVTX and os.geteuid() not in (0, folder.st_uid, os.stat(path).st_uid):
+        return None  # as in /tmp, where a link to someone else's file could not be removed again
+    try:
+        os.link(path, original)
+    except (OSError, AttributeError):
+        return None
+    try:
+        with _removed(_beside(path)) as copy:
+            os.close(os.open(copy, os.O_CREAT | os.O_EXCL, 0o600))
+            shutil.copy(path, copy)
+            os.replace(copy, path)
+    except BaseException as error:
+        os.remove(original)
+        if not isinstance(error, OSError):
+            raise
+        return None
+    return original
+
+
+def _rewrite(path: Any, write: Callable[[Sink], None], copy: str, once_whole: Callable[[], None]) -> None:
+    """Write into the file itself. If that fails, it gets back its earlier content from `copy`."""
+    try:
+        with open(path, "r+b") as file:  # not emptied first, so that a full disk has room for the old content
+            write(Sink(file))
+            file.truncate()
+    except BaseException:
+        try:
+            with open(path, "r+b") as file, open(copy, "rb") as previous:
+                shutil.copyfileobj(previous, file)
+                file.truncate()
+        except BaseException as error:
+            error.add_note(f"The earlier content is in {copy}.")
+            raise
+        once_whole()
+        raise
+    once_whole()

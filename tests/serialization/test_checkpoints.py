@@ -411,6 +411,50 @@ def test_a_failed_save_leaves_the_earlier_file_whole(failure, held, request, tmp
     assert minigrad.load(path).tolist() == [1, 1] and list(tmp_path.iterdir()) == [path]
 
 
+def killed_while_saving(path):
+    def die(archive, *args):
+        archive.fp.write(bytes(99_999))
+        archive.fp.flush()
+        os._exit(9)
+
+    zipfile.ZipFile.writestr = die
+    minigrad.save(minigrad.zeros(2), path)
+
+
+@pytest.mark.parametrize("state", ["alone", "held", "linked"])
+def test_a_killed_save_leaves_the_earlier_file_whole(state, request, tmp_path):
+    minigrad.save(minigrad.ones(2), path := tmp_path / "model.pt")
+    if state == "held":
+        request.addfinalizer(path.open("rb").close)
+    elif state == "linked":
+        os.link(path, tmp_path / "best.pt")
+    child = get_context("fork").Process(target=killed_while_saving, args=(path,))
+    child.start()
+    child.join()
+    assert child.exitcode == 9 and minigrad.load(path).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("writer", [minigrad, pytorch])
+def test_mmap_reads_values_only_as_they_are_used(writer, tmp_path):
+    values = writer.arange(2.0**20)
+    writer.save([values, values[5:7], values[:3].bfloat16(), values[:2] > 0, values[:0] + 1], path := tmp_path / "a.pt")
+    expected = repr(minigrad.load(path))
+    tracemalloc.start()
+    loaded = minigrad.load(path, mmap=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**20 and repr(loaded) == expected
+    loaded[1].zero_()
+    assert loaded[0][4:8].tolist() == [4, 0, 0, 7] and minigrad.load(path)[1].tolist() == [5, 6]
+    minigrad.save([minigrad.ones(2**19), loaded[0]], path)
+    assert loaded[0][-1] == 2**20 - 1 and minigrad.equal(minigrad.load(path)[1], loaded[0])
+
+
+def test_mmap_needs_a_zip(tmp_path):
+    minigrad.save(1, tmp_path / "a.pt", _use_new_zipfile_serialization=False)
+    assert_same(lambda torch: torch.load(tmp_path / "a.pt", mmap=True), raises=True)
+
+
 def through_read_only_buffers(tensor):
     buffers = []
     stream = pickle.dumps(tensor, 5, buffer_callback=buffers.append)

@@ -47,6 +47,11 @@ def test_a_whole_model_opens_and_trains_on(name):
     minigrad.testing.assert_close(bias, expected_bias)
 
 
+def test_released_storages_open():
+    untyped, typed = minigrad.load(RELEASED / "storages.pt", weights_only=False)
+    assert (type(untyped), untyped.tolist(), typed.tolist()) == (minigrad.UntypedStorage, [1, 0, 2, 0], [1, 2])
+
+
 def test_a_new_pickle_names_no_inner_path():
     values = contents(minigrad), minigrad.channels_last, minigrad.strided, minigrad.compile(minigrad.nn.ReLU())
     words = {word for _, word, _ in pickletools.genops(pickle.dumps(values)) if str(word).startswith("minigrad")}

@@ -1,4 +1,4 @@
-"""What version 0.1.0 wrote to the two files beside this one, when it ran this."""
+"""What version 0.1.0 wrote to the files beside this one, when it ran this."""
 
 import pickle
 from pathlib import Path
@@ -23,3 +23,5 @@ if __name__ == "__main__":
 
     minigrad.save(contents(minigrad), Path(__file__).with_name("saved.pt"))
     Path(__file__).with_name("pickled.pkl").write_bytes(pickle.dumps(contents(minigrad)))
+    row = minigrad.tensor([1, 2], dtype=minigrad.int16)
+    minigrad.save([row.untyped_storage(), row.storage()], Path(__file__).with_name("storages.pt"))
