@@ -10,6 +10,7 @@ import contextlib
 import functools
 import inspect
 import itertools
+import math
 import textwrap
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from minigrad._tensor import Tensor
+from minigrad.core.base import Size
 from minigrad.core.devices import is_meta
 from minigrad.core.keywords import respelled
 from minigrad.overrides.watcher import map_tensors
@@ -62,7 +64,7 @@ class _Outline:
 
     def __init__(self, whole: Any) -> None:
         self.shape, self.strides, self.dtype = whole.shape[1:], whole.strides[1:], whole.dtype
-        self.ndim, self.size, self.itemsize = len(self.shape), int(np.prod(self.shape)), whole.itemsize
+        self.ndim, self.size, self.itemsize = len(self.shape), math.prod(self.shape), whole.itemsize
         self.nbytes = self.size * self.itemsize
         self.base = whole.base if is_meta(whole) else None  # which tells the device
 
@@ -98,6 +100,16 @@ class Batched(Tensor):
     @property
     def _data(self) -> Any:
         return _Outline(self.unbatched._data)
+
+    # What rules ask most often, without the cost of an outline.
+
+    @property
+    def shape(self) -> Size:
+        return self.unbatched.shape[1:]
+
+    @property
+    def ndim(self) -> int:
+        return self.unbatched.ndim - 1
 
     def __repr__(self) -> str:
         depth = open_levels.levels.index(self.level) + 1 if self.level in open_levels.levels else 0
@@ -150,19 +162,54 @@ def _reordered(whole: Tensor, present: list[Level], wanted: list[Level]) -> Tens
     return whole if present == wanted else whole.permute(*map(present.index, wanted), *range(len(wanted), whole.ndim))
 
 
+class _Parameters:
+    """An op's signature, to name a call's arguments by. `inspect` does that too, at several times the cost."""
+
+    def __init__(self, op: Any) -> None:
+        self.signature = inspect.signature(op)
+        every, kinds = self.signature.parameters.values(), inspect.Parameter
+        self.positional = [each.name for each in every if each.kind < kinds.VAR_POSITIONAL]
+        self.keywords = [each.name for each in every if each.kind is kinds.KEYWORD_ONLY]
+        self.rest = next((each.name for each in every if each.kind is kinds.VAR_POSITIONAL), None)
+        self.more = next((each.name for each in every if each.kind is kinds.VAR_KEYWORD), None)
+        self.defaults = {each.name: {self.rest: (), self.more: {}}.get(each.name, each.default) for each in every}
+        self.checked: set[tuple[Any, ...]] = set()  # the forms of call that fit
+
+    def named(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+        kwargs = kwargs and respelled(kwargs, self.defaults)
+        if (form := (len(args), *kwargs)) not in self.checked:
+            self.signature.bind(*args, **kwargs)
+            self.checked.add(form)
+        arguments = self.defaults | dict(zip(self.positional, args))
+        if self.rest:
+            arguments[self.rest] = tuple(args[len(self.positional) :])
+        for name, value in kwargs.items():
+            if name in self.positional or name in self.keywords:
+                arguments[name] = value
+            elif self.more:
+                arguments[self.more] = arguments[self.more] | {name: value}
+        return arguments
+
+    def spelled(self, arguments: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """The inverse of `named`."""
+        args = [arguments[name] for name in self.positional] + [*(arguments[self.rest] if self.rest else ())]
+        return args, {name: arguments[name] for name in self.keywords} | (arguments[self.more] if self.more else {})
+
+
+_parameters = functools.cache(_Parameters)
+
+
 class Call:
     """One call of an op on batched tensors, as a rule gets it: ``call["dim"]`` is an argument, by its name."""
 
     def __init__(self, op: Any, args: Sequence[Any], kwargs: dict[str, Any], level: Level) -> None:
-        signature = _signature(op)
-        self.op, self.level = op, level
-        self.bound = signature.bind(*args, **respelled(kwargs, signature.parameters))
-        self.bound.apply_defaults()
-        self.names = list(self.bound.arguments)
+        self.op, self.level, self.parameters = op, level, _parameters(op)
+        self.arguments = self.parameters.named(args, kwargs)
+        self.names = list(self.arguments)
         self.input = self[self.names[0]]
 
     def __getitem__(self, name: str) -> Any:
-        return self.bound.arguments.get(name)
+        return self.arguments.get(name)
 
     def is_batched(self, *values: Any) -> bool:
         return any(is_at(self.level, value) for value in values)
@@ -172,14 +219,12 @@ class Call:
 
     def run(self, first: Any, **changes: Any) -> Any:
         """Call the op on whole tensors, with another first argument and some others changed."""
-        bound = inspect.BoundArguments(self.bound.signature, {**self.bound.arguments, self.names[0]: first, **changes})
-        return self.op(*bound.args, **bound.kwargs)
+        args, kwargs = self.parameters.spelled({**self.arguments, self.names[0]: first, **changes})
+        return self.op(*args, **kwargs)
 
     def wrap(self, result: Any) -> Any:
         return map_tensors(lambda tensor: Batched(tensor, self.level), result)
 
-
-_signature = functools.cache(inspect.signature)
 
 # A rule returns the op's batched result, or NotImplemented for a form that it leaves to the loop.
 Rule = Callable[[Call], Any]

@@ -33,7 +33,7 @@ def draws(call: Call) -> bool:
 
 def draw(call: Call, loop: Callable[..., Any]) -> Any:
     """`loop` runs the op once for each sample."""
-    tensors = tensors_in(call.bound.arguments)
+    tensors = tensors_in(call.arguments)
     if call.level.randomness == "error":
         raise RuntimeError(
             "vmap: called random operation while in randomness error mode. Please either use the 'same' or "
@@ -41,7 +41,7 @@ def draw(call: Call, loop: Callable[..., Any]) -> Any:
         )
     if call.level.randomness == "same":
         if not call.is_batched(*tensors):
-            return call.op(*call.bound.args, **call.bound.kwargs)
+            return call.run(call.input)
         source = call["generator"] or random.default_generator
         state = source.get_state()
         return loop(before_each=lambda: source.set_state(state))
@@ -53,5 +53,5 @@ def draw(call: Call, loop: Callable[..., Any]) -> Any:
         return loop()
     for name in call.names:
         if isinstance(call[name], Tensor):
-            call.bound.arguments[name] = call.wrap(call.lift(call[name]))
+            call.arguments[name] = call.wrap(call.lift(call[name]))
     return elementwise(call)

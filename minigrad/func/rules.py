@@ -12,7 +12,14 @@ from minigrad.core import dtypes
 from minigrad.core.arguments import integers, wrap_dim, wrap_dims
 from minigrad.func.batched import RULES, Call, named, rule
 from minigrad.kernels import formats
-from minigrad.overrides.watcher import tensors_in
+from minigrad.overrides.watcher import tensors_in, unbatched
+
+
+
+def _of_rank(tensor: Tensor, rank: int) -> Tensor:
+    """With dims of size 1 in front."""
+    return tensor[(None,) * (rank - tensor.ndim)] if tensor.ndim < rank else tensor
+
 
 # Each element by itself
 
@@ -21,13 +28,13 @@ def aligned(call: Call) -> dict[str, Any]:
     """The tensor arguments, with dims of size 1 put behind the batch's so that they broadcast as samples would."""
     tensors = {name: call[name] for name in call.names if isinstance(call[name], Tensor)}
     rank = max(tensor.ndim for tensor in tensors.values())
-    leading = [tensor._data.dtype for tensor in tensors.values() if tensor.ndim]
+    leading = [unbatched(tensor)._data.dtype for tensor in tensors.values() if tensor.ndim]
     for name, tensor in tensors.items():
         if call.is_batched(tensor):
-            whole, own = call.lift(tensor), tensor._data.dtype
+            whole, own = call.lift(tensor), unbatched(tensor)._data.dtype
             # A 0-d sample has no say in the result's type beside one with dims, though its batch would have.
             kinds = [kind for kind in leading if dtypes.CATEGORY[kind.kind] >= dtypes.CATEGORY[own.kind] > 0]
-            if not tensor.ndim and kinds:
+            if not tensor.ndim and kinds and kinds[0] != own:
                 whole = ops.cast(whole, kinds[0])
             tensors[name] = whole[(slice(None), *[None] * (rank - tensor.ndim))] if tensor.ndim < rank else whole
     return tensors
@@ -78,7 +85,7 @@ def _convert(call: Call) -> Any:
     if call.op is ops.type_as:
         return ops.cast(call.input, call["other"]._data.dtype)
     args = [arg.dtype if isinstance(arg, Tensor) else arg for arg in call["args"]]
-    call.bound.arguments["args"] = tuple(args)
+    call.arguments["args"] = tuple(args)
     return whole(call) if call.is_batched(call.input) else call.run(call.input)
 
 
@@ -89,8 +96,7 @@ def _describe(call: Call) -> Any:
 
 @rule(*named(Tensor, "new_zeros new_ones new_empty new_full"))
 def _new(call: Call) -> Any:
-    first, *rest = call.bound.args
-    sample = call.op(call.lift(first), *rest, **call.bound.kwargs)
+    sample = call.run(call.lift(call.input))
     return call.wrap(call.lift(sample).contiguous())
 
 
@@ -208,7 +214,7 @@ def _enlarge(call: Call) -> Any:
     sizes = integers(call[call.names[1]], call[call.names[2]])
     if len(sizes) < call.input.ndim:
         return NotImplemented
-    padded = call.lift(call.input[(None,) * (len(sizes) - call.input.ndim) + (...,)])
+    padded = call.lift(_of_rank(call.input, len(sizes)))
     return call.wrap(call.op(padded, (-1 if call.op is ops.expand else 1, *sizes)))
 
 
@@ -236,7 +242,7 @@ def _whole_key(call: Call) -> tuple[Any, ...] | None:
     if all(isinstance(item, Tensor) and item._data.dtype.kind == "i" for item in key):
         rank = max(item.ndim for item in key)
         samples = ops.arange(call.level.size).view(-1, *[1] * rank)
-        return samples, *[call.lift(item[(None,) * (rank - item.ndim) + (...,)]) for item in key]
+        return samples, *[call.lift(_of_rank(item, rank)) for item in key]
     return None
 
 
@@ -260,7 +266,7 @@ def _setitem(call: Call) -> Any:
         missing = ops.detach(target)[key].ndim - 1 - value.ndim
         if missing < 0:
             return NotImplemented
-        value = call.lift(value[(None,) * missing + (...,)])
+        value = call.lift(_of_rank(value, value.ndim + missing))
     target[key] = value
     return None
 
@@ -299,9 +305,13 @@ def _product(call: Call) -> Any:
     ranks = left.ndim, right.ndim
     if 0 in ranks or _RANKS.get(call.op, ranks) != ranks or (call.op is ops.bmm and len(left) != len(right)):
         return NotImplemented
+    if right.ndim <= 2 and not call.is_batched(right):  # the samples are more rows
+        return call.wrap(ops.matmul(call.lift(left), right))
+    if left.ndim <= 2 and right.ndim == 1 and not call.is_batched(left):
+        return call.wrap(ops.matmul(call.lift(right), left.t()))
     pair = left[None] if left.ndim == 1 else left, right[:, None] if right.ndim == 1 else right
     rank = max(each.ndim for each in pair)
-    a, b = (call.lift(each[(None,) * (rank - each.ndim)]) if call.is_batched(each) else each for each in pair)
+    a, b = (call.lift(_of_rank(each, rank)) if call.is_batched(each) else each for each in pair)
     result = call.wrap(ops.matmul(a, b))
     return result.squeeze([dim for dim, own in zip((-2, -1), ranks) if own == 1]) if 1 in ranks else result
 
@@ -311,7 +321,7 @@ def _add_product(call: Call) -> Any:
     if not call["beta"] == call["alpha"] == 1:
         return NotImplemented
     products: dict[Any, Any] = {ops.addmm: ops.mm, ops.addmv: ops.mv, ops.baddbmm: ops.bmm}
-    product = products[call.op](*call.bound.args[1:3])
+    product = products[call.op](*[call[name] for name in call.names[1:3]])
     return product + call.input.expand(product.shape)
 
 

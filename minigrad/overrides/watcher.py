@@ -24,6 +24,7 @@ class _Paused(threading.local):
 
 
 _paused = _Paused()
+_SEQUENCES = list, tuple
 
 
 class Watcher:
@@ -71,9 +72,9 @@ def tensors_in(*values: Any) -> list[Any]:
     for value in values:
         if isinstance(value, TensorBase):
             found.append(value)
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, _SEQUENCES):
             found += tensors_in(*value)
-        elif isinstance(value, dict):
+        elif isinstance(value, dict) and value:
             found += tensors_in(*value.values())
     return found
 
@@ -102,6 +103,6 @@ def map_tensors(function: Any, value: Any) -> Any:
         return function(value)
     if isinstance(value, dict):
         return {name: map_tensors(function, item) for name, item in value.items()}
-    if isinstance(value, list | tuple) and tensors_in(value):
+    if isinstance(value, _SEQUENCES) and tensors_in(value):
         return type(value)([map_tensors(function, item) for item in value])
     return value
