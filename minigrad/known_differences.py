@@ -92,19 +92,6 @@ OTHER_NODES: Entries = [
         "why": "A derivative can be written in many ways, and each is written here in the way that reads best.",
     },
     {
-        "nodes": ["GridSampler?DBackward0", "AffineGridGeneratorBackward0", "PdistBackward0"],
-        "pytorch": "`grid_sample`, `affine_grid` and `pdist` are one node each.",
-        "engine": "The graph shows the gathers, products and distances that they are made of.",
-        "why": "So they need no derivatives of their own, of any order.",
-    },
-    {
-        "entries": ["ops:gradient"],
-        "aspects": ["graph"],
-        "pytorch": "`torch.gradient` records other slices and products for even steps than for coordinates.",
-        "engine": "It records those of one formula for both. Values and gradients agree.",
-        "why": "Even steps are a special case of uneven ones.",
-    },
-    {
         "pytorch": "`einsum` of three or more operands may record `ReshapeAliasBackward0` between two products.",
         "engine": "It may record `ViewBackward0` there, or the other way round.",
         "why": "They are one reshape, named by the strides of a temporary's dims of size 1.",
@@ -174,12 +161,10 @@ PYTORCH_QUIRKS: Entries = [
         "why": "They no longer share memory, so that is the true derivative.",
     },
     {
-        "entries": ["ops:addbmm"],
-        "aspects": ["error"],
-        "when": r"output with shape .* doesn't match the broadcast shape",
-        "pytorch": "`addbmm_` grows a tensor that is smaller than the product.",
-        "engine": "It raises the error that every other in-place op raises in both engines.",
-        "why": "An in-place op writes into the memory that the tensor and its views already have.",
+        "pytorch": "With an index that is expanded along rows of 16 or more, and narrower than the tensor, "
+        "`scatter_add` may add to entries that the index does not name.",
+        "engine": "It adds to those that it names.",
+        "why": "That is the definition, and what PyTorch itself gives for a contiguous copy of the index.",
     },
     {
         "pytorch": "A lazy convolution or norm that gets its weights from `load_state_dict` prints 0 input channels.",
@@ -196,8 +181,8 @@ BOOKKEEPING: Entries = [
         "why": "Version checks in scripts pass, and a log still shows which engine ran.",
     },
     {
-        "pytorch": "A dim of size 1 has a stride of its own, which can reorder an op's result if it is expanded.",
-        "engine": "Such a dim has the stride that its neighbours imply, and counts for nothing.",
+        "pytorch": "In the result of an op on a permuted tensor, a dim of size 1 may keep the stride that it had.",
+        "engine": "It may get another. The strides of the other dims, and so the order in memory, are the same.",
         "why": "It never moves through memory, so any stride describes the same tensor.",
     },
     {

@@ -95,6 +95,16 @@ def test_derived_ops_show_their_own_parameters(function, name, parameters):
     assert list(inspect.signature(function).parameters) == parameters.split()
 
 
+def test_an_in_place_method_shows_the_op_that_it_writes_the_result_of():
+    assert "def clamp(" in inspect.getsource(minigrad.Tensor.clamp_)
+    assert minigrad.Tensor.clamp_.__doc__.startswith("Like `clamp`, but in place")
+
+
+@pytest.mark.parametrize("owner", [minigrad.Tensor, minigrad.nn.Parameter, minigrad.ones(1, 1), F])
+def test_dir_lists_only_what_is_there(owner):
+    assert [name for name in dir(owner) if not hasattr(owner, name)] == []
+
+
 class Double(minigrad.autograd.Function):
     @staticmethod
     def forward(ctx, x):

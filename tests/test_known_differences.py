@@ -59,16 +59,12 @@ def hook_on_unused_result(torch):
     return len(seen)
 
 
-def subclass_of_result(torch):
-    return type(torch.ones(1).as_subclass(type("Tagged", (torch.Tensor,), {})) + 1).__name__
-
-
 def harmless_calls_refused(torch):
     return refused(lambda: np.sum(torch.ones(2))), refused(lambda: torch.tensor(np.ones(2)[::-1]))
 
 
 def stride_of_a_single_entry(torch):
-    return torch.ones(5, 1, 1, 1).permute(1, 2, 3, 0).expand(1, 3, 1, 5).exp().is_contiguous()
+    return torch.ones(3, 1, 2, 3).permute(3, 1, 2, 0).exp().stride()
 
 
 def write_to_an_orphaned_view(torch):
@@ -93,6 +89,11 @@ def norm_gradient_ignores_layout(torch):
         y = torch.nn.functional.batch_norm(x.requires_grad_(), None, None, training=True)
         found += torch.autograd.grad(y, x, grad)
     return all(torch.allclose(found[0], each, atol=1e-4) for each in found)
+
+
+def scattered_rows(torch):
+    index = torch.tensor([[0], [2]]).expand(2, 16)
+    return torch.zeros(3, 32).scatter_add(0, index, torch.ones(2, 16)).sum(1).tolist()
 
 
 def half_step_is_finite(torch):
@@ -146,9 +147,9 @@ CASES = {
     "`randn`": (normals, VARIES, VARIES),
     "Sums and products": (last_digits, VARIES, VARIES),
     "A hook on a result": (hook_on_unused_result, 1, 0),
-    "Ops on a subclass": (subclass_of_result, "Tagged", "Tensor"),
+    "With an index": (scattered_rows, [16, 16, 0], [16, 0, 16]),
     "Some harmless": (harmless_calls_refused, (True, True), (False, False)),
-    "A dim of size 1": (stride_of_a_single_entry, False, True),
+    "In the result of an op": (stride_of_a_single_entry, (1, 6, 3, 6), (1, 3, 3, 6)),
     "After `base.data": (write_to_an_orphaned_view, [3, 1], [1, 1]),
     "Antialiased": (resized_column_is_flat, True, False),
     "For a batch of one": (norm_gradient_ignores_layout, False, True),

@@ -6,7 +6,7 @@ import ast
 import functools
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib.machinery import ModuleSpec, PathFinder
 from types import FunctionType, ModuleType
 from typing import Any
@@ -170,13 +170,24 @@ class _LackingAttribute:
         raise lacking("'Tensor' object", "torch.Tensor", self.name)
 
 
-class LackingMethods:
+class ListsWhatItHas(type):
+    """The type of Tensor, for ``dir(Tensor)``."""
+
+    def __dir__(cls) -> list[str]:
+        return _present(cls, super().__dir__())
+
+
+def _present(owner: Any, names: Iterable[str]) -> list[str]:
+    return [name for name in names if name not in LACKING_ON_TENSOR or hasattr(owner, name)]
+
+
+class LackingMethods(metaclass=ListsWhatItHas):
     """Tensor's last base class. A ``__getattr__`` would say the same, but would slow every attribute that is there."""
 
     __slots__ = ()
 
     def __dir__(self) -> list[str]:
-        return [name for name in super().__dir__() if name not in LACKING_ON_TENSOR or hasattr(self, name)]
+        return _present(self, super().__dir__())
 
 
 LACKING_ON_TENSOR = """

@@ -60,7 +60,7 @@ class independent(Constraint):
     def check(self, value: Tensor) -> Tensor:
         if value.ndim < self.event_dim:
             raise ValueError(f"Expected value.dim() >= {self.event_dim} but got {value.ndim}")
-        return wrap(self.base_constraint.check(value)._data.all(tuple(range(-self.reinterpreted_batch_ndims, 0))))
+        return self.base_constraint.check(value).all(tuple(range(-self.reinterpreted_batch_ndims, 0)))
 
     def __repr__(self) -> str:
         return f"IndependentConstraint({self.base_constraint}, {self.reinterpreted_batch_ndims})"

@@ -172,7 +172,8 @@ class _Parameters:
         self.keywords = [each.name for each in every if each.kind is kinds.KEYWORD_ONLY]
         self.rest = next((each.name for each in every if each.kind is kinds.VAR_POSITIONAL), None)
         self.more = next((each.name for each in every if each.kind is kinds.VAR_KEYWORD), None)
-        self.defaults = {each.name: {self.rest: (), self.more: {}}.get(each.name, each.default) for each in every}
+        empty: dict[Any, Any] = {self.rest: (), self.more: {}}
+        self.defaults: dict[str, Any] = {each.name: empty.get(each.name, each.default) for each in every}
         self.checked: set[tuple[Any, ...]] = set()  # the forms of call that fit
 
     def named(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -215,7 +215,9 @@ def _write(op: Any, args: Sequence[Any], kwargs: dict[str, Any], level: Level) -
         target.unbatched = op.ordinary(*args, **kwargs).unbatched
         return target
     result = op.ordinary(target.clone() if target.requires_grad else target, *args[1:], **kwargs)
-    if result.shape != target.shape or not dtypes.castable(result._data.dtype, target._data.dtype):
+    if result.shape != target.shape and op.__name__ == "addbmm_":  # which grows its tensor
+        target.unbatched = lift(level, result)
+    elif result.shape != target.shape or not dtypes.castable(result._data.dtype, target._data.dtype):
         _loop(op, args, kwargs, level)  # which raises the op's own error
     else:
         target.unbatched.copy_(lift(level, result))

@@ -15,7 +15,6 @@ from minigrad.kernels import formats
 from minigrad.overrides.watcher import tensors_in, unbatched
 
 
-
 def _of_rank(tensor: Tensor, rank: int) -> Tensor:
     """With dims of size 1 in front."""
     return tensor[(None,) * (rank - tensor.ndim)] if tensor.ndim < rank else tensor

@@ -54,7 +54,7 @@ def trunc_normal_(
     mass = (math.erf((b - mean) / std / math.sqrt(2)) - math.erf((a - mean) / std / math.sqrt(2))) / 2
     nearest = (min(max(mean, a), b) - mean) / std  # where the density peaks within [a, b]
     draw, missing = minigrad.empty_like(tensor), minigrad.ones_like(tensor, dtype=minigrad.bool)
-    while missing.any():
+    while not tensor.is_meta and missing.any():
         if mass > 0.3:
             normal_(draw, mean, std, generator)
             rejected = (draw < a) | (draw > b)

@@ -8,13 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from minigrad._tensor import Tensor, disabled_torch_function, rebuild
+from minigrad.compat.missing import ListsWhatItHas
 from minigrad.compat.pickling import reduce_tensor
 from minigrad.core import devices, dtypes
 from minigrad.core.base import alias, wrap
 from minigrad.ops import empty
 
 
-class _MarkedAsParameter(type):
+class _MarkedAsParameter(ListsWhatItHas):
     def __instancecheck__(cls, instance: Any) -> bool:
         marked = cls is Parameter and isinstance(instance, Tensor) and hasattr(instance, "_is_param")
         return marked or type.__instancecheck__(cls, instance)
@@ -56,7 +57,7 @@ def rebuild_parameter(data: np.ndarray, requires_grad: bool) -> Parameter:
     return Parameter(rebuild(data, False), requires_grad)
 
 
-class _MarkedAsBuffer(type):
+class _MarkedAsBuffer(ListsWhatItHas):
     def __instancecheck__(cls, instance: Any) -> bool:
         return isinstance(instance, Tensor) and "_is_buffer" in instance.__dict__
 

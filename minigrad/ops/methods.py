@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from minigrad import ops
+from minigrad.core.base import count_write
 from minigrad.core.door import Op, as_method
+from minigrad.core.views import replace_node
+from minigrad.core.writing import check_writable
 from minigrad.ops.toolkit import *
 from minigrad.ops.updates import updating
 
@@ -16,6 +19,25 @@ def both(function: Op) -> tuple[Op, Op]:
 def filling(values: Op, name: str) -> Op:
     """An in-place method with no ordinary form of that name to refer to."""
     return named(inplace(values, name=name), name, f"{values.__doc__}\n\nThey replace the tensor's entries, in place.")
+
+
+def growing(product: Op) -> Op:
+    """An in-place product that gives a smaller tensor the product's shape, as PyTorch's `addbmm_` does."""
+    write: Any = inplace(product)
+
+    @functools.wraps(write.bare)
+    def grow(input: Tensor, batch1: Tensor, batch2: Tensor, **factors: Any) -> Tensor:
+        if input.shape == batch1.shape[1:2] + batch2.shape[2:]:
+            return write.bare(input, batch1, batch2, **factors)
+        check_writable(input, (batch1, batch2))
+        result = product(input, batch1, batch2, **factors)
+        input._data, input._view, input._accumulator = result._data, None, None
+        count_write(input)
+        if result._node is not None:
+            replace_node(input, result._node)
+        return input
+
+    return method(grow)  # type: ignore[return-value]
 
 
 class OpMethods:
@@ -269,7 +291,7 @@ class OpMethods:
         ops.addr,
         inplace(ops.addr),
     )
-    baddbmm, baddbmm_, addbmm, addbmm_ = ops.baddbmm, inplace(ops.baddbmm), ops.addbmm, inplace(ops.addbmm)
+    baddbmm, baddbmm_, addbmm, addbmm_ = ops.baddbmm, inplace(ops.baddbmm), ops.addbmm, growing(ops.addbmm)
     __matmul__, __rmatmul__ = operator(ops.matmul), operator(ops.matmul, reflected=True)
     inverse, cholesky_solve, cholesky_inverse = ops.inverse, ops.cholesky_solve, ops.cholesky_inverse
     matrix_power, matrix_exp = ops.matrix_power, ops.matrix_exp

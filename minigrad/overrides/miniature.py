@@ -49,6 +49,8 @@ _EVERY_DIM = range(64)
 
 def _free_dims(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Collection[int], bool] | None:
     """The dims whose sizes the op only hands on, and whether that holds for every tensor or for the first alone."""
+    if op.__name__ == "addbmm_":  # which may give its tensor another shape
+        return None
     op = getattr(op, "ordinary", op)
     name = op.__name__
     if name == "scaled_dot_product_attention" and kwargs.get("enable_gqa"):  # which divides the numbers of heads

@@ -5,6 +5,7 @@ import importlib
 import pytest
 from parity.inputs import error_of, filled, ones, wave
 
+import minigrad
 from reference.testing import assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
@@ -33,6 +34,9 @@ def write(x):
 
 
 VALID = """
+vmap(lambda x: torch.distributions.Categorical(logits=x).entropy())(M)
+grad(lambda x: F.pdist(x).sum())(M), vmap(grad(lambda x: F.pdist(x).sum()))(B)
+vmap(grad(lambda x: F.grid_sample(x[None, None], x[None, None, :, :2] / 2).sum()))(B)
 vmap(lambda x: x + torch.ones(3, device=x.device) * x.is_cpu)(M), vmap(lambda x: x.to(x.device) * x.is_meta)(M)
 grad(s)(v), grad(lambda x: s(x * w))(v), grad(s)(w), grad_and_value(s)(v), grad_and_value(s)(w)
 grad(lambda x: grad(s)(x).sum())(v), grad(lambda x: grad(lambda y: s(x * y))(x)[0])(v)
@@ -218,3 +222,16 @@ def case_functions_of_ones_own(torch):
 @pytest.mark.parametrize("name", [name for name in list(globals()) if name.startswith("case_")])
 def test_case(name):
     assert_same(globals()[name], raises=name.endswith("_raises"), graphs="vmap" not in name)
+
+
+def test_an_op_that_is_recomputed_has_second_derivatives():
+    """PyTorch has none for these, so they are checked against differences."""
+
+    def warped(theta):
+        grid = F.affine_grid(theta.sin(), (1, 1, 3, 3), align_corners=False)
+        return F.pdist(F.grid_sample(theta[None].exp(), grid, "bicubic", align_corners=False)[0, 0]).sum()
+
+    F, theta = minigrad.nn.functional, wave(minigrad, 1, 2, 3).double()
+    assert minigrad.autograd.gradgradcheck(warped, theta.clone().requires_grad_())
+    twice_reversed = minigrad.autograd.functional.hessian(warped, theta)
+    minigrad.testing.assert_close(minigrad.func.hessian(warped)(theta), twice_reversed)

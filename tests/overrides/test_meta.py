@@ -49,6 +49,7 @@ def models(torch):
         model = nn.Sequential(nn.Embedding(9, 4), nn.BatchNorm1d(3), nn.LayerNorm(4), nn.Linear(4, 2))
     seen = [model[3].bias, model(torch.zeros(5, 3, dtype=torch.long, device="meta")).shape]
     seen += [copy.deepcopy(model).double().state_dict()["1.running_mean"]]
+    seen += [nn.init.trunc_normal_(model[3].weight)]
     real = nn.Linear(4, 2)
     model[3].load_state_dict(real.state_dict(), assign=True)
     seen += [torch.equal(model[3].weight, real.weight), model[0].to_empty(device="cpu").weight.is_meta]

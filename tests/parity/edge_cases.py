@@ -190,3 +190,21 @@ def case_result_lies_as_its_first_operand(torch):
     turned, plain = wave(torch, 2, 3, 4).transpose(0, 1), wave(torch, 3, 2, 4)
     results = [turned + plain, plain + turned, turned * plain[..., :1], turned / plain[0]]
     return [result.stride() for result in results], torch.nn.functional.dropout(results[0])
+
+
+def case_one_narrow_entry_overflows(torch):
+    """Filling a single float16 entry, assigning a number and filling from a tensor do not check the range."""
+    one, two, big = torch.ones(1).half(), torch.ones(2).half(), torch.tensor(1e6)
+    (assigned := two.clone())[:] = -1e6
+    filled = torch.full((), 1e6, dtype=torch.half), torch.full_like(one, 1e6), one.clone().fill_(1e6)
+    return filled, assigned, two.clone().fill_(big), two.char().fill_(big), error_of(lambda: two.fill_(1e6))
+
+
+def case_addbmm_grows_its_tensor(torch):
+    left, right = wave(torch, 2, 2, 3), wave(torch, 2, 3, 4)
+    return torch.ones(1).addbmm_(left, right), grads(torch, lambda x: (x * 2).addbmm_(left, right), [1.0, 2, 3, 4])
+
+
+def case_expand_keeps_the_stride_of_a_dim_that_stays_1(torch):
+    x = torch.ones(5, 1, 1, 1).permute(1, 2, 3, 0).expand(1, 3, 1, 5)
+    return x.stride(), x.exp().stride(), torch.ones(3, 1).expand(1, 3, 2).stride()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from minigrad import ops
 from minigrad.nn.functional.common import floored, minus
+from minigrad.nn.functional.one_node import as_one_node
 from minigrad.nn.functional.reductions import chosen_reduction, reduced
 from minigrad.ops.reductions.norm import LinalgVectorNormBackward0, vector_norm
 from minigrad.ops.toolkit import *
@@ -47,7 +48,7 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     if input.ndim != 2:
         raise RuntimeError(f"pdist only supports 2D tensors, got: {input.ndim}D")
     pairs = wrap(~np.tri(len(input), dtype=bool))
-    return ops.cdist(input, input, p, "donot_use_mm_for_euclid_dist")[pairs]
+    return as_one_node("Pdist", lambda rows: ops.cdist(rows, rows, p, "donot_use_mm_for_euclid_dist")[pairs], input)
 
 
 class NormBackward1(LinalgVectorNormBackward0):

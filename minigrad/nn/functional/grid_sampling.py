@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import warnings
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from minigrad import ops
+from minigrad.nn.functional.one_node import as_one_node
 from minigrad.ops.toolkit import method, same_dtype, widened
 
 if TYPE_CHECKING:
@@ -28,7 +30,11 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
         raise ValueError(f"Expected a batch of affine matrices, Nx2x3 or Nx3x4, for size {size}. Got {theta.shape}.")
     axes = [ops.linspace(-1, 1, n, dtype=theta.dtype) * ((n - 1) / n if n == 1 or not corners else 1) for n in spatial]
     points = ops.stack([*reversed(ops.meshgrid(*axes, indexing="ij")), theta.new_ones(spatial)], -1)
-    return (points.flatten(0, -2) @ theta.mT).reshape(size[0], *spatial, len(spatial)).contiguous()
+    return as_one_node("AffineGridGenerator", functools.partial(_moved, points), theta)
+
+
+def _moved(points: Tensor, theta: Tensor) -> Tensor:
+    return (points.flatten(0, -2) @ theta.mT).unflatten(1, points.shape[:-1]).contiguous()
 
 
 @method
@@ -50,6 +56,12 @@ def grid_sample(
     same_dtype(input._data, grid._data)
     if not input.is_floating_point():
         raise NotImplementedError(f"grid_sample is not implemented for {input.dtype}")
+    read = functools.partial(_read, mode, padding_mode, corners)
+    return as_one_node(f"GridSampler{len(sizes)}D", read, input, grid)
+
+
+def _read(mode: str, padding_mode: str, corners: bool, input: Tensor, grid: Tensor) -> Tensor:
+    sizes = input.shape[2:]
     points = grid.flatten(1, -2).unsqueeze(1).unbind(-1)[::-1]  # a point gives the last dim first
     pixels, total = input.flatten(2), input.new_zeros(())
     for taps in itertools.product(*(_taps(*each, mode, padding_mode, corners) for each in zip(points, sizes))):

@@ -118,10 +118,11 @@ class MultiheadAttention(Module):
     ) -> tuple[Tensor | None, int | None]:
         """One mask and its kind: 1 for the padding mask alone, or 2 for their sum as (batch, heads, length, length)."""
         if attn_mask is None:
-            return key_padding_mask, None if key_padding_mask is None else 1
-        batch, length, _ = query.shape
-        if attn_mask.ndim == 3:
-            mask = attn_mask.view(batch, -1, length, length)
-        else:
-            mask = attn_mask.expand(batch, self.num_heads, length, length)
-        return mask if key_padding_mask is None else mask + key_padding_mask.view(batch, 1, 1, length), 2
+            return (None, None) if key_padding_mask is None else (key_padding_mask, 1)
+        # Give each mask the four dims of the scores, and let them broadcast.
+        batch, length = query.shape[:2]
+        scores = batch, self.num_heads, length, length
+        merged = attn_mask.unflatten(0, (batch, -1)) if attn_mask.ndim == 3 else attn_mask.expand(scores)
+        if key_padding_mask is not None:
+            merged = merged + key_padding_mask[:, None, None].expand(scores)
+        return merged, 2

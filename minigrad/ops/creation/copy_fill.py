@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from minigrad.core.views import CopyBackwards
+from minigrad.ops.creation.clone_to import cast as cast_to, detach
+from minigrad.ops.creation.options import fill_value_for
 from minigrad.ops.toolkit import *
 
 
@@ -27,11 +29,15 @@ def contiguous_destination(input: Tensor) -> Array:
 
 def filler(value: Operand, kind: np.dtype, name: str) -> float:
     """The number that an op fills with, which may be given as a 0-d tensor."""
+    return fitting(_single(value, name), kind)
+
+
+def _single(value: Any, name: str) -> Any:
     if isinstance(value, TensorBase) and value._data.ndim:
         raise RuntimeError(
             f"{name} only supports a 0-dimensional value tensor, but got tensor with {value._data.ndim} dimension(s)."
         )
-    return fitting(value, kind)
+    return value
 
 
 @op
@@ -47,7 +53,10 @@ def _fill(input: Tensor, value: Operand) -> Tensor:
 
 
 def _filled(result: Array, input: Tensor, value: Operand, by_number: type[Node], by_tensor: type[Node]) -> Tensor:
-    result.fill(filler(value, result.dtype, "fill_"))
+    if not isinstance(value, TensorBase):
+        result.fill(fill_value_for(result, value))
+    else:  # which is cast, whatever it holds
+        result[...] = cast_to(detach(_single(value, "fill_")), result.dtype)._data
     if result.dtype.kind in FLOATING and isinstance(value, TensorBase):
         return record(by_tensor, result, (input, value))
     return record(by_number, result, (input,))

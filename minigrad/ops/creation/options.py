@@ -44,6 +44,11 @@ def finish(data: Array, options: Options) -> Tensor:
     return result
 
 
+def fill_value_for(data: Array, value: Operand) -> float:
+    """`fitting`, but a single float16 or bfloat16 entry overflows to infinity, as in PyTorch."""
+    return number(value) if data.size == 1 and data.dtype.char in kernels.NARROW else fitting(value, data.dtype)
+
+
 def new_shape(sizes: Sequence[Any], size: Any = None) -> Shape:
     if not sizes and size is None:
         raise TypeError("missing the required argument 'size'")

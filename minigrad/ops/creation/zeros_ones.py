@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from minigrad.ops.creation.options import Options, chosen_dtype, finish, new_shape
+from minigrad.ops.creation.options import Options, chosen_dtype, fill_value_for, finish, new_shape
 from minigrad.ops.naming import parameters_of, with_parameters
 from minigrad.ops.toolkit import *
 
@@ -31,7 +31,8 @@ def ones(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Optio
 def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     """A tensor with `fill_value` in every entry, whose type by default follows from that value."""
     kind = chosen_dtype(options, dtypes.of_number(number(fill_value)))
-    return _filled(np.empty(new_shape((size,)), kind), fitting(fill_value, kind), options)
+    data = np.empty(new_shape((size,)), kind)
+    return _filled(data, fill_value_for(data, fill_value), options)
 
 
 def _filled(data: Array, value: float, options: Options) -> Tensor:
@@ -43,7 +44,7 @@ def _filled(data: Array, value: float, options: Options) -> Tensor:
 def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     """`full`, in the shape and type of `input`."""
     data = blank_like(input, options)
-    return _filled(data, fitting(fill_value, data.dtype), options)
+    return _filled(data, fill_value_for(data, fill_value), options)
 
 
 def blank_like(input: Tensor, options: Options) -> Array:
@@ -84,8 +85,8 @@ new_zeros = of_same_dtype(zeros)
 @op
 def scalar_tensor(s: Operand, **options: Unpack[Options]) -> Tensor:
     """A number as a 0-d tensor, of the default float type unless told otherwise."""
-    kind = chosen_dtype(options)
-    return finish(np.array(fitting(s, kind), kind), options)
+    data = np.empty((), chosen_dtype(options))
+    return _filled(data, fill_value_for(data, s), options)
 
 
 @op

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from minigrad.core.base import count_write
+from minigrad.core.mode import silence
 from minigrad.core.views import mark_view
 from minigrad.core.writing import check_writable
 from minigrad.kernels.blocks import BLOCK, pieces
@@ -41,7 +42,8 @@ def setitem(input: Tensor, key: Any, value: Operand) -> None:
         values = value._data
         is_plain = not (values.shape or value.requires_grad) and values.dtype is data.dtype
     elif isinstance(value, _NUMBERS):
-        values, is_plain = fitting(value, data.dtype), True
+        narrow, is_plain = data.dtype.char in kernels.NARROW, True  # such a number may overflow to infinity
+        values = silence().run(data.dtype.type, number(value)) if narrow else fitting(value, data.dtype)
     else:
         raise TypeError(f"can't assign a {type(value).__name__} to a {input.type()}")
     if is_plain and not input.requires_grad:  # one number and no graph, as in a loop that counts

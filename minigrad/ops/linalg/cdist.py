@@ -115,6 +115,7 @@ class CdistBackward0(Node):
             if p in (0, math.inf):
                 slope = slope * (xp.abs(difference) == distance) * (p != 0)
             elif p != 1:
+                distance = xp.masked_fill(distance, distance == 0, 1)  # or 0 / 0 would reach a second derivative
                 slope = slope * xp.masked_fill(xp.abs(difference) / distance, difference == 0, 1) ** (p - 1)
             pull = grad[..., rows, :, None] * slope
             firsts.append(xp.sum(pull, -2))

@@ -48,18 +48,41 @@ def gradient(input: Tensor, *, spacing: Any = None, dim: Dims = None, edge_order
 
 
 def _slopes(y: Tensor, dim: int, step: Any, edge_order: int) -> Tensor:
-    """The slope of the parabola through each three points, from the slopes of its two chords."""
-    if getattr(step, "ndim", 0):
-        gaps = diff(step).view([-1 if each == dim else 1 for each in range(y.ndim)])
+    """The slope of the parabola through each three points. With `edge_order` 1, an end has that of its chord."""
+
+    def run(count: int, start: int, stop: int) -> list[Tensor]:
+        """`count` slices of y, each one entry further on than the last."""
+        return [slice_along(y, dim, slice(start + i, stop + i or None)) for i in range(count)]
+
+    ends = run(edge_order + 1, 0, 1), run(edge_order + 1, -edge_order - 1, -edge_order)
+    if not getattr(step, "ndim", 0):
+        step, (before, _, after) = number(step), run(3, 0, -2)
+        middle = shrink(shrink(after - before, step), 2)
+        if edge_order == 1:
+            first, last = (shrink(b - a, step) for a, b in ends)
+        else:
+            (a, b, c), (d, e, f) = ends
+            first = shrink(scale(a, -1.5) + scale(b, 2) - scale(c, 0.5), step)
+            last = shrink(scale(d, 0.5) - scale(e, 2) + scale(f, 1.5), step)
+        return cat([first, middle, last], dim)
+    if step.shape != (y.shape[dim],):
+        raise RuntimeError(f"torch.gradient expected {y.shape[dim]} coordinates, but got {list(step.shape)}")
+    gaps = diff(step)
+    left, right = _neighbours(gaps.view([-1 if each == dim else 1 for each in range(y.ndim)]), dim)
+    middle = _parabola_slope(run(3, 0, -2), left, right, 0)
+    if edge_order == 1:
+        first, last = ((b - a) / gaps[end] for (a, b), end in zip(ends, (0, -1)))
     else:
-        gaps = y.new_ones([y.shape[dim] - 1 if each == dim else 1 for each in range(y.ndim)]) * step
-    chords = diff(y, dim=dim) / gaps
-    (before, after), (left, right) = _neighbours(chords, dim), _neighbours(gaps, dim)
-    bend = (after - before) / (left + right)
-    first, last = chords.narrow(dim, 0, 1), chords.narrow(dim, -1, 1)
-    if edge_order == 2:
-        first, last = first - (bend * left).narrow(dim, 0, 1), last + (bend * right).narrow(dim, -1, 1)
-    return cat([first, before + bend * left, last], dim)
+        first = _parabola_slope(ends[0], gaps[0], gaps[1], -gaps[0])
+        last = _parabola_slope(ends[1], gaps[-2], gaps[-1], gaps[-1])
+    return cat([first, middle, last], dim)
+
+
+def _parabola_slope(y: Sequence[Tensor], left: Tensor, right: Tensor, x: Any) -> Tensor:
+    """At `x`, for the points at -left, 0 and right: each y times the slope of its Lagrange polynomial."""
+    span = left + right
+    weights = (2 * x - right) / (left * span), (right - left - 2 * x) / (left * right), (2 * x + left) / (right * span)
+    return weights[0] * y[0] + weights[1] * y[1] + weights[2] * y[2]
 
 
 @op

@@ -22,7 +22,7 @@ def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Ten
         raise RuntimeError("The expanded size of the tensor (-1) isn't allowed in a leading, non-existing dimension")
     shape, strides = list(wanted), [0] * added + list(data.strides)
     for dim, old in enumerate(data.shape, added):
-        if old == 1:
+        if old == 1 and shape[dim] not in (1, -1):
             strides[dim] = 0
         if shape[dim] == -1:
             shape[dim] = old
@@ -31,6 +31,9 @@ def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Ten
                 f"The expanded size of the tensor ({shape[dim]}) must match the existing size ({old}) at non-singleton "
                 f"dimension {dim}.  Target sizes: {list(wanted)}.  Tensor sizes: {list(data.shape)}"
             )
+    for dim in reversed(range(added)):  # a new dim of size 1 lies outside the next
+        if shape[dim] == 1 and data.ndim:
+            strides[dim] = shape[dim + 1] * strides[dim + 1]
     if tuple(shape) == data.shape:
         pass
     elif data.flags.forc and data.size and 0 not in shape:  # several times quicker than `broadcast_to`
