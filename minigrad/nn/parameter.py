@@ -10,7 +10,7 @@ import numpy as np
 from minigrad._tensor import Tensor, disabled_torch_function, rebuild
 from minigrad.compat.missing import ListsWhatItHas
 from minigrad.compat.pickling import reduce_tensor
-from minigrad.core import devices, dtypes
+from minigrad.core import dtypes
 from minigrad.core.base import alias, wrap
 from minigrad.ops import empty
 
@@ -85,8 +85,7 @@ class UninitializedTensorMixin(Tensor):
     cls_to_become: type[Tensor] = Tensor
 
     def __new__(cls, requires_grad: bool = False, device: Any = None, dtype: dtypes.dtype | None = None) -> Self:
-        devices.require_cpu(device)
-        tensor: Any = empty(0, dtype=dtype)
+        tensor: Any = empty(0, dtype=dtype, device=device)
         tensor._requires_grad, tensor.__class__ = requires_grad, cls
         return tensor
 
@@ -144,7 +143,7 @@ class UninitializedTensorMixin(Tensor):
 
     def materialize(self, shape: Sequence[int], device: Any = None, dtype: dtypes.dtype | None = None) -> None:
         """Turn into a real tensor of this shape, whose values are still to be set."""
-        values = empty(shape, dtype=dtype or self.dtype, device=device)
+        values = empty(shape, dtype=dtype or self.dtype, device=device or self.device)
         tensor: Any = self
         tensor.__class__ = self.cls_to_become
         tensor._data = values._data

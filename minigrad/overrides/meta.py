@@ -61,6 +61,8 @@ class Meta(Watcher):
             default.let_through = None
             return PASS
         name, tensors = op.__name__, tensors_in(args, kwargs)
+        if any(hasattr(type(tensor), "materialize") for tensor in tensors):  # a lazy layer's, which has no array yet
+            return PASS
         any_meta = any(devices.is_meta(tensor._data) for tensor in tensors)
         asked = _device_asked(op, args, kwargs, bool(tensors))
         to_meta = any_meta if asked is None else asked.type == "meta"

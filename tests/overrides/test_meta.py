@@ -102,6 +102,11 @@ def gradients(torch):
     return seen, x.grad, torch.nn.utils.clip_grad_norm_(x, 1), refusal(loss.backward), refusal(x.relu_)
 
 
+def lazy_layers(torch):
+    x = torch.ones(7, 70, device="meta")
+    return torch.nn.LazyLinear(9, device="meta")(x), torch.nn.LazyLinear(9)(torch.ones(2, 3)).device
+
+
 def saving(torch):
     values = [torch.nn.Linear(900, 70, device="meta").weight, torch.empty(5, 60, device="meta").long().t()]
     torch.save(values, file := io.BytesIO())
@@ -110,7 +115,7 @@ def saving(torch):
 
 
 CASES = [factories, ops_and_layouts, no_random_numbers_are_used, models, values_are_refused, ops_that_zeros_do_not_suit]
-CASES += [sizes_that_are_computed, mistakes_name_the_true_sizes, gradients, saving]
+CASES += [sizes_that_are_computed, mistakes_name_the_true_sizes, gradients, lazy_layers, saving]
 
 
 @pytest.mark.parametrize("case", CASES)

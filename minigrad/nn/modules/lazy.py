@@ -51,7 +51,7 @@ class _LazyLayer(LazyModuleMixin):
         for name in names:
             if (tensor := getattr(self, name)) is not None:
                 kind = UninitializedParameter if name in self._parameters else UninitializedBuffer
-                setattr(self, name, kind(dtype=tensor.dtype))
+                setattr(self, name, kind(device=tensor.device, dtype=tensor.dtype))
 
     def _adopt_input(self, input: Tensor) -> dict[str, tuple[int, ...]]:
         """Note the input size, and return the shape of each deferred tensor."""
