@@ -5,9 +5,10 @@ second process, compares each with its own, and where they differ by rounding al
 So both always start an operation from the same bits, rounding never builds up, and one tolerance serves the last
 step of a training run as well as the first.
 
-instrument  rewrites the script so that each expression reports to an `observer`
-observer    decides what is worth comparing, in the same way in both processes
-leader      sends it, as `seen`; `follower` compares it, by way of `judge`, `rounding`, `ties`, `graphs` and `text`
+instrument  rewrites the script so that each expression reports to a `host`, which gives all runs the same surroundings
+observer    is the host that decides what is worth comparing, in the same way in both processes
+leader      sends it over the `link`; in `lockstep` PyTorch meets each event with its own, be it `text` or a tensor
+follower    compares tensors and graphs, by way of `judge`, `rounding`, `ties`, `graphs` and `line_search`
 backward    finds the node at fault in a backward pass; `alone` finds the op, for an engine without graphs
 transforms  knows when tensors are batched or dual
 twin        runs PyTorch once more, undisturbed, to see whether drift changes the printed words

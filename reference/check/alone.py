@@ -12,11 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.check.seen import values_of
 from reference.check.variables import kind_of
 from reference.core.compare import differences, show
 from reference.core.kinks import flat, is_subgradient, slopes_nearby
-from reference.core.observe import TensorData
+from reference.core.observe import TensorData, values_of
 
 OPS = 2000  # kept on a tape
 

@@ -14,9 +14,9 @@ from types import ModuleType
 from typing import NamedTuple, NoReturn
 
 from reference.check import files, imports, native, programs
+from reference.check.host import Host, packages_of
 from reference.check.instrument import OBSERVER
 from reference.check.journal import Journal
-from reference.check.observer import Unobserved, packages_of
 from reference.core import engines
 
 _SITECUSTOMIZE = """\
@@ -79,7 +79,7 @@ def prevent_changes(run: Run, engine: ModuleType) -> files.View:
 def join(fields: tuple[str, str | None, str, int, bool], path: list[str]) -> None:
     """Runs as the child starts. `path` is the import path that it is to have."""
     run = Run(*fields)
-    setattr(builtins, OBSERVER, Unobserved())
+    setattr(builtins, OBSERVER, Host())
     if run.engine is None:
         record_changes(run)
     else:

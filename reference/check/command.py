@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
 import signal
@@ -86,11 +87,12 @@ def run(args: argparse.Namespace) -> int:
     for path in filter(None, (args.html, args.json)):
         if path.resolve() == Path(args.script).resolve():
             raise CannotCompare(f"the report would overwrite the script {args.script}")
-    previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    try:
+    with contextlib.ExitStack() as restore:
+        for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+            if signal.getsignal(number) == signal.SIG_DFL:  # and not ignored, as under nohup
+                signal.signal(number, lambda number, frame: sys.exit(128 + number))
+                restore.callback(signal.signal, number, signal.SIG_DFL)
         report = _check_with_progress(args)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
     _say(report, sys.stderr if report.obstacle else sys.stdout)
     if args.json:
         _write(args.json, json.dumps(report.as_json(), indent=2, ensure_ascii=False) + "\n")

@@ -5,11 +5,9 @@ from __future__ import annotations
 from array import array
 from bisect import bisect
 from collections.abc import Sequence
-from functools import lru_cache
-from itertools import islice
 from typing import Any
 
-from reference.core.graph import Graph, GraphNode
+from reference.core.graph import Graph, children, node_of
 
 
 class Outputs:
@@ -19,36 +17,6 @@ class Outputs:
         self.next_functions = [(node_of(tensor), 0) for tensor in tensors]
 
 
-def walk(root: Any, limit: int | None = None) -> tuple[Graph, list[Any]]:
-    """What `read_graph` gives, and the engine's own node for each position. Plain tuples are quicker to send."""
-    nodes, positions = [] if root is None else [root], {id(root): 0}
-    graph: list[Any] = []
-    for node in islice(nodes, limit):
-        edges: list[Any] = []
-        for child, output in getattr(node, "next_functions", ()):
-            if child is None:
-                edges.append(None)
-                continue
-            position = positions.setdefault(id(child), len(nodes))
-            if position == len(nodes):
-                nodes.append(child)
-            edges.append((position, output))
-        graph.append((type(node).__name__, tuple(edges)))
-    return tuple(graph), nodes[:limit]
-
-
-@lru_cache(64)
-def as_graph(walked: Graph) -> Graph:
-    return tuple(map(GraphNode._make, walked))
-
-
-def node_of(tensor: Any) -> Any:
-    try:
-        return getattr(tensor, "grad_fn", None)
-    except RuntimeError:  # as under vmap
-        return None
-
-
 def positions_in(nodes: Sequence[Any], tensors: dict[str, Any]) -> dict[str, int]:
     """For those of PyTorch's tensors that are in its graph: the node at which their gradient arrives."""
     places = {
@@ -56,10 +24,6 @@ def positions_in(nodes: Sequence[Any], tensors: dict[str, Any]) -> dict[str, int
     }
     keys = {name: id(tensor.grad_fn or tensor) for name, tensor in tensors.items()}
     return {name: places[key] for name, key in keys.items() if key in places}
-
-
-def children(graph: Graph, position: int) -> list[int]:
-    return [edge[0] for edge in graph[position].edges if edge is not None and edge[0] < len(graph)]
 
 
 def pair_up(ours: Graph, theirs: Graph) -> dict[int, int]:
@@ -119,12 +83,3 @@ def mismatches(ours: Graph, theirs: Graph) -> dict[int, int]:
         return graph[position].name, [edge is None for edge in graph[position].edges]
 
     return {i: j for i, j in pair_up(ours, theirs).items() if build(ours, i) != build(theirs, j)}
-
-
-def parents(graph: Graph) -> list[list[int]]:
-    """For each node, those with an edge to it, once for each edge."""
-    found: list[list[int]] = [[] for _ in graph]
-    for position in range(len(graph)):
-        for child in children(graph, position):
-            found[child].append(position)
-    return found

@@ -5,7 +5,7 @@ x.add_(1)         W.value(2, W.method(2, x, "add_")(1))
 w -= step         W.before(3, w); w -= step; W.after(3, w)
 m[i] = v          W.target(4, m)[i] = v
 
-`W` is the `Observer`, and each number is the position of a `Site` in its list.
+`W` is the run's `Host`, and each number is the position of a `Site` in its list.
 """
 
 from __future__ import annotations

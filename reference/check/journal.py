@@ -1,7 +1,8 @@
 """PyTorch's run writes the user's files. The journal keeps what each was before, for when that run is cut short.
 
 Python announces each change to an audit hook before it makes it. The first change to a path leaves one record, which
-is a pickled `Original` followed by the file's content. Run as a program, this module puts the files back.
+is a pickled `Original` followed by the file's content. Run as a program, this module puts the files back,
+and removes any further directories that it is given.
 
 Other jobs may write to the same files, and their work must not be undone. So beside each record is a trail, with a line
 for each thing that the run does to the file. Where the file is not as the trail has left it, someone else has written.
@@ -333,4 +334,8 @@ def _rewrite(original: Original, record: Path) -> None:
 
 
 if __name__ == "__main__":
-    Journal(sys.argv[1]).close(undo=True)
+    try:
+        Journal(sys.argv[1]).close(undo=True)
+    finally:
+        for scratch in sys.argv[2:]:
+            shutil.rmtree(scratch, ignore_errors=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,8 +11,8 @@ import numpy as np
 
 from reference.check import rounding
 from reference.check.report import Mismatch, Report
-from reference.check.seen import Seen, as_snapshot, overwrite, see, values_in
 from reference.core.compare import differences, show
+from reference.core.observe import Packed, TensorData, pack, unpack
 
 Noise = Callable[[np.ndarray], float]
 
@@ -20,17 +21,28 @@ class Judge:
     def __init__(self, torch: Any, report: Report, allows: Callable[[str], bool]) -> None:
         """`allows` is told of each convention that is met, and says whether the engine may have it."""
         self.torch, self.report, self.allows = torch, report, allows
-        self.adopt = partial(overwrite, torch)
 
-    def tensor(self, tensor: Any, theirs: Seen | None, noise: Noise, before: Any = None) -> Mismatch | None:
-        ours = see(tensor)
+    def adopt(self, tensor: Any, values: np.ndarray | None) -> bool:
+        """Give a tensor the engine's numbers, if it has as many, unseen by autograd."""
+        if tensor is None or values is None or values.size != tensor.numel():
+            return False
+        with contextlib.suppress(RuntimeError):  # an expanded tensor stays as it is
+            if values.size == 1:
+                tensor.data.fill_(values.item())
+            else:
+                tensor.data.copy_(self.torch.from_numpy(values).reshape(tensor.shape))
+        return True
+
+    def tensor(self, tensor: Any, theirs: Packed | None, noise: Noise, before: Packed | None = None) -> Mismatch | None:
+        """`before` is what a write has replaced."""
+        ours = pack(tensor)
         if ours == theirs:
             self.report.drift.count += 1
             return None
-        expected, actual = values_in(ours), values_in(theirs)
+        expected, actual = unpack(ours), unpack(theirs)
         late = None  # a wrong number says more
-        if ours is None or theirs is None or ours[2:] != theirs[2:]:
-            for found in differences(as_snapshot(ours), as_snapshot(theirs)):
+        if expected is None or actual is None or ours[1:] != theirs[1:] or expected.shape != actual.shape:  # type: ignore[index]
+            for found in differences(_snapshot(ours, expected), _snapshot(theirs, actual)):
                 if found.aspect != "values" and not self.allows(found.convention):
                     aspect = "values" if found.aspect == "structure" else found.aspect
                     late = Mismatch(aspect, found.expected, found.actual, convention=found.convention)
@@ -43,14 +55,23 @@ class Judge:
                 self.report.note("Some tensors could not be read into NumPy; their values were not compared.")
             return late
         if actual is None:
-            return Mismatch("unreadable", show(expected), theirs[1])
-        if ours[3] == "bfloat16":  # which comes widened to float32
-            noise = rounding.bfloat16_noise
-        elif expected.dtype != actual.dtype:  # one side cannot take over the other's numbers
+            return Mismatch("unreadable", show(expected), theirs[0][0])
+        if expected.dtype != actual.dtype:  # one side cannot take over the other's numbers
             noise, before = partial(_with_floor, noise), None
             if expected.dtype.kind == actual.dtype.kind == "f" and actual.itemsize < expected.itemsize:
                 expected = expected.astype(actual.dtype)
-        return self.values(tensor, expected, actual.reshape(expected.shape), noise, before) or late
+        return self.values(tensor, expected, actual.reshape(expected.shape), noise, unpack(before)) or late
+
+    def gradient(self, grad: Any, theirs: Packed | None, noise: Noise) -> bool | Mismatch:
+        """For one inside a pass, where only the numbers count. True or a mismatch; False if there is no telling."""
+        ours = pack(grad)
+        if ours and ours == theirs and not isinstance(ours[0], tuple):
+            self.report.drift.count += 1
+            return True
+        expected, actual = unpack(ours), unpack(theirs)
+        if expected is None or actual is None or expected.shape != actual.shape:
+            return grad is None and (actual is None or not actual.any())
+        return self.values(grad, expected, actual, noise) or True
 
     def values(
         self, tensor: Any, expected: np.ndarray, actual: np.ndarray, noise: Noise, before: Any = None
@@ -58,12 +79,20 @@ class Judge:
         """`noise` is asked only if the plain allowance is getting tight, since it may run the operation again."""
         worst = rounding.worst_error(expected, actual, before)
         if not worst <= 0.25:
-            shares = rounding.errors(expected, actual, noise(expected), before)
+            widened = tensor.dtype is self.torch.bfloat16
+            shares = rounding.errors(
+                expected, actual, (rounding.bfloat16_noise if widened else noise)(expected), before
+            )
             if (worst := float(shares.max(initial=0))) > 1:
                 return _mismatch(expected, actual, shares, before)
         self.report.drift.add(worst)
         self.adopt(tensor, actual)
         return None
+
+
+def _snapshot(packed: Packed | None, values: np.ndarray | None) -> TensorData | None:
+    """Numbers that cannot be read count as zeros."""
+    return packed and TensorData(np.broadcast_to(0.0, packed[0][1]) if values is None else values, *packed[1:])
 
 
 def _with_floor(noise: Noise, expected: np.ndarray) -> float:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from functools import partial
 from math import inf
 from types import ModuleType
@@ -11,44 +10,38 @@ from typing import Any
 
 from reference.check import alone
 from reference.check.files import View
-from reference.check.graphs import Outputs, node_of, walk
-from reference.check.link import NO_SITE, Failure, Pulse, Sender
-from reference.check.observer import GRAPH_NODES, Call, Observer
-from reference.check.seen import see
-from reference.check.variables import Named
+from reference.check.graphs import Outputs
+from reference.check.link import NO_SITE, Failure, Pulse, Sender, Terms, pack_graph
+from reference.check.observer import GRAPH_NODES, Call, Conclusion, Observer
+from reference.check.variables import Named, pack_all
+from reference.core.graph import read_graph, walk
+from reference.core.observe import pack
 
 
 class Leader(Observer):
-    def __init__(self, torch: ModuleType, pulse: Pulse, has_graphs: bool, link: Sender, view: View) -> None:
-        super().__init__(torch, pulse, has_graphs)
+    def __init__(self, torch: ModuleType, pulse: Pulse, terms: Terms, link: Sender, view: View) -> None:
+        super().__init__(torch, pulse, terms)
         self.link, self.view = link, view
 
     def tensors(self, kind: str, site: int, named: Named, call: Call | None = None, nodes: int = 0) -> None:
-        graphs = None
         if nodes and self.tape is None:
-            graphs = {name: walk(node_of(each), nodes)[0] for name, each in named.items() if each is not None}
-        seen = {"": see(named[""])} if len(named) == 1 and "" in named else dict(zip(named, map(see, named.values())))
-        self.link.send(kind, site, (seen, graphs), kind == "variables" or (nodes > 0 and kind == "result"))
+            self.link.hints["graphs"] = {name: read_graph(tensor, nodes) for name, tensor in named.items()}
+        self.link.send(kind, site, pack_all(named), kind == "variables" or (nodes > 0 and kind == "result"))
 
     def hint(self, key: Hashable, named: Named, call: Call | None = None, binding: bool = False) -> None:
-        self.link.hints[key] = dict(zip(named, map(see, named.values())))
+        if named:
+            self.link.hints[key] = pack_all(named)
 
-    @contextlib.contextmanager
-    def backward_pass(self, site: int, outputs: list[Any]) -> Iterator[Callable[[Named, Named], None]]:
+    def begin_pass(self, site: int, outputs: list[Any]) -> tuple[list[Any], Conclusion]:
         graph, nodes = walk(Outputs(outputs)) if self.tape is None else (None, [])
         number, link = self.counters[Pulse.PASSES], self.link
 
         def record(position: int, passed_on: Any, received: Any) -> None:
-            link.hints[number, position] = list(map(see, received)), list(map(see, passed_on))
+            link.hints.setdefault(number, {})[position] = [*map(pack, received)], [*map(pack, passed_on)]
 
-        link.send("backward", site, graph, number <= 4)
-        hookable = [pair for pair in enumerate(nodes) if hasattr(pair[1], "register_hook")]
-        handles = [node.register_hook(partial(record, position)) for position, node in hookable]
-        try:
-            yield partial(self.conclude, site)
-        finally:
-            for handle in handles:
-                handle.remove()
+        link.send("backward", site, graph and pack_graph(graph), number <= 4)
+        hookable = (pair for pair in enumerate(nodes) if hasattr(pair[1], "register_hook"))
+        return [node.register_hook(partial(record, at)) for at, node in hookable], partial(self.conclude, site)
 
     def conclude(self, site: int, gradients: Named, owners: Named) -> None:
         self.tensors("gradients", site, gradients, None, GRAPH_NODES)

@@ -9,13 +9,15 @@ import pickle
 import time
 import traceback
 from collections.abc import Collection, Hashable
+from functools import lru_cache
 from io import BufferedRWPair
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from reference.core.known import KnownDifference
 from reference.core.observe import Raised
-from reference.core.verdict import lack
+from reference.core.verdict import Rules, lack
 
 NO_SITE = -1
 BATCH = 256  # events that are sent together...
@@ -23,6 +25,17 @@ PATIENCE = 0.01  # ...unless they take more than this many seconds, as large ten
 
 # Something that must happen in both processes, in the same order: its kind, its site, and its content.
 Event = tuple[str, int, Any]
+
+# A training loop sends the same few graphs again and again.
+pack_graph, unpack_graph = lru_cache(16)(pickle.dumps), lru_cache(16)(pickle.loads)
+
+
+class Terms(NamedTuple):
+    """What the engine is held to."""
+
+    has_graphs: bool
+    rules: Rules
+    known: list[KnownDifference]
 
 
 class Failure(NamedTuple):
@@ -68,14 +81,16 @@ class Sender:
     def __init__(self, pipe: BufferedRWPair, pulse: Pulse) -> None:
         self.pipe, self.counters = pipe, pulse.counters
         self.hints: dict[Hashable, Any] = {}  # what an engine may or may not be able to show; sent with the next event
-        self.batch: list[tuple[Event, Any]] = []
+        self.batch: list[Event | dict[Hashable, Any]] = []
         self.due = 0.0
 
     def send(self, kind: str, site: int, content: Any, now: bool = True) -> None:
         """What is not sent `now` is lost if the engine crashes soon after."""
-        self.batch.append(((kind, site, content), self.hints))
-        self.hints = {}
-        if now or len(self.batch) == BATCH or time.monotonic() > self.due:
+        if self.hints:
+            self.batch.append(self.hints)
+            self.hints = {}
+        self.batch.append((kind, site, content))
+        if now or len(self.batch) >= BATCH or time.monotonic() > self.due:
             batch, self.batch = self.batch, []
             self.counters[Pulse.WAITING] = 1
             self.pipe.write(pickle.dumps(batch, pickle.HIGHEST_PROTOCOL))
@@ -98,7 +113,7 @@ class Receiver:
 
     def __init__(self, pipe: BufferedRWPair, pulse: Pulse) -> None:
         self.pipe, self.counters = pipe, pulse.counters
-        self.batch: list[tuple[Event, dict[Any, Any]]] = []  # the next is last
+        self.batch: list[Any] = []  # the next is last
         self.deadline = inf  # after which the next event is that the budget is spent
         self.advance()
 
@@ -109,12 +124,18 @@ class Receiver:
 
     def advance(self) -> None:
         if not self.batch:
-            self.counters[Pulse.WAITING] = 1
-            try:
-                self.batch = pickle.load(self.pipe)[::-1]
-            except (EOFError, ConnectionError, pickle.UnpicklingError):
-                self.batch = [(("lost", NO_SITE, None), {})]
-            if time.monotonic() > self.deadline and self.batch[-1][0][0] not in ("lost", "failed", "end", "probed"):
-                self.batch = [(("spent", NO_SITE, None), {})]
-            self.counters[Pulse.WAITING] = 0
-        self.event, self.hints = self.batch.pop()
+            self.batch = self.receive()
+        self.event, self.hints = self.batch.pop(), {}
+        if type(self.event) is dict:
+            self.event, self.hints = self.batch.pop(), self.event
+
+    def receive(self) -> list[Any]:
+        self.counters[Pulse.WAITING] = 1
+        try:
+            batch = pickle.load(self.pipe)
+        except (EOFError, ConnectionError, pickle.UnpicklingError):
+            batch = [("lost", NO_SITE, None)]
+        self.counters[Pulse.WAITING] = 0
+        first = batch[1] if type(batch[0]) is dict else batch[0]
+        spent = time.monotonic() > self.deadline and first[0] not in ("lost", "failed", "end", "probed")
+        return [("spent", NO_SITE, None)] if spent else batch[::-1]

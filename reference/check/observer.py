@@ -1,29 +1,24 @@
-"""What the rewritten script calls. It decides what to compare and when, in the same way in both processes.
+"""Decides which of a script's tensors to compare, and when, in the same way in both processes.
 
 The methods at the end are where the processes differ: the `Leader` sends, and the `Follower` compares.
 """
 
 from __future__ import annotations
 
-import contextlib
 import operator
-import os
-import subprocess
 import sys
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 from threading import get_ident
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
-import numpy as np
-
-from reference.check import native, programs, repeatable
+from reference.check import repeatable
 from reference.check.alone import OPS, Tape
-from reference.check.instrument import Site
-from reference.check.link import NO_SITE, Failure, Pulse
+from reference.check.host import Host
+from reference.check.link import NO_SITE, Failure, Pulse, Terms
 from reference.check.variables import (
     KINDS,
     Named,
@@ -39,14 +34,9 @@ from reference.check.variables import (
 SMALL = 10_000  # elements: a write to part of a larger tensor compares that part alone
 LARGE = 250_000  # elements: a larger variable is left out of searches for aliases, until the script ends
 GRAPH_NODES = 200  # read behind one expression; a backward pass reads them all
-
-# These call the script's function as often as they see fit, so only their results are compared.
-OPAQUE = {"gradcheck", "gradgradcheck", "jacobian", "hessian", "vjp", "jvp", "hvp", "vhp"}
 MODULE_WRITERS = {"load_state_dict", "reset_parameters", "zero_grad"}
-# After these the engine waits for PyTorch, which makes the real directory: a C library may want to write there.
-MAKING_DIRECTORIES = {"mkdir", "makedirs"}
-# And before these, since only the real directory can tell the order of its entries.
-LISTING_DIRECTORIES = {"listdir", "scandir", "walk", "glob", "iglob", "rglob", "iterdir"}
+
+Conclusion = Callable[[Named, Named], None]  # is given the gradients of a pass, and the tensors whose they are
 
 
 @dataclass(slots=True)
@@ -57,49 +47,38 @@ class Call:
     function: Callable[..., Any] | None
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    before: dict[str, np.ndarray] | None = None  # for a write: the old values
+    before: Named | None = None  # for a write: the old values, packed
     owners: Named | None = None  # where the results are gradients: whose
 
 
-def packages_of(engine: ModuleType) -> set[str]:
-    """The engine's own code: its module, and the packages that define its tensor."""
-    kinds = [kind for name in ("Tensor", "Value") for kind in getattr(getattr(engine, name, None), "__mro__", ())]
-    return {engine.__name__, *(kind.__module__.partition(".")[0] for kind in kinds)} - sys.stdlib_module_names
-
-
-class Observer:
-    def __init__(self, torch: ModuleType, pulse: Pulse, has_graphs: bool = True) -> None:
-        self.torch, self.counters = torch, pulse.counters
-        self.packages = packages_of(torch)
-        self.tape: Tape | None = None if has_graphs else {}
+class Observer(Host):
+    def __init__(self, torch: ModuleType, pulse: Pulse, terms: Terms) -> None:
+        super().__init__(torch)
+        self.counters, self.rules, self.known = pulse.counters, terms.rules, terms.known
+        self.tape: Tape | None = None if terms.has_graphs else {}
+        self.calls_operators = not terms.has_graphs
+        self.keeps_calls = not terms.has_graphs  # only PyTorch's side needs the operands, unless there is a tape
         self.own_function = None  # the last that the script took from the engine's module
-        self.strict = has_graphs
-        self.unseen: Callable[[], Any] = contextlib.nullcontext  # within it, the script cannot tell that we look
-        self.sites: list[Site] = []
-        self.files: set[str] = set()
-        self.thread: int | None = get_ident()  # the one that is observed; None while none is
         self.call: Call | None = None
         self.calling = NO_SITE  # where the script called the layer that is running
+        self.passing: list[int] = []  # the sites of the backward passes that are running
         self.old_values: dict[int, Any] = {}
         self.layers: list[tuple[Hashable, Counter[str], bool]] = [((), Counter(), True)]
-        self.main: ModuleType | None = None  # the script
-        self.forked = False
-        os.register_at_fork(after_in_child=lambda: vars(self).update(thread=None, forked=True))
-
-    def active(self) -> bool:
-        return self.thread == get_ident()
+        base: Any = getattr(getattr(torch, "nn", None), "Module", None)
+        if base is not None:
+            run = base.__call__
+            base.__call__ = lambda module, /, *args, **kwargs: self.layer(run, module, *args, **kwargs)
 
     def hide_from_overrides(self) -> None:
-        """The script has a ``__torch_function__``, which would otherwise be called for each look at a tensor."""
         switch = getattr(getattr(self.torch, "_C", None), "DisableTorchFunction", None)
-        if switch is not None and self.unseen is not switch:
-            self.unseen = switch
-            for name in "value before after tensors hint remember variables is_small".split():
-                setattr(self, name, partial(self._unseen, getattr(self, name)))
 
-    def _unseen(self, function: Callable[..., Any], /, *args: Any) -> Any:
-        with self.unseen():
-            return function(*args)
+        def unseen(function: Callable[..., Any], /, *args: Any) -> Any:
+            with switch():  # type: ignore[misc]
+                return function(*args)
+
+        if switch is not None and "value" not in vars(self):
+            for name in "value before after tensors hint remember variables is_small begin_pass end_pass state".split():
+                setattr(self, name, partial(unseen, getattr(self, name)))
 
     def is_small(self, value: Any) -> bool:
         return kind_of(value) == "tensor" and size_of(value) <= SMALL
@@ -108,10 +87,10 @@ class Observer:
 
     def value(self, site: int, value: Any) -> Any:
         kind = KINDS.get(type(value))
-        if kind == "" or not (kind := kind or kind_of(value)):
-            return value
         if kind == "tensor":
             self.counters[Pulse.BEATS] += 1
+        elif kind == "" or not (kind := kind_of(value)):
+            return value
         if self.thread != get_ident():
             return value
         call, self.call = self.call, None
@@ -142,6 +121,12 @@ class Observer:
             if place.called.startswith("clip_grad"):
                 self.tensors("state", site, gradients_of(live_tensors(self.files)))
 
+    def state(self, site: int, owner: Any) -> None:
+        """After a method has changed a module's or an optimizer's tensors."""
+        named = state_of(owner) if kind_of(owner) == "module" else parameters_of(owner)
+        changed = gradients_of(named) if self.sites[site].called == "zero_grad" else named
+        self.tensors("state", site, changed, Call(site, None, (), {}, owners=named))
+
     def variables(self, site: int, largest: float) -> None:
         named = {name: tensor for name, tensor in live_tensors(self.files).items() if size_of(tensor) <= largest}
         self.tensors("variables", site, named | gradients_of(named))
@@ -160,94 +145,38 @@ class Observer:
     def target(self, site: int, owner: Any) -> Any:
         return _Target(self, site, owner)
 
-    # Calls. Most are handed back untouched, since a function such as super() looks at the frame that calls it.
+    # Calls.
 
     def operator(self, site: int, name: str) -> Callable[..., Any]:
-        return partial(self._operation, site, None, getattr(operator, name))
+        function = getattr(operator, name)
+        return partial(self._operation, site, None, function) if self.keeps_calls else function
 
     def method(self, site: int, owner: Any, name: str) -> Any:
         function, kind = getattr(owner, name), kind_of(owner)
-        if self.tape is not None and isinstance(owner, ModuleType) and owner.__name__ in self.packages:
-            self.own_function = function
         if not kind or self.thread != get_ident():
-            return self.function(site, function)
-        if kind == "tensor" and name == "backward":
+            if self.tape is not None and isinstance(owner, ModuleType) and owner.__name__ in self.packages:
+                self.own_function = function
+        elif kind == "tensor" and name == "backward":
             return partial(self._backward, site, lambda _, *args, **kwargs: function(*args, **kwargs), owner)
-        if kind == "tensor" and name not in repeatable.ADAPTERS:
-            return partial(self._operation, site, owner, function)
-        if kind == "optimizer" and name == "step":
+        elif kind == "tensor" and name not in repeatable.ADAPTERS:
+            return partial(self._operation, site, owner, function) if self.keeps_calls else function
+        elif kind == "optimizer" and name == "step":
             return partial(self._step, site, owner)
-        if (kind == "optimizer" and name == "zero_grad") or (kind == "module" and name in MODULE_WRITERS):
+        elif (kind == "optimizer" and name == "zero_grad") or (kind == "module" and name in MODULE_WRITERS):
             return partial(self._change_state, site, owner, function)
         return self.function(site, function)
 
-    def function(self, site: int, function: Any) -> Any:
+    def watched(self, site: int, function: Any) -> Any:
         place = self.sites[site]
-        if self.thread != get_ident():
-            adapter = repeatable.ADAPTERS.get(place.called) if self.forked else None  # as in a loader's worker
-            return partial(adapter, function) if adapter else function
-        if function is place.function:
-            return place.handler
-        handler = self.handler(site, function)
-        if _lasts(function) and place.called not in LISTING_DIRECTORIES:
-            place.function, place.handler = function, handler
-        return handler
-
-    def handler(self, site: int, function: Any) -> Any:
-        place = self.sites[site]
-        if function is subprocess.Popen:
-            return partial(programs.run_once, self.once, function)
-        if place.called in native.OPENERS:
-            return partial(native.routed, self.route, place.called, function)
-        if function is os.kill:
-            return self._signal
-        if place.called in LISTING_DIRECTORIES:
-            self.wait()
-        if place.called in MAKING_DIRECTORIES:
-            return partial(self._then_wait, function)
         if kind_of(function) == "module":
             return partial(self._module, site, function)
-        if repeatable.is_outside_reading(function):
-            return lambda *args, **kwargs: self.shared(partial(function, *args, **kwargs))
-        if repeatable.is_measurement(function, place.called):
-            return partial(self._measure, function)
-        if place.called in repeatable.ADAPTERS:
-            return partial(repeatable.ADAPTERS[place.called], function)
-        if place.called in ("backward", "grad") and self._in_autograd(place.called) is function:
+        autograd = getattr(self.torch, "autograd", None) if place.called in ("backward", "grad") else None
+        if autograd and function == getattr(autograd, place.called, None):
             return partial(self._backward, site, function)
-        if place.called in OPAQUE:
-            return partial(self.unobserved, function)
-        if place.writes or function is self.own_function or self._is_op(function):
+        package = str(getattr(function, "__module__", "")).partition(".")[0]
+        if self.keeps_calls and (place.writes or function is self.own_function or package in self.packages):
             return partial(self._operation, site, None, function)
         return function
-
-    def _is_op(self, function: Any) -> bool:
-        """Only PyTorch's side needs the operands, unless there is a tape."""
-        package = str(getattr(function, "__module__", "")).partition(".")[0]
-        return package == "torch" or (self.tape is not None and package in self.packages)
-
-    def _signal(self, process: int, number: int) -> None:
-        """The script's ``os.getpid()`` is the engine's in both runs."""
-        os.kill(os.getpid() if process == self.shared(os.getpid) else process, number)
-
-    def _then_wait(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        result = function(*args, **kwargs)
-        self.wait()
-        return result
-
-    def _measure(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        result = function(*args, **kwargs)
-        return self.shared(lambda: result)
-
-    def _in_autograd(self, name: str) -> Any:
-        return getattr(getattr(self.torch, "autograd", None), name, None)
-
-    def unobserved(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        thread, self.thread = self.thread, None
-        try:
-            return function(*args, **kwargs)
-        finally:
-            self.thread = thread
 
     def _operation(self, site: int, owner: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         operands = args if owner is None else (owner, *args)
@@ -271,27 +200,29 @@ class Observer:
     def _backward(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         outputs = args[0] if args else kwargs.get("outputs", kwargs.get("tensors"))
         self.counters[Pulse.PASSES] += 1
-        with contextlib.ExitStack() as hooks:
-            with self.unseen():
-                conclude = hooks.enter_context(self.backward_pass(site, list(tensors_in(outputs).values())))
+        hooks, conclude = self.begin_pass(site, list(tensors_in(outputs).values()))
+        self.passing.append(site)
+        try:
             result = function(*args, **kwargs)
-        with self.unseen():
-            if self.sites[site].called == "backward":
-                tensors = live_tensors(self.files)
-                conclude(gradients_of(tensors), {f"{name}.grad": tensor for name, tensor in tensors.items()})
-            else:
-                inputs = tensors_in(args[1] if len(args) > 1 else kwargs.get("inputs"))
-                conclude(tensors_in(result), {"[0]": inputs[""]} if "" in inputs else inputs)
+        finally:
+            self.passing.pop()
+            for hook in hooks:
+                hook.remove()
+        self.end_pass(site, conclude, result, args[1] if len(args) > 1 else kwargs.get("inputs"))
+        return result
+
+    def end_pass(self, site: int, conclude: Conclusion, result: Any, inputs: Any) -> None:
+        if self.sites[site].called == "backward":
+            tensors = live_tensors(self.files)
+            conclude(gradients_of(tensors), {f"{name}.grad": tensor for name, tensor in tensors.items()})
+        else:
+            conclude(tensors_in(result), tensors_in([inputs] if kind_of(inputs) == "tensor" else inputs))
         if self.tape:
             self.tape.clear()
-        return result
 
     def _change_state(self, site: int, owner: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
-        named = state_of(owner) if kind_of(owner) == "module" else parameters_of(owner)
-        with self.unseen():
-            changed = gradients_of(named) if self.sites[site].called == "zero_grad" else named
-        self.tensors("state", site, changed, Call(site, None, (), {}, owners=named))
+        self.state(site, owner)
         return result
 
     def _step(self, site: int, optimizer: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -335,14 +266,12 @@ class Observer:
         self.hint(path, named, Call(NO_SITE, module.forward if stateless else None, args, kwargs), binding)
         return result
 
-    def importing(self, site: int) -> None:
-        """Python imports the real files, and the script may just have written or downloaded this one."""
-        if self.active():
-            self.wait()
+    def failure(self, error: BaseException) -> Failure:
+        return Failure.of(error, self.files, self.rules.strict)
 
     def caught(self, site: int) -> None:
         if self.active() and (error := sys.exception()) is not None:
-            self.handling(site, Failure.of(error, self.files, self.strict))
+            self.handling(site, self.failure(error))
 
     # The two roles.
 
@@ -352,50 +281,19 @@ class Observer:
     def hint(self, key: Hashable, named: Named, call: Call | None = None, binding: bool = False) -> None:
         """Tensors from inside the library, which the other side may not have. If it has, `binding` ones must agree."""
 
-    def remember(self, named: Named) -> dict[str, np.ndarray] | None:
+    def remember(self, named: Named) -> Named | None:
         """The values of tensors that are about to be written to."""
         return None
 
-    def backward_pass(self, site: int, outputs: list[Any]) -> Any:
-        """A context for one pass. It gives a function to call afterwards with the gradients, and whose they are."""
+    def begin_pass(self, site: int, outputs: list[Any]) -> tuple[list[Any], Conclusion]:
+        """Before a backward pass. Returns the hooks to remove after it, and what to call then."""
+        raise NotImplementedError
 
     def search(self, site: int, optimizer: Any, closure: Callable[[], Any], parameters: Named) -> Any:
         """One step of L-BFGS, which calls `closure` as often as its line search needs."""
 
-    def shared(self, read: Callable[[], Any]) -> Any:
-        """Something from outside, such as the time, which the engine reads for both."""
-        raise NotImplementedError
-
-    def wait(self) -> None:
-        """Hold the engine until PyTorch has come this far."""
-
-    def once(self, act: Callable[[], Any]) -> Any:
-        """Something done to the outside, such as running a program, which PyTorch's run does for both."""
-
-    def route(self, path: str, writes: bool) -> str:
-        """The path to give a library that opens the file itself."""
-        raise NotImplementedError
-
-    def printed(self, text: str) -> None: ...
-
-    def handling(self, site: int, failure: Failure) -> None: ...
-
-    def finish(self, failure: Failure | None) -> None: ...
-
-
-class Unobserved:
-    """Stands for the observer in a fresh process that is sent rewritten functions, as joblib's workers are."""
-
-    def value(self, site: int, value: Any = None) -> Any:
-        return value
-
-    function = target = before = after = importing = caught = value
-
-    def method(self, site: int, owner: Any, name: str) -> Any:
-        return getattr(owner, name)
-
-    def operator(self, site: int, name: str) -> Callable[..., Any]:
-        return getattr(operator, name)
+    def handling(self, site: int, failure: Failure) -> None:
+        """The script has caught an exception."""
 
 
 class _Target:
@@ -428,10 +326,3 @@ class _Target:
             observer.after(site, owner if observer.is_small(owner) else owner[key])
         elif site in observer.old_values:
             observer.after(site, value)
-
-
-def _lasts(function: Any) -> bool:
-    """Whether holding on to it keeps nothing of the script's alive."""
-    if type(function) is BuiltinFunctionType:
-        return isinstance(function.__self__, ModuleType | type | None)
-    return isinstance(function, type) or (type(function) is FunctionType and "<" not in function.__qualname__)

@@ -10,9 +10,9 @@ import pygraphviz
 from matplotlib.figure import Figure
 
 from reference import drawing
-from reference.check.graphs import Outputs, children, parents
+from reference.check.graphs import Outputs
 from reference.check.report import Graphs, Report
-from reference.core.graph import Graph
+from reference.core.graph import Graph, children, parents
 
 NODES = 40  # drawn of one graph, around the first marked node
 FLOOR = 1e-5  # where the plot puts a tensor that was equal to the bit
@@ -21,7 +21,7 @@ FLOOR = 1e-5  # where the plot puts a tensor that was equal to the bit
 def _graph_picture(graph: Graph, marked: tuple[int, ...], leaves: dict[int, str]) -> tuple[str, int]:
     """The SVG, and how many nodes it leaves out."""
     real = [position for position, node in enumerate(graph) if node.name != Outputs.__name__]
-    above, shown = parents(graph), [at for at in (*marked, *real[:1]) if graph[at].name != Outputs.__name__][:1]
+    above, shown = parents(graph), [at for at in (*marked, *real) if graph[at].name != Outputs.__name__][:1]
     for position in shown:
         for neighbour in (*above[position], *children(graph, position)):
             if neighbour not in shown and len(shown) < NODES and graph[neighbour].name != Outputs.__name__:

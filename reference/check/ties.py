@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from reference.check.observer import Call
-from reference.check.seen import values_of
 from reference.check.variables import kind_of
+from reference.core.observe import values_of
 
 
 def pick_equal_values(call: Call, name: str, expected: np.ndarray | None, actual: np.ndarray | None) -> bool:

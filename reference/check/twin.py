@@ -17,16 +17,14 @@ import stat
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from reference.check import repeatable, text
+from reference.check import text
 from reference.check.files import View
+from reference.check.host import Host
 from reference.check.journal import Journal
-from reference.check.link import Failure, Pulse
-from reference.check.observer import Observer
-from reference.check.variables import kind_of
+from reference.check.link import Failure
 
 _exit = os._exit
 
@@ -86,11 +84,11 @@ def rewind(view: View, journal: Journal) -> bool:
     return True
 
 
-class Twin(Observer):
+class Twin(Host):
     """Compares no tensors. It gives up wherever the script would do something to the outside once more."""
 
-    def __init__(self, torch: Any, pulse: Pulse, transcript: Transcript, view: View) -> None:
-        super().__init__(torch, pulse)
+    def __init__(self, torch: Any, transcript: Transcript, view: View) -> None:
+        super().__init__(torch)
         self.transcript, self.view = transcript, view
         sys.addaudithook(self.notice)
 
@@ -105,23 +103,6 @@ class Twin(Observer):
                 pass
             return entry[1] if entry[0] == kind else self.finish(None)
         return ("", None) if kind == "text" else self.finish(None)
-
-    def value(self, site: int, value: Any) -> Any:
-        return value
-
-    before = after = target = value  # type: ignore[assignment]
-
-    def method(self, site: int, owner: Any, name: str) -> Any:
-        plain = kind_of(owner) and name not in repeatable.ADAPTERS
-        return getattr(owner, name) if plain else self.function(site, getattr(owner, name))
-
-    def handler(self, site: int, function: Any) -> Any:
-        found = super().handler(site, function)
-        compares = isinstance(found, partial) and found.func in (self._operation, self._module, self._backward)
-        return function if compares else found
-
-    def layer(self, run: Callable[..., Any], module: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return run(module, *args, **kwargs)
 
     def shared(self, read: Callable[[], Any]) -> Any:
         return self.next("shared") if self.active() else read()

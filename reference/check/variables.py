@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 from collections import deque
 from collections.abc import Collection, Iterator
 from itertools import islice
 from math import prod
-from types import FrameType, SimpleNamespace
+from types import FrameType, ModuleType, SimpleNamespace
 from typing import Any
 
-from reference.core.observe import is_tensor
+from reference.core.graph import identity
+from reference.core.observe import Packed, is_tensor, pack
 
 Named = dict[str, Any]  # tensors by name; a gradient that is absent is None
 
 WIDTH = 64  # entries read from one container, so that a growing list of losses costs the same at every step
 OBJECTS = 2000  # objects visited in one search of the variables
 
-
 KINDS: dict[type, str] = {}  # remembered, since this is asked of every value
+_PLAIN = {int, float, str, bool, type(None), ModuleType}
 
 
 def kind_of(value: Any) -> str:
@@ -37,6 +37,10 @@ def kind_of(value: Any) -> str:
     return KINDS[kind]
 
 
+def pack_all(named: Named) -> dict[str, Packed | None]:
+    return {"": pack(named[""])} if "" in named else dict(zip(named, map(pack, named.values())))
+
+
 def size_of(tensor: Any) -> int:
     try:
         return prod(getattr(tensor, "shape", ()))
@@ -44,10 +48,12 @@ def size_of(tensor: Any) -> int:
         return 0
 
 
-def _entries(container: Any) -> Iterator[tuple[str, Any]]:
-    items = container.items() if isinstance(container, dict) else enumerate(container)
-    for position, (key, item) in enumerate(islice(items, WIDTH)):
-        yield f"[{key if isinstance(key, str | int) else position!r}]", item
+def _entries(container: Any) -> list[tuple[str, Any]]:
+    """Those that may hold tensors, each with its subscript."""
+    if not isinstance(container, dict):
+        return [(f"[{at}]", item) for at, item in enumerate(islice(container, WIDTH)) if type(item) not in _PLAIN]
+    entries = enumerate(islice(container.items(), WIDTH))
+    return [(f"[{key if isinstance(key, str | int) else at!r}]", item) for at, (key, item) in entries]
 
 
 def tensors_in(value: Any, name: str = "", depth: int = 3) -> Named:
@@ -85,10 +91,12 @@ def gradients_of(named: Named) -> Named:
     """The ``.grad`` of each tensor that keeps one."""
     found = {}
     for name, tensor in named.items():
-        with contextlib.suppress(RuntimeError):  # as under vmap
+        try:
             keeps = getattr(tensor, "grad_fn", None) is None or getattr(tensor, "retains_grad", False)
             if keeps and getattr(tensor, "requires_grad", True):
                 found[f"{name}.grad"] = tensor.grad
+        except RuntimeError:  # as under vmap
+            continue
     return found
 
 
@@ -108,14 +116,15 @@ def live_tensors(files: Collection[str]) -> Named:
     found: Named = {}
     seen = set()
     for name, value in islice(queue, OBJECTS):
-        kind = kind_of(value)
-        if type(value) in (int, float, str) or id(value) in seen:
+        if type(value) in _PLAIN or identity(value) in seen:
             continue
-        seen.add(id(value))
+        seen.add(identity(value))
+        kind = kind_of(value)
         if kind == "tensor":
             found[f"{name} (outer)" if name in found else name] = value
         elif kind == "container":
-            queue += [(name + key, item) for key, item in _entries(value) if type(item) not in (int, float, str)]
+            if isinstance(value, dict) or not _PLAIN.issuperset(map(type, islice(value, WIDTH))):
+                queue += [(name + key, item) for key, item in _entries(value)]
         elif kind == "module":
             queue += state_of(value, name).items()
         elif isinstance(value, SimpleNamespace) or _file_of(type(value)) in files:

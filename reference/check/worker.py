@@ -25,12 +25,12 @@ from typing import Any, NamedTuple, NoReturn
 
 from reference.check import children, imports, programs, repeatable, text, twin
 from reference.check.confine import confine
-from reference.check.follower import Follower, Terms
+from reference.check.follower import Follower
+from reference.check.host import Host
 from reference.check.instrument import OBSERVER, compile_watched
 from reference.check.journal import Journal, route_checkpoints
 from reference.check.leader import Leader
-from reference.check.link import NO_SITE, Failure, Pulse, Receiver, Sender
-from reference.check.observer import Observer
+from reference.check.link import NO_SITE, Failure, Pulse, Receiver, Sender, Terms
 from reference.check.report import Report
 from reference.core import engines
 from reference.core.known import known_differences, read_accepted
@@ -57,7 +57,7 @@ class Job(NamedTuple):
 Ending = Callable[[Failure | None], None]
 
 
-def _lead(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
+def _lead(job: Job, pulse: Pulse) -> tuple[Host, Ending]:
     link = Sender(socket.socket(fileno=job.pipe).makefile("rwb"), pulse)
     try:
         engine = engines.load(job.engine)
@@ -71,8 +71,7 @@ def _lead(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
     name = os.path.abspath(job.engine) if engines.is_path(job.engine) else job.engine
     run = children.Run(job.directory, name, job.journal, os.getpid(), confine(job.directory))
     children.pass_on(run)
-    leader = Leader(engine, pulse, has_graphs, link, children.prevent_changes(run, engine))
-    leader.strict = terms.rules.strict
+    leader = Leader(engine, pulse, terms, link, children.prevent_changes(run, engine))
     imports.stand_in_for_torch(engine, leader.files)
 
     def end(failure: Failure | None) -> None:
@@ -82,7 +81,7 @@ def _lead(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
     return leader, end
 
 
-def _follow(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
+def _follow(job: Job, pulse: Pulse) -> tuple[Host, Ending]:
     torch = engines.pytorch()
     transcript = twin.Transcript(job.directory)
     if transcript.in_twin:
@@ -135,23 +134,23 @@ def _follow(job: Job, pulse: Pulse) -> tuple[Observer, Ending]:
     link.advance()
     started = time.monotonic()
     link.deadline = started + (job.budget or inf)
-    follower = Follower(torch, pulse, link, report, content, journal, leave, transcript.add)
+    follower = Follower(torch, pulse, content, link, report, journal, leave, transcript.add)
     children.pass_on(run)
     route_checkpoints(journal.keep_file)
     _hand_down(job.lifeline)
     return follower, end
 
 
-def _repeat(job: Job, torch: ModuleType, transcript: twin.Transcript) -> tuple[Observer, Ending]:
+def _repeat(job: Job, torch: ModuleType, transcript: twin.Transcript) -> tuple[Host, Ending]:
     directory = os.path.join(os.path.dirname(job.directory), "twin")
     os.makedirs(f"{directory}/tmp")
     tempfile.tempdir = os.environ["TMPDIR"] = f"{directory}/tmp"
     run = children.Run(directory, "torch", job.journal, os.getpid(), confine(directory))
     children.pass_on(run)
-    observer = twin.Twin(torch, Pulse(Path(directory, "pulse")), transcript, children.prevent_changes(run, torch))
-    if not twin.rewind(observer.view, Journal(job.journal)):
-        observer.finish(None)
-    return observer, observer.finish
+    host = twin.Twin(torch, transcript, children.prevent_changes(run, torch))
+    if not twin.rewind(host.view, Journal(job.journal)):
+        host.finish(None)
+    return host, host.finish
 
 
 def _hand_down(descriptor: int) -> None:
@@ -164,38 +163,30 @@ def _hand_down(descriptor: int) -> None:
     subprocess.Popen.__init__ = inheriting  # type: ignore[method-assign]
 
 
-def _watch_layers(observer: Observer, torch: ModuleType) -> None:
-    base: Any = getattr(getattr(torch, "nn", None), "Module", None)
-    if base is not None:
-        run = base.__call__
-        base.__call__ = lambda module, /, *args, **kwargs: observer.layer(run, module, *args, **kwargs)
-
-
-def _compile(observer: Observer, file: str) -> CodeType:
-    observer.files.add(file)
+def _compile(host: Host, file: str) -> CodeType:
+    host.files.add(file)
     source = Path(file).read_bytes()
     if b"__torch_function__" in source:
-        observer.hide_from_overrides()
-    return compile_watched(source, file, observer.sites, observer.tape is not None)
+        host.hide_from_overrides()
+    return compile_watched(source, file, host.sites, host.calls_operators)
 
 
-def _run_script(job: Job, observer: Observer, end: Ending) -> None:
+def _run_script(job: Job, host: Host, end: Ending) -> None:
     excluded = {"torch", "minigrad", "reference", job.engine.partition(".")[0], Path(job.engine).stem}
     directory = os.path.dirname(os.path.realpath(job.script))
-    sys.meta_path.insert(0, imports.Neighbours(directory, excluded, partial(_compile, observer)))
-    setattr(builtins, OBSERVER, observer)
-    _watch_layers(observer, observer.torch)
-    programs.share(observer.packages, observer.once, observer.active)
-    output = text.Output(observer.printed, observer.active)
+    sys.meta_path.insert(0, imports.Neighbours(directory, excluded, partial(_compile, host)))
+    setattr(builtins, OBSERVER, host)
+    programs.share(host.packages, host.once, host.active)
+    output = text.Output(host.printed, host.active)
     # A second reference keeps the stream open when the script replaces it.
     sys.stdout = sys.__stdout__ = io.TextIOWrapper(output, "utf-8", "replace", write_through=True)  # type: ignore[misc]
-    sys.stdin = io.TextIOWrapper(io.BufferedReader(text.Input(observer.shared)), "utf-8")
+    sys.stdin = io.TextIOWrapper(io.BufferedReader(text.Input(host.shared)), "utf-8")
     main = sys.modules["__main__"] = ModuleType("__main__")
     main.__file__, sys.argv, sys.path[0] = os.path.abspath(job.script), [job.script, *job.args], directory
-    observer.main = main  # while the module lives, Python closes its files in order at exit
+    host.main = main  # while the module lives, Python closes its files in order at exit
 
     def exit_at_once(status: int) -> NoReturn:
-        if threading.current_thread() is threading.main_thread() and not observer.forked:
+        if threading.current_thread() is threading.main_thread() and not host.forked:
             output.hand_over()
             end(Failure(Raised.of(SystemExit(status)), "", 0) if status else None)
         _exit(status)
@@ -203,14 +194,14 @@ def _run_script(job: Job, observer: Observer, end: Ending) -> None:
     os._exit = exit_at_once
     failure = None
     try:
-        repeatable.seed_everything(observer.torch)
-        exec(_compile(observer, main.__file__), vars(main))
+        repeatable.seed_everything(host.torch)
+        exec(_compile(host, main.__file__), vars(main))
     except BaseException as error:
-        if observer.forked:
+        if host.forked:
             raise
         if not isinstance(error, SystemExit) or error.code not in (None, 0):
-            failure = Failure.of(error, observer.files, observer.strict)
-    if not observer.forked:
+            failure = host.failure(error)
+    if not host.forked:
         if failure is None:
             output.hand_over()
         end(failure)
@@ -221,7 +212,7 @@ def _die_with_supervisor(job: Job) -> None:
     try:
         if not job.leads:
             program = sys.modules[Journal.__module__].__file__ or ""
-            programs.start_unwatched([sys.executable, "-I", program, job.journal])
+            programs.start_unwatched([sys.executable, "-I", program, job.journal, os.path.dirname(job.directory)])
     finally:
         os.killpg(0, signal.SIGKILL)  # each worker leads a process group of its own
 
@@ -236,7 +227,7 @@ def main(*fields: Any) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=_die_with_supervisor, args=[job], daemon=True).start()
     pulse = Pulse(Path(job.directory, "pulse"))
-    observer, end = (_lead if job.leads else _follow)(job, pulse)
+    host, end = (_lead if job.leads else _follow)(job, pulse)
     pulse.counters[Pulse.BEATS] += 1
     gc.freeze()  # the many objects that observing makes would have the collector go through the libraries often
-    _run_script(job, observer, end)
+    _run_script(job, host, end)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from graphlib import TopologicalSorter
+from itertools import islice
 from typing import Any, NamedTuple
 
 
@@ -16,23 +17,43 @@ class GraphNode(NamedTuple):
 Graph = tuple[GraphNode, ...]
 
 
-def read_graph(tensor: Any, limit: int | None = None) -> Graph:
-    """The first `limit` nodes behind a tensor, breadth first, so that equal graphs are equal tuples."""
-    root = getattr(tensor, "grad_fn", None)
-    nodes = [] if root is None else [root]
-    positions = {id(root): 0}
-    graph: list[GraphNode] = []
-    for node in nodes:
-        if len(graph) == limit:
-            break
+identity = object.__hash__  # as `id`, which is slow where there is an audit hook
+
+
+def node_of(tensor: Any) -> Any:
+    """Its `grad_fn`, if it has one and can show it, which it cannot under `vmap`."""
+    try:
+        return getattr(tensor, "grad_fn", None)
+    except RuntimeError:
+        return None
+
+
+def walk(root: Any, limit: int | None = None) -> tuple[Graph, list[Any]]:
+    """The first `limit` nodes from `root`, breadth first, so that equal graphs are equal tuples; and their objects."""
+    nodes, positions = [] if root is None else [root], {identity(root): 0}
+    rows = []
+    for node in islice(nodes, limit):
         edges: list[tuple[int, int] | None] = []
         for child, output in getattr(node, "next_functions", ()):
-            if child is not None and id(child) not in positions:
-                positions[id(child)] = len(nodes)
+            if child is None:
+                edges.append(None)
+                continue
+            position = positions.setdefault(identity(child), len(nodes))
+            if position == len(nodes):
                 nodes.append(child)
-            edges.append(None if child is None else (positions[id(child)], output))
-        graph.append(GraphNode(type(node).__name__, tuple(edges)))
-    return tuple(graph)
+            edges.append((position, output))
+        rows.append((type(node).__name__, tuple(edges)))
+    return _as_graph(tuple(rows)), nodes[:limit]
+
+
+@lru_cache(16)  # a training loop builds the same few graphs again and again
+def _as_graph(rows: tuple[Any, ...]) -> Graph:
+    return tuple(map(GraphNode._make, rows))
+
+
+def read_graph(tensor: Any, limit: int | None = None) -> Graph:
+    """The graph behind a tensor."""
+    return walk(node_of(tensor), limit)[0]
 
 
 def outline(graph: Graph, position: int = 0, depth: int = 4) -> str:
@@ -46,16 +67,26 @@ def outline(graph: Graph, position: int = 0, depth: int = 4) -> str:
     return f"{name}({inputs})" if edges else name
 
 
-def _inputs(graph: Graph, position: int) -> list[int]:
+def children(graph: Graph, position: int) -> list[int]:
+    """The nodes to which a node has edges, as far as they were read."""
     return [edge[0] for edge in graph[position].edges if edge is not None and edge[0] < len(graph)]
 
 
-def _with_all_above(positions: Iterable[int], users: dict[int, set[int]]) -> set[int]:
+def parents(graph: Graph) -> list[list[int]]:
+    """For each node, those with an edge to it, once for each edge."""
+    found: list[list[int]] = [[] for _ in graph]
+    for position in range(len(graph)):
+        for child in children(graph, position):
+            found[child].append(position)
+    return found
+
+
+def _with_all_above(positions: Iterable[int], users: list[list[int]]) -> set[int]:
     found = set(positions)
     queue = list(found)
     for position in queue:
-        queue += users[position] - found
-        found |= users[position]
+        queue += set(users[position]) - found
+        found.update(users[position])
     return found
 
 
@@ -70,10 +101,7 @@ def unmatched_node(expected: Graph, actual: Graph, excused: Callable[[str], bool
     free = {position for position, node in enumerate(expected) if excused(node.name)}
     if not free:
         return next((position for position, pair in enumerate(zip(expected, actual)) if pair[0] != pair[1]), 0)
-    users: dict[int, set[int]] = defaultdict(set)
-    for position in range(len(actual)):
-        for child in _inputs(actual, position):
-            users[child].add(position)
+    users = parents(actual)
     # Where `read_graph` met its limit, anything may lie below.
     cut_off = {user for user, node in enumerate(actual) if any(edge and edge[0] >= len(actual) for edge in node.edges)}
     partners: dict[int, set[int]] = {}
@@ -89,7 +117,7 @@ def unmatched_node(expected: Graph, actual: Graph, excused: Callable[[str], bool
         same_kind = wanted.name == got.name and len(wanted.edges) == len(got.edges)
         return same_kind and all(map(same_edge, wanted.edges, got.edges))
 
-    inputs = {position: _inputs(expected, position) for position in range(len(expected))}
+    inputs = {position: children(expected, position) for position in range(len(expected))}
     for position in TopologicalSorter(inputs).static_order():
         found = set(range(len(actual)))
         if position in free:

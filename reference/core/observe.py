@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import functools
 import os
+import pickle
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import TracebackType
@@ -18,8 +20,13 @@ from reference.core.graph import Graph, read_graph
 
 READERS = ("numpy", "tolist", "data", "item", "value", "val", "array", "__float__")
 _DTYPE_NAMES = {"float": "float32", "int": "int32", "half": "float16", "double": "float64", "long": "int64"}
+_HOLDERS = {"bfloat16": "float32"}  # which NumPy lacks
 _SUITE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARIES = (os.path.dirname(np.__file__) + os.sep, _SUITE, "<")
+FEW = 64  # elements, which Python handles sooner than NumPy
+
+# A tensor in a form that is quick to make, to send and to compare to the bit: its numbers, dtype and requires_grad.
+Packed = tuple[Any, str, Any]
 
 
 class Unreadable(Exception):
@@ -83,6 +90,13 @@ def dtype_name(dtype: Any) -> str:
     return "float64" if dtype is float else name
 
 
+@functools.cache
+def _real_dtype(dtype: Any) -> str:
+    """Its name, if Python's numbers tell all that there is to an array of it."""
+    name = dtype_name(dtype)
+    return name if re.fullmatch(r"u?int(8|16|32|64)|b?float(16|32|64)|bool", name) else ""
+
+
 def dtype_of(tensor: Any) -> str:
     return dtype_name(getattr(tensor, "dtype", ""))
 
@@ -96,11 +110,10 @@ def read(tensor: Any, depth: int = 3) -> tuple[np.ndarray, str]:
         if isinstance(tensor, list | tuple) and depth:  # a matrix made of scalar tensors
             return np.array([read(item, depth - 1)[0] for item in tensor]), ""
     elif hasattr(tensor, "grad_fn") and hasattr(tensor, "detach") and hasattr(tensor, "numpy"):
-        if dtype_of(tensor) == "bfloat16":  # which NumPy lacks
-            return np.array(tensor.detach().float().numpy()), ".tolist()"
+        detached = tensor.detach().float() if dtype_of(tensor) in _HOLDERS else tensor.detach()
         # After numpy(), PyTorch would refuse to resize the tensor itself.
-        detached = tensor.detach().clone() if hasattr(tensor, "_cdata") else tensor.detach()
-        return np.array(detached.numpy()), ".tolist()" if hasattr(tensor, "tolist") else ".detach().numpy()"
+        values = detached.clone().numpy() if hasattr(tensor, "_cdata") else np.array(detached.numpy())
+        return values, ".tolist()" if hasattr(tensor, "tolist") else ".detach().numpy()"
     failure = None
     for name in READERS if depth and not isinstance(tensor, np.ndarray) else ():
         try:
@@ -122,6 +135,41 @@ def read(tensor: Any, depth: int = 3) -> tuple[np.ndarray, str]:
 
 def tensor_values(tensor: Any) -> np.ndarray:
     return read(tensor)[0]
+
+
+def pack(tensor: Any) -> Packed | None:
+    """Equal tuples mean equal tensors. Numbers that cannot be read give way to the reason and the shape."""
+    if tensor is None:
+        return None
+    try:
+        if (dtype := _real_dtype(tensor.dtype)) and (not tensor.ndim or 0 < tensor.numel() <= FEW):
+            numbers = tensor.tolist()
+            exact = numbers and type(numbers) is float  # 0.0 equals -0.0
+            return numbers if exact else pickle.dumps(numbers), dtype, tensor.requires_grad
+    except Exception:  # the long way says why
+        pass
+    shape, dtype, requires_grad = (), "", None
+    try:
+        if is_tensor(tensor):  # a small engine's .grad is a plain number
+            shape, dtype = tuple(getattr(tensor, "shape", ())), dtype_of(tensor)
+            requires_grad = getattr(tensor, "requires_grad", None)
+        return pickle.dumps(np.asarray(tensor_values(tensor), order="C"), 5), dtype, requires_grad
+    except Exception as error:
+        reason = str(error) if isinstance(error, Unreadable) else f"reading it raises {type(error).__name__}: {error}"
+        return (reason, shape), dtype, requires_grad
+
+
+def unpack(packed: Packed | None) -> np.ndarray | None:
+    """The numbers of a packed tensor, if they could be read."""
+    if packed is None or isinstance(packed[0], tuple):
+        return None
+    numbers = pickle.loads(packed[0]) if isinstance(packed[0], bytes) else packed[0]
+    return numbers if isinstance(numbers, np.ndarray) else np.array(numbers, _HOLDERS.get(packed[1], packed[1]))
+
+
+def values_of(tensor: Any) -> np.ndarray | None:
+    """Like `tensor_values`, but None where there is no tensor or it cannot be read."""
+    return unpack(pack(tensor))
 
 
 def snapshot(value: Any, graphs: bool = False) -> Any:

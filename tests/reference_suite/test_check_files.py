@@ -300,17 +300,18 @@ def test_a_run_that_is_cut_short_leaves_the_files_untouched(home, case):
     assert contents(home) == before
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_stopping_the_check_leaves_the_files_untouched(home, number, warm):
-    before = contents(home)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
+def test_stopping_the_check_leaves_the_files_untouched_and_none_of_its_own(home, number, warm):
+    before, temporary = contents(home), home.with_name("temporary")
+    temporary.mkdir()
     path = script(home, HALFWAY.format("while True: torch.ones(2)"))
-    with warm(path) as running:
+    with warm(path, env={**os.environ, "TMPDIR": str(temporary)}) as running:
         while (home / "data.csv").read_text() != "first\n":
             assert running.poll() is None
             time.sleep(0.05)
         running.send_signal(number)
     deadline = time.monotonic() + 20
-    while contents(home) != before:
+    while any(temporary.iterdir()) or contents(home) != before:
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
