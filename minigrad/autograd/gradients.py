@@ -136,8 +136,9 @@ def _seeds(xp: Ops, outputs: Any, gradients: Any) -> list[tuple[Node, Value]]:
     if len(gradients) != len(outputs):
         raise RuntimeError(f"got {len(outputs)} tensors and {len(gradients)} gradients")
     seeds = []
-    for position, (output, gradient) in enumerate(zip(outputs, gradients)):
+    for position, output in enumerate(outputs):
         node: Any = _node_at(output)
+        gradient = gradients[position]
         data = np.broadcast_to(node.dtype.type(0), node.shape) if type(output) is GradientEdge else output._data
         if gradient is not None and gradient._data.shape != data.shape:
             raise RuntimeError(

@@ -118,19 +118,19 @@ def operator(public: Callable[..., Tensor], reflected: bool = False) -> Callable
     """An op as a binary operator, which leaves operands that it does not know to their own class."""
     public = as_method(public)
     function = bare(public)
-    plain, is_elementwise = getattr(function, "when_wide", function), hasattr(function, "is_elementwise")
+    plain = getattr(function, "when_wide", function)
+    widens, is_elementwise = plain is not function, hasattr(function, "is_elementwise")
 
     def call(self: Any, other: Any) -> Tensor:
-        first, second = (other, self) if reflected else (self, other)
         try:
-            if watchers or (plain is not function and (reflected or self._data.dtype.char in NARROW)):
-                return public(first, second)
+            if watchers or reflected or (widens and self._data.dtype.char in NARROW):
+                return public(other, self) if reflected else public(self, other)
             try:  # with no keywords and nothing to widen, this is all that the door would do
-                result = silence().run(plain, first, second)
+                result = silence().run(plain, self, other)
             except Exception as error:
-                return _recover(error, public, (first, second), {})
+                return _recover(error, public, (self, other), {})
             if is_elementwise and result._data.ndim > 1:
-                _follow_layout(result, (first, second))
+                _follow_layout(result, (self, other))
             return result
         except TypeError:
             if isinstance(other, TensorBase | int | float | np.number):

@@ -16,7 +16,6 @@ abs, cos, exp, log, sin, sqrt, tanh = np.abs, np.cos, np.exp, np.log, np.sin, np
 cat, stack, where = np.concatenate, np.stack, np.where
 empty_like, zeros_like = np.empty_like, np.zeros_like
 scale, shift = operator.mul, operator.add  # by a plain number
-t = operator.attrgetter("T")
 
 # Below this many elements the cost of a NumPy call outweighs the cost of its loop.
 SMALL = 2048
@@ -88,6 +87,10 @@ def copy_(input: Array, src: Array) -> Array:
 
 def new_zeros(input: Array, size: Shape) -> Array:
     return np.zeros(size, input.dtype)
+
+
+def t(input: Array) -> Array:
+    return input.T
 
 
 def permute(input: Array, dims: Sequence[int]) -> Array:
