@@ -16,6 +16,7 @@ from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import enable_grad
 from minigrad.core import dtypes
 from minigrad.core.base import count_write, wrap
+from minigrad.core.door import watchers
 from minigrad.core.mode import silence
 from minigrad.kernels import NARROW, SMALL, Array, Shape
 from minigrad.kernels.blocks import in_blocks
@@ -76,6 +77,8 @@ class ElementwiseOptimizer(Optimizer):
                         f"optimizer's state for it, but one is {list(array.shape)}"
                     )
             count_write(param)
+            if watchers and param.is_meta:  # which has no values to update
+                continue
             # A long formula costs more in calls than in arithmetic on small parameters, so they go through together.
             # Two that share memory cannot, as one's update would overwrite the other's.
             if len(names) > 1 and data.size <= SMALL:
@@ -101,7 +104,7 @@ class ElementwiseOptimizer(Optimizer):
         return step
 
     def _new_buffer(self, param: Tensor, group: Group) -> Tensor:
-        return wrap(np.zeros_like(param._data))
+        return param.detach().clone().zero_() if param.is_meta else wrap(np.zeros_like(param._data))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

@@ -114,8 +114,15 @@ def saving(torch):
     return [(each, each.stride()) for read in (*copies, pickle.loads(pickle.dumps(values))) for each in read]
 
 
+def optimizers(torch):
+    layer = torch.nn.Linear(900, 70, device="meta")
+    layer(torch.ones(3, 900, device="meta")).sum().backward()
+    steppers = torch.optim.SGD(layer.parameters(), momentum=0.9), torch.optim.AdamW(layer.parameters())
+    return [(each.step(), dict(sorted(each.state[layer.weight].items()))) for each in steppers]
+
+
 CASES = [factories, ops_and_layouts, no_random_numbers_are_used, models, values_are_refused, ops_that_zeros_do_not_suit]
-CASES += [sizes_that_are_computed, mistakes_name_the_true_sizes, gradients, lazy_layers, saving]
+CASES += [sizes_that_are_computed, mistakes_name_the_true_sizes, gradients, lazy_layers, saving, optimizers]
 
 
 @pytest.mark.parametrize("case", CASES)
