@@ -11,6 +11,7 @@ m[i] = v          W.target(4, m)[i] = v
 from __future__ import annotations
 
 import ast
+import io
 import linecache
 from dataclasses import dataclass
 from importlib.util import decode_source
@@ -50,7 +51,7 @@ def compile_watched(source: bytes, file: str, sites: list[Site], operators: bool
     """Compile a file's bytes, appending its sites to `sites`. With `operators`, those become calls, as @ does."""
     tree = ast.parse(source, file)
     # Reports quote the text that ran, whatever becomes of the file.
-    linecache.cache[file] = (len(source), None, [f"{line}\n" for line in decode_source(source).split("\n")], file)
+    linecache.cache[file] = (len(source), None, io.StringIO(decode_source(source)).readlines(), file)
     tree = _Rewriter(file, sites, operators).visit(tree)
     return compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
 

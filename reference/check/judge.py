@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from reference.check import rounding
 from reference.check.report import Mismatch, Report
 from reference.core.compare import differences, show
-from reference.core.observe import Packed, TensorData, pack, unpack
+from reference.core.observe import Packed, TensorData, address_of, pack, plain_dtype, unpack
 
 Noise = Callable[[np.ndarray], float]
 
@@ -27,10 +28,10 @@ class Judge:
         if tensor is None or values is None or values.size != tensor.numel():
             return False
         with contextlib.suppress(RuntimeError):  # an expanded tensor stays as it is
-            if values.size == 1:
-                tensor.data.fill_(values.item())
+            if plain_dtype(tensor.dtype) == plain_dtype(values.dtype) and (address := address_of(tensor)):
+                ctypes.memmove(address, values.tobytes(), values.nbytes)
             else:
-                tensor.data.copy_(self.torch.from_numpy(values).reshape(tensor.shape))
+                tensor.data.copy_(self.torch.from_numpy(np.array(values, order="C")).reshape(tensor.shape))
         return True
 
     def tensor(self, tensor: Any, theirs: Packed | None, noise: Noise, before: Packed | None = None) -> Mismatch | None:
@@ -55,7 +56,7 @@ class Judge:
                 self.report.note("Some tensors could not be read into NumPy; their values were not compared.")
             return late
         if actual is None:
-            return Mismatch("unreadable", show(expected), theirs[0][0])
+            return Mismatch("unreadable", show(expected), theirs[0][1])
         if expected.dtype != actual.dtype:  # one side cannot take over the other's numbers
             noise, before = partial(_with_floor, noise), None
             if expected.dtype.kind == actual.dtype.kind == "f" and actual.itemsize < expected.itemsize:
@@ -65,7 +66,7 @@ class Judge:
     def gradient(self, grad: Any, theirs: Packed | None, noise: Noise) -> bool | Mismatch:
         """For one inside a pass, where only the numbers count. True or a mismatch; False if there is no telling."""
         ours = pack(grad)
-        if ours and ours == theirs and not isinstance(ours[0], tuple):
+        if ours and theirs and ours[0] == theirs[0] and (type(ours[0]) is float or ours[0][0] is not None):
             self.report.drift.count += 1
             return True
         expected, actual = unpack(ours), unpack(theirs)
@@ -92,7 +93,7 @@ class Judge:
 
 def _snapshot(packed: Packed | None, values: np.ndarray | None) -> TensorData | None:
     """Numbers that cannot be read count as zeros."""
-    return packed and TensorData(np.broadcast_to(0.0, packed[0][1]) if values is None else values, *packed[1:])
+    return packed and TensorData(np.broadcast_to(0.0, packed[0][2]) if values is None else values, *packed[1:])
 
 
 def _with_floor(noise: Noise, expected: np.ndarray) -> float:

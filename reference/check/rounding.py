@@ -20,8 +20,9 @@ from reference.check.observer import Call
 from reference.check.variables import kind_of, tensors_in
 from reference.core import compare
 from reference.core.compare import EXACT, ROUNDING, TOLERANCES, Tolerance, excess
-from reference.core.observe import FEW, values_of
+from reference.core.observe import values_of
 
+FEW = 64  # elements
 _ALLOWANCES = {
     kind.char: (TOLERANCES[kind.name].relative, ROUNDING.result * float(np.finfo(kind).eps))
     for kind in map(np.dtype, "efd")

@@ -5,9 +5,9 @@ The engine may be a beginner's: a gradient may be a float, and a tensor may offe
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import os
-import pickle
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,12 +20,11 @@ from reference.core.graph import Graph, read_graph
 
 READERS = ("numpy", "tolist", "data", "item", "value", "val", "array", "__float__")
 _DTYPE_NAMES = {"float": "float32", "int": "int32", "half": "float16", "double": "float64", "long": "int64"}
-_HOLDERS = {"bfloat16": "float32"}  # which NumPy lacks
 _SUITE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARIES = (os.path.dirname(np.__file__) + os.sep, _SUITE, "<")
-FEW = 64  # elements, which Python handles sooner than NumPy
 
 # A tensor in a form that is quick to make, to send and to compare to the bit: its numbers, dtype and requires_grad.
+# The numbers are one float, or (bytes, NumPy's type, shape), or if they cannot be read (None, the reason, shape).
 Packed = tuple[Any, str, Any]
 
 
@@ -91,10 +90,10 @@ def dtype_name(dtype: Any) -> str:
 
 
 @functools.cache
-def _real_dtype(dtype: Any) -> str:
-    """Its name, if Python's numbers tell all that there is to an array of it."""
+def plain_dtype(dtype: Any) -> str:
+    """Its name, if NumPy has it too."""
     name = dtype_name(dtype)
-    return name if re.fullmatch(r"u?int(8|16|32|64)|b?float(16|32|64)|bool", name) else ""
+    return name if re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)|bool", name) else ""
 
 
 def dtype_of(tensor: Any) -> str:
@@ -110,7 +109,7 @@ def read(tensor: Any, depth: int = 3) -> tuple[np.ndarray, str]:
         if isinstance(tensor, list | tuple) and depth:  # a matrix made of scalar tensors
             return np.array([read(item, depth - 1)[0] for item in tensor]), ""
     elif hasattr(tensor, "grad_fn") and hasattr(tensor, "detach") and hasattr(tensor, "numpy"):
-        detached = tensor.detach().float() if dtype_of(tensor) in _HOLDERS else tensor.detach()
+        detached = tensor.detach().float() if dtype_of(tensor) == "bfloat16" else tensor.detach()  # NumPy has none
         # After numpy(), PyTorch would refuse to resize the tensor itself.
         values = detached.clone().numpy() if hasattr(tensor, "_cdata") else np.array(detached.numpy())
         return values, ".tolist()" if hasattr(tensor, "tolist") else ".detach().numpy()"
@@ -137,15 +136,29 @@ def tensor_values(tensor: Any) -> np.ndarray:
     return read(tensor)[0]
 
 
+def address_of(tensor: Any) -> int:
+    """Where a tensor of PyTorch's keeps its numbers as NumPy would, or 0. No way to them is quicker."""
+    plain = plain_dtype(tensor.dtype) and tensor.is_cpu and tensor.is_contiguous() and not tensor.is_neg()
+    return tensor.data_ptr() if plain else 0
+
+
+def _packed_quickly(tensor: Any, dtype: str) -> Any:
+    if not tensor.ndim and type(number := tensor.tolist()) is float and number:  # 0.0 would equal -0.0
+        return number
+    if not hasattr(tensor, "_cdata"):
+        values = tensor.numpy(force=True)
+        return values.tobytes(), plain_dtype(values.dtype) or values.dtype.name, values.shape
+    dense = tensor if tensor.is_contiguous() else tensor.detach().contiguous()
+    return (address := address_of(dense)) and (ctypes.string_at(address, dense.nbytes), dtype, (*tensor.shape,))
+
+
 def pack(tensor: Any) -> Packed | None:
-    """Equal tuples mean equal tensors. Numbers that cannot be read give way to the reason and the shape."""
+    """What `tensor_values` reads, by shortcuts where the engine has them. Equal tuples mean equal tensors."""
     if tensor is None:
         return None
     try:
-        if (dtype := _real_dtype(tensor.dtype)) and (not tensor.ndim or 0 < tensor.numel() <= FEW):
-            numbers = tensor.tolist()
-            exact = numbers and type(numbers) is float  # 0.0 equals -0.0
-            return numbers if exact else pickle.dumps(numbers), dtype, tensor.requires_grad
+        if (dtype := plain_dtype(tensor.dtype)) and (numbers := _packed_quickly(tensor, dtype)):
+            return numbers, dtype, tensor.requires_grad
     except Exception:  # the long way says why
         pass
     shape, dtype, requires_grad = (), "", None
@@ -153,18 +166,21 @@ def pack(tensor: Any) -> Packed | None:
         if is_tensor(tensor):  # a small engine's .grad is a plain number
             shape, dtype = tuple(getattr(tensor, "shape", ())), dtype_of(tensor)
             requires_grad = getattr(tensor, "requires_grad", None)
-        return pickle.dumps(np.asarray(tensor_values(tensor), order="C"), 5), dtype, requires_grad
+        values = tensor_values(tensor)
     except Exception as error:
         reason = str(error) if isinstance(error, Unreadable) else f"reading it raises {type(error).__name__}: {error}"
-        return (reason, shape), dtype, requires_grad
+        return (None, reason, shape), dtype, requires_grad
+    return (values.tobytes(), values.dtype.name, values.shape), dtype, requires_grad
 
 
 def unpack(packed: Packed | None) -> np.ndarray | None:
     """The numbers of a packed tensor, if they could be read."""
-    if packed is None or isinstance(packed[0], tuple):
-        return None
-    numbers = pickle.loads(packed[0]) if isinstance(packed[0], bytes) else packed[0]
-    return numbers if isinstance(numbers, np.ndarray) else np.array(numbers, _HOLDERS.get(packed[1], packed[1]))
+    match packed:
+        case float(number), dtype, _:
+            return np.array(number, dtype)
+        case (bytes(data), dtype, shape), _, _:
+            return np.ndarray(shape, dtype, data)
+    return None
 
 
 def values_of(tensor: Any) -> np.ndarray | None:

@@ -660,6 +660,7 @@ def test_the_reports_keep_odd_names_as_text(capsys):
     assert not re.search(r"<(img|script|b|i)\b|(src|href)=\"(https?:)?//", page)
     assert re.search(r'<h1 id="verdict"[^>]*>Divergence', page)
     assert re.search(r'<li class="divergent"[^>]*>é.sum\(\).backward\(\)</li>', page)
+    assert "<li></li>" not in page
     assert page.count("<svg") == 3 and page.count('fill="#ff9d8f"') == 2
     assert '&lt;b&gt;"Odd"&lt;/b&gt; </text>' in page
     assert page.count("""d['&lt;img src="x"&gt;'] </text>""") == 2  # the leaf, in both graphs

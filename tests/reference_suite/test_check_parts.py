@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import torch
 
+import minigrad
 from reference.check import rounding
 from reference.check.observer import Call
 from reference.check.report import Drift
 from reference.check.text import same_text
+from reference.core.observe import pack, tensor_values, unpack
 
 
 @pytest.mark.parametrize(
@@ -69,3 +71,17 @@ def test_the_history_of_errors_stays_short_and_keeps_its_peak():
     for step in range(100_000):
         drift.add(0.5 if step == 70_000 else 0.0)
     assert len(drift.peaks) <= 512 and drift.peaks[70_000 // drift.stretch] == 0.5
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16", "int64", "uint8", "bool"])
+@pytest.mark.parametrize("shape", [(), (1,), (0, 3), (2, 3), (9, 11)])
+def test_a_packed_tensor_keeps_its_numbers_and_is_the_same_on_both_engines(shape, dtype):
+    values = np.random.default_rng(0).uniform(0, 9, shape)
+    ours, theirs = (engine.tensor(values).to(getattr(engine, dtype)).t() for engine in (torch, minigrad))
+    assert pack(ours) == pack(theirs)
+    np.testing.assert_array_equal(unpack(pack(ours)), tensor_values(ours), strict=True)
+
+
+@pytest.mark.parametrize("one, other", [(0.0, -0.0), ([0.0], [-0.0]), (1.0, [1.0]), ([1.0, 2.0], [[1.0, 2.0]])])
+def test_packed_tensors_differ_in_the_sign_of_zero_and_in_shape(one, other):
+    assert pack(torch.tensor(one)) != pack(torch.tensor(other))
