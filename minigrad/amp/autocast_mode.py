@@ -99,7 +99,7 @@ def _has_float32(*values: Any) -> bool:
 
 
 def _cast(values: Any, target: dtypes.dtype) -> Any:
-    """Every float tensor among `values` as `target`, except those of float64.
+    """Every float tensor among `values` as `target`, except those of float64 or on the meta device.
 
     As in PyTorch, a weight is cast once until the outermost block ends, so an optimizer must step outside it.
     """
@@ -107,7 +107,7 @@ def _cast(values: Any, target: dtypes.dtype) -> Any:
 
     def cast(tensor: Any) -> Any:
         given = tensor._data.dtype
-        if given == kind or (given != WIDE and given.char not in NARROW):
+        if given == kind or (given != WIDE and given.char not in NARROW) or tensor.is_meta:
             return tensor
         is_plain = given == WIDE and isinstance(tensor._data, np.ndarray)  # not one of vmap's batches
         is_weight = is_plain and tensor._requires_grad and tensor._node is None and tensor._view is None

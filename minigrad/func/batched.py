@@ -91,6 +91,7 @@ class Batched(Tensor):
     unbatched: Tensor
     level: Level
     _requires_grad = _node = _grad = _writes = _view = property(_refuse, _refuse)
+    output_nr, retains_grad = 0, False
 
     def __new__(cls, unbatched: Tensor, level: Level) -> Batched:
         tensor = object.__new__(cls)
@@ -110,6 +111,9 @@ class Batched(Tensor):
     @property
     def ndim(self) -> int:
         return self.unbatched.ndim - 1
+
+    def is_inference(self) -> bool:
+        return self.unbatched.is_inference()
 
     def __repr__(self) -> str:
         depth = open_levels.levels.index(self.level) + 1 if self.level in open_levels.levels else 0

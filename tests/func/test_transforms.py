@@ -37,6 +37,7 @@ VALID = """
 vmap(lambda x: torch.distributions.Categorical(logits=x).entropy())(M)
 grad(lambda x: F.pdist(x).sum())(M), vmap(grad(lambda x: F.pdist(x).sum()))(B)
 vmap(grad(lambda x: F.grid_sample(x[None, None], x[None, None, :, :2] / 2).sum()))(B)
+vmap(lambda x: x + x.is_inference() + x.output_nr + x.retains_grad)(M)
 vmap(lambda x: x + torch.ones(3, device=x.device) * x.is_cpu)(M), vmap(lambda x: x.to(x.device) * x.is_meta)(M)
 grad(s)(v), grad(lambda x: s(x * w))(v), grad(s)(w), grad_and_value(s)(v), grad_and_value(s)(w)
 grad(lambda x: grad(s)(x).sum())(v), grad(lambda x: grad(lambda y: s(x * y))(x)[0])(v)

@@ -114,6 +114,11 @@ def saving(torch):
     return [(each, each.stride()) for read in (*copies, pickle.loads(pickle.dumps(values))) for each in read]
 
 
+def the_cpus_autocast(torch):
+    with torch.autocast("cpu"):
+        return torch.ones(7, 70, device="meta") @ torch.ones(70, 9, device="meta")
+
+
 def optimizers(torch):
     layer = torch.nn.Linear(900, 70, device="meta")
     layer(torch.ones(3, 900, device="meta")).sum().backward()
@@ -122,7 +127,8 @@ def optimizers(torch):
 
 
 CASES = [factories, ops_and_layouts, no_random_numbers_are_used, models, values_are_refused, ops_that_zeros_do_not_suit]
-CASES += [sizes_that_are_computed, mistakes_name_the_true_sizes, gradients, lazy_layers, saving, optimizers]
+CASES += [sizes_that_are_computed, mistakes_name_the_true_sizes, gradients, lazy_layers, saving]
+CASES += [the_cpus_autocast, optimizers]
 
 
 @pytest.mark.parametrize("case", CASES)
