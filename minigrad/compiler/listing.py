@@ -97,7 +97,7 @@ class _PlainSpeller(Speller):
         return None
 
     def lines(self, steps: list[Step], outputs: list[Traced]) -> list[str]:
-        uses = Counter(id(each) for each in [*[each for step in steps for each in step.reads()], *outputs, *outputs])
+        uses = Counter(id(each) for each in [*[each for step in steps for each in step.reads], *outputs, *outputs])
         uses.update(id(source) for source in self.program.aliases.values() for _ in range(2))
         lines = []
         for step in steps:
@@ -148,7 +148,7 @@ def _literal(value: Any) -> str:
 def listing(trace: Trace) -> str:
     """A function `step`, which writes to its arguments and returns what the call makes; and a call of it."""
     speller, state, backward = _PlainSpeller(trace), trace.state, trace.backward
-    read = {id(each) for step in speller.program.steps for each in step.reads()}
+    read = {id(each) for step in speller.program.steps for each in step.reads}
     given = [(each.traced, each.fields["_data"]) for each in state.inputs.values()]
     given += [
         (each, each.value) for each in [number for number, _ in state.numbers] + (backward.seeds if backward else [])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import operator
 from collections import defaultdict
 from collections.abc import Iterable
@@ -63,7 +62,7 @@ def spread_operands(program: Tidy, inputs: Iterable[Traced]) -> None:
                     else:
                         steps.append(Step("{}[{}] = {}", None, (spread, ..., arg), {}, None, [spread]))
                 args[place] = known[key]
-            step = dataclasses.replace(step, args=tuple(args))
+            step = step.with_args(tuple(args))
         versions.note(step)
         steps.append(step)
     program.steps = steps

@@ -18,6 +18,7 @@ from minigrad.optim.elementwise import ElementwiseOptimizer
 
 _one_at_a_time = threading.Lock()
 _CACHE = type(functools.cache(id))
+_HOLDERS = {np.ndarray, tuple, dict}
 _DRAWS = "_words", "_long_words", "_uniform", "_below", "_normal_in_pairs", "_normal_in_blocks"
 
 
@@ -70,7 +71,7 @@ def _survey(module_count: int) -> tuple[list[tuple[dict[str, Any], str]], dict[i
         for name, value in list(scope.items()):
             if value is np or type(value) is _CACHE:
                 places.append((scope, name))
-            elif not name.startswith("__") and type(value) in (np.ndarray, tuple, dict):
+            elif type(value) in _HOLDERS and not name.startswith("__"):
                 parts = value.values() if type(value) is dict else value if type(value) is tuple else [value]
                 constants.update({id(part): part for part in parts if type(part) is np.ndarray})
     return places, constants

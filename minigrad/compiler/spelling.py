@@ -71,17 +71,13 @@ class Speller:
             return f"if not ({self.expression(step)}): raise Diverged"
         ufunc = UFUNCS.get(step.target, step.target)
         out = step.result if can_write_into(step) and id(step.result) in self.program.fixed else None
-        if (kind := float_type(step)) and not any(np.ndim(plain(each)) for each in (*step.args, *step.written)):
+        if (kind := float_type(step)) and not any(map(_ndim, (*step.args, *step.written))):
             first, second = (self._number(arg, kind) for arg in step.args)
             place = f"{self.value(step.written[0])}[()]" if step.written else self.variable(step.result)
             return f"{place} = {first} {SYMBOLS[ufunc]} {second}"
         if out is not None and (source := filling(step)) is not None:
             return f"{self.value(out)}[...] = {self.value(source)}"
-        if (
-            isinstance(ufunc, np.ufunc)
-            and step.kwargs.keys() <= {"out"}
-            and any(np.ndim(plain(arg)) for arg in step.args)
-        ):
+        if isinstance(ufunc, np.ufunc) and step.kwargs.keys() <= {"out"} and any(map(_ndim, step.args)):
             out = step.written[0] if step.written else out
             args = [
                 *self._operands(step.args),
@@ -123,3 +119,7 @@ class Speller:
 
 
 _OUT_BY_NAME = np.maximum, np.minimum  # which warn if it is positional
+
+
+def _ndim(value: Any) -> int:
+    return getattr(plain(value), "ndim", 0)

@@ -44,20 +44,26 @@ class Step:
     is_locked: bool = False  # whether NumPy made its result read-only, which a kernel may then undo
     is_late: bool = False  # whether it belongs to a backward pass that runs after the call
 
-    def reads(self) -> list[Traced]:
-        return traced_in((self.args, self.kwargs))
+    def __post_init__(self) -> None:
+        self.reads = traced_in(*self.args, *self.kwargs.values())
 
     def results(self) -> list[Traced]:
-        return traced_in(self.result)
+        return [self.result] if type(self.result) is Traced else traced_in(self.result)
+
+    def with_args(self, args: tuple[Any, ...]) -> Step:
+        return self if all(map(operator.is_, args, self.args)) else dataclasses.replace(self, args=args)
 
 
-def traced_in(value: Any) -> list[Traced]:
-    kind = type(value)
-    if kind is Traced:
-        return [value]
-    if kind is dict or kind is slice:
-        value, kind = list(value.values()) if kind is dict else (value.start, value.stop, value.step), list
-    return [each for item in value for each in traced_in(item)] if issubclass(kind, list | tuple) else []
+def traced_in(*values: Any) -> list[Traced]:
+    found = []
+    for value in values:
+        if (kind := type(value)) is Traced:
+            found.append(value)
+        elif kind is slice:
+            found += traced_in(value.start, value.stop, value.step)
+        elif issubclass(kind, list | tuple):
+            found += traced_in(*value)
+    return found
 
 
 # These give a result whose shape depends on values, or raise for some values.
@@ -96,7 +102,7 @@ class Tape:
         return value
 
     def run(self, form: str, target: Any, function: Any, args: Any, kwargs: Any, writes: Any = None) -> Any:
-        given = self.values(args), self.values(kwargs)
+        given = tuple(map(self.values, args)), kwargs and self.values(kwargs)
         if not self.is_running():
             return function(*given[0], **given[1])
         self.thread = None  # what happens inside is one step
@@ -105,7 +111,7 @@ class Tape:
         finally:
             self.thread = threading.get_ident()
         step = Step(form, target, args, kwargs)
-        operands, name = step.reads(), getattr(target, "__name__", target)
+        operands, name = step.reads, getattr(target, "__name__", target)
         if result is None or writes is not None or "out" in kwargs:
             step.written = traced_in(kwargs.get("out", args[:1] if writes is None else writes))
         same = next((each for each in operands if each.value is result and each.is_array), None)

@@ -67,7 +67,7 @@ def _without_boxing(steps: list[Step]) -> list[Step]:
             args = tuple(numbers.get(id(arg), arg) if not getattr(arg, "is_array", True) else arg for arg in step.args)
         else:
             args = tuple(numbers.get(id(arg), arg) for arg in step.args)
-        result.append(dataclasses.replace(step, args=args))
+        result.append(step.with_args(args))
     return result
 
 
@@ -93,7 +93,7 @@ def _without_repeats(steps: list[Step], inputs: list[Traced]) -> list[Step]:
         new, args = step.result, earlier(step.args)
         is_view = type(new) is Traced and new.root is not new
         # A view stays one of the array that it was taken from, since that is the memory which the trace left it in.
-        if all(each.root is each for each in step.results()):
+        if not same.keys().isdisjoint(map(id, step.reads)) and all(each.root is each for each in step.results()):
             kwargs = {name: earlier(value) for name, value in step.kwargs.items()}
             step = dataclasses.replace(step, args=args, kwargs=kwargs, written=earlier(step.written))
         is_lasting = step.form == "guard" or (type(new) is Traced and (is_view or id(new) not in written))
@@ -115,8 +115,8 @@ def _without_dead_steps(steps: list[Step], lasting: set[int], needed: set[int]) 
         )
         if wanted or step.may_fail or not step.is_pure:
             kept.append(step)
-            needed.update(map(id, step.reads()))
-            memory.update(id(each.root) for each in step.reads())
+            needed.update(map(id, step.reads))
+            memory.update(id(each.root) for each in step.reads)
     return kept[::-1]
 
 
@@ -124,7 +124,7 @@ def _constants(steps: list[Step], varying: set[int]) -> set[int]:
     """Memory is constant if all that goes into it is, and nothing that varies reads it before it is complete."""
     varying = set(varying)
     last_write = {id(each.root): index for index, step in enumerate(steps) for each in step.written}
-    uses = [(step, step.reads(), [*step.results(), *step.written]) for step in steps]
+    uses = [(step, step.reads, [*step.results(), *step.written]) for step in steps]
     count = -1
     while count != len(varying):
         count = len(varying)
@@ -136,12 +136,12 @@ def _constants(steps: list[Step], varying: set[int]) -> set[int]:
 
 
 def _is_settled(step: Step, fixed: set[int]) -> bool:
-    return step.is_pure and all(id(each) in fixed for each in (*step.reads(), *step.results()))
+    return step.is_pure and all(id(each) in fixed for each in (*step.reads, *step.results()))
 
 
 def _without_copies(steps: list[Step], kept: set[int], escaping: set[int], aliases: dict[int, Traced]) -> list[Step]:
     """The copy of a whole temporary that is never used again can be that temporary, as for a leaf's first gradient."""
-    last_use = {id(each.root): index for index, step in enumerate(steps) for each in step.reads()}
+    last_use = {id(each.root): index for index, step in enumerate(steps) for each in step.reads}
     late = {id(each) for step in steps if step.is_late for each in step.results()}
     result = []
     for index, step in enumerate(steps):
