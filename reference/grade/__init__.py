@@ -1,7 +1,7 @@
 """Scores an engine level by level against PyTorch's recorded answers. Both functions here need NumPy alone.
 
-`cases` and `behaviour` write the programs, and `recorded` holds them with their answers. `scoring` runs and groups
-them, `report` says what came of it, and `command`, `rubric` and `exports` serve a class.
+`cases` and `behaviour` write the programs, and `recorded` holds them with their answers. `scoring` runs them,
+`causes` groups the wrong ones, `report` says what came of it, and `command`, `rubric` and `exports` serve a class.
 """
 
 from __future__ import annotations
@@ -14,10 +14,11 @@ from dataclasses import replace
 from reference.core.engines import CannotCompare
 from reference.core.known import KnownDifference
 from reference.core.verdict import ACCEPTED, FAULT, Options
+from reference.grade.causes import Fault, faults
 from reference.grade.recorded import LEVELS, cases_at
 from reference.grade.report import Report
 from reference.grade.rubric import Rubric
-from reference.grade.scoring import Fault, faults, score
+from reference.grade.scoring import score
 from reference.probing.judge import Judge
 from reference.probing.runners import Here, Runner, Sandbox
 

@@ -121,7 +121,10 @@ def _layers() -> Iterator[Case]:
             for shift, (key, shape) in enumerate(sizes.items())
         }
         programs = []
-        for setter in ("{} = torch.nn.Parameter(torch.tensor({}))", "{}.data.copy_(torch.tensor({}))"):
+        for setter in (
+            "{} = torch.nn.Parameter(torch.tensor({}, requires_grad=True))",
+            "{}.data.copy_(torch.tensor({}))",
+        ):
             shapes = (f"print({name}.shape)" for name in values)
             lines = [f"layer = {layer}", *shapes, *(setter.format(*item) for item in values.items()), f"out = {call}"]
             programs += _differentiated("\n".join(lines), tuple(values))

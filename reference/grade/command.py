@@ -93,8 +93,10 @@ def _grade_class(submissions: dict[str, Path], grade_one: Callable[[str], Report
     table = Table(box=None)
     for column in exports.COLUMNS:
         table.add_column(column, justify="left" if column in ("submission", "summary") else "right", overflow="fold")
-    for report in reports:
-        table.add_row(*(Text(exports.printable(str(cell))) for cell in exports.line(report)))
+    places = 0 if all(number % 1 == 0 for report in reports for number in (report.points, report.out_of)) else 2
+    for name, points, out_of, *rest in map(exports.line, reports):
+        cells = name, f"{points:.{places}f}", f"{out_of:.{places}f}", *rest
+        table.add_row(*(Text(exports.printable(str(cell))) for cell in cells))
     Console().print(table)
     return reports
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from reference.core.verdict import ACCEPTED, CONVENTIONS, FAULT, GAP, PASSED
+from reference.grade.causes import Fault
 from reference.grade.recorded import LEVELS, cases_at
 from reference.grade.rubric import Rubric
-from reference.grade.scoring import NOT_RUN, Fault, Result
+from reference.grade.scoring import NOT_RUN, Result
 
 STATUSES = (PASSED, GAP, FAULT, ACCEPTED, NOT_RUN)
 LISTED = 12  # names in one list, and faults reproduced, without --all
@@ -54,6 +55,10 @@ def problem(result: Result) -> str:
     if place := getattr(verdict.step.value, "place", ""):
         words += f" at {place}"
     return words + f" (--allow {verdict.difference.convention})" * bool(verdict.difference.convention)
+
+
+def _other_names(fault: Fault) -> list[str]:
+    return list(dict.fromkeys(echo.name for echo in fault.echoes if echo.name != fault.first.name))
 
 
 def headline(fault: Fault) -> str:
@@ -147,7 +152,7 @@ class Report:
                     "level": fault.first.level,
                     "problem": problem(fault.first),
                     "reproduction": fault.reproduction,
-                    "also": list(dict.fromkeys(echo.name for echo in fault.echoes)),
+                    "also": _other_names(fault),
                 }
                 for fault in self.faults
             ],
@@ -163,9 +168,8 @@ class Report:
         shown = self.faults if self.everything else self.faults[:LISTED]
         for number, fault in enumerate(shown, 1):
             yield f"Fault {number}: {headline(fault)}\n\n{fault.reproduction}\n"
-            if fault.echoes:
-                names = _listing(result.name for result in fault.echoes)
-                yield f"Also wrong, and using the same operation: {len(fault.echoes)} more in {names}\n"
+            if names := _other_names(fault):
+                yield f"The same fault spoils: {_listing(names)}\n"
         if rest := self.faults[len(shown) :]:
             yield f"Also wrong (--all reproduces them): {', '.join(fault.first.name for fault in rest)}\n"
 

@@ -2,5 +2,5 @@
 
 `catalog` lists the operations. `execution` runs a program, and `runners` does so on an engine that may hang. `answers`
 holds what PyTorch makes of one, `conventions` the other ways to write and to read it, and `judge` gives the verdict.
-`words` says which operations a program uses.
+`words` says which operations a program names, and `uses` which its answers rest on.
 """

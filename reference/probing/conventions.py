@@ -74,6 +74,8 @@ READINGS: list[tuple[str, str, Any]] = [
         r".\1(\2, keepdim=True)",
     ),
     ("defaults", r"\.gelu\((\w+)\)", r".gelu(\1, approximate='tanh')"),
+    ("defaults", r"(functional\.(?:\w+_loss|\w*cross_entropy\w*)\((?!.*reduction).*)\)", r"\1, reduction='none')"),
+    ("defaults", r"(\.AdamW\((?!.*weight_decay).*)\)", r"\1, weight_decay=0)"),
     ("defaults", r"\.GELU\(\)", ".GELU('tanh')"),
     *(("fresh-gradients", r"(?m)^(?=.*\.backward\()(?=\S)", forget) for forget in (_FORGET_REACHED, _FORGET_ALL)),
     ("one-pass", rf"(?m)^.*{EITHER}one-pass", "pass"),
@@ -102,7 +104,10 @@ INTEGERS = Feature(
     "integer tensors", r"tensor\(\[+\d+[,\]]", {"print('int' in str(torch.tensor([1, 2]).dtype ).lower())": True}
 )
 FLOAT32 = Feature("float32", "", {"print(torch.tensor(1.0).dtype)": "float32"})
-_HOOKS = {"+=": "iadd", "-=": "isub", "*=": "imul", "/=": "itruediv", "**=": "ipow", "==": "eq", "!=": "eq"}
+_MATRIX = "print(torch.tensor([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]))"
+SHAPES = Feature("numbers that read back in their shape, as by `tolist()`", ARRAYS.used_by, {_MATRIX: (2, 3)})
+_FLAG = "[*__import__('inspect').signature(torch.tensor(1.0).backward).parameters.values()][0].default"
+_HOOKS = {"+=": "iadd", "-=": "isub", "*=": "imul", "/=": "itruediv", "**=": "ipow", "==": "eq", "!=": "ne"}
 FEATURES = (
     ARRAYS,
     Feature("PyTorch's checks for misuse", REFUSED, {}),
@@ -111,6 +116,7 @@ FEATURES = (
         Feature(f"__{hook}__", rf"(?<!data|grad) {re.escape(sign)} ", _overrides(f"__{hook}__"))
         for sign, hook in _HOOKS.items()
     ),
+    Feature("backward with a gradient", r"\.backward\((torch|__import__)", {f"print(type({_FLAG}) is bool)": False}),
     Feature("__bool__", r"\bbool\(\w", _overrides("__bool__")),
     Feature(
         "requires_grad",

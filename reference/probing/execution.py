@@ -49,7 +49,7 @@ def execute(program: str, engine: Any, strict: bool = True, **names: Any) -> Ite
                 with warnings.catch_warnings(action="ignore"):
                     exec(_compiled(line), namespace)
             except Unreadable as error:
-                yield Step(Raised(UNREADABLE, str(error)))
+                yield Step(Raised(UNREADABLE, str(error)), missing=str(error))
                 return
             except (Exception, SystemExit) as error:
                 yield Step(Raised.of(error), missing=lack(error, line, strict))

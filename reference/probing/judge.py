@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from reference.core import verdict as rule
-from reference.core.compare import Difference, differences
+from reference.core.compare import Difference, as_tensor, differences
 from reference.core.engines import CannotCompare, is_path
 from reference.core.kinks import flat, is_subgradient
 from reference.core.known import KnownDifference, excusing
@@ -29,6 +29,7 @@ from reference.probing.conventions import (
     INTEGERS,
     MAY_RAISE,
     PROMPT,
+    SHAPES,
     SPELLINGS,
     Feature,
 )
@@ -112,6 +113,8 @@ class Judge:
             raise CannotCompare(f"{runner.engine}: {self._reading.message}")
         self._stuck = False
         self.lacks = [feature for feature in (*FEATURES, INTEGERS, FLOAT32) if not self._has(feature)]
+        if not self.rules.strict and ARRAYS not in self.lacks and not self._has(SHAPES):
+            self.lacks.append(SHAPES)
         started = time.perf_counter()
         self._sound = self._prints(CANARY)
         self._moment = min(runner.timeout or 0, 2 + 200 * (time.perf_counter() - started))
@@ -125,6 +128,8 @@ class Judge:
             self._stuck = isinstance(value, Raised) and value.kind == HANG  # each further probe might cost a timeout
             if isinstance(expected, str):
                 return value == expected
+            if isinstance(expected, tuple):
+                return (tensor := as_tensor(value)) is None or tensor.values.shape == expected
             if not isinstance(value, Raised) and flat([value]).tolist() == flat([expected]).tolist():
                 return True
         return False
@@ -133,10 +138,11 @@ class Judge:
         return excusing(self.known, f"grade:{name}") is not None
 
     def verdict(self, answer: Answer) -> Verdict:
-        if ARRAYS in self.lacks and re.match(
-            rf"(\w+ = torch\.tensor.*\n)*\w+ = torch\.{ARRAYS.used_by}", answer.program
-        ):
-            return Verdict(GAP, reason=ARRAYS.name)
+        for feature in ARRAYS, SHAPES:
+            if feature in self.lacks and re.match(
+                rf"(\w+ = torch\.tensor.*\n)*\w+ = torch\.{feature.used_by}", answer.program
+            ):
+                return Verdict(GAP, reason=feature.name)
         verdict = self._verdict(answer)
         if verdict.status == FAULT and not verdict.lost and self._sound and not self._prints(CANARY):
             self.runner.close()
@@ -146,15 +152,33 @@ class Judge:
     def _run(self, program: str) -> list[Step]:
         return self.runner.run(program, self.rules.strict, self._moment if PROMPT in program else None)
 
+    def _attempt(self, program: str, expected: list[Any]) -> tuple[Verdict, list[Step]]:
+        """A keyword that vanishes into ``**kwargs``, as a made-up one does, is one that the engine lacks."""
+        verdict = self._compare(program, expected, steps := self._run(program))
+        suspect = verdict.status == FAULT and not (verdict.right or verdict.lost or self.rules.strict)
+        for count, line in enumerate(verdict.lines if suspect else ()):
+            for keyword in re.findall(r"\b(?!requires_grad)\w+=(?!=)", line):
+                again = self._run(
+                    "\n".join([*verdict.lines[:count], line.replace(keyword, "made_up="), *verdict.lines[count + 1 :]])
+                )
+                if (
+                    len(again) == len(verdict.lines)
+                    and not LENIENT.sort(differences(verdict.step.value, again[-1].value))[0]
+                    and not isinstance(again[count].value, Raised)
+                ):
+                    steps = [*steps[:count], Step(Raised("TypeError", f"ignores {keyword}"), missing=keyword)]
+                    return self._compare(program, expected, steps), steps
+        return verdict, steps
+
     def _verdict(self, answer: Answer) -> Verdict:
         program, spelled = answer.program, set()
-        verdict = self._compare(program, answer.values, steps := self._run(program))
+        verdict, steps = self._attempt(program, answer.values)
         for convention, pattern, replacement in SPELLINGS * 2:  # one spelling may uncover the need for an earlier one
             if verdict.status != GAP or not isinstance(verdict.step.value, Raised):
                 break
             if convention in {"", *self.rules.allowed} and re.search(pattern, verdict.lines[-1]):
                 other = re.sub(pattern, replacement, program)
-                tried = self._compare(other, answer.values, other_steps := self._run(other))
+                tried, other_steps = self._attempt(other, answer.values)
                 keyword = verdict.reason.endswith("=") and tried.reason not in (verdict.reason, replacement)
                 if tried.status != GAP or len(tried.lines) > len(verdict.lines) or keyword:
                     program, verdict, steps = other, tried, other_steps
@@ -162,7 +186,12 @@ class Judge:
         if not verdict.right and not verdict.lost and verdict.reason != verdict.step.missing:
             verdict = self._by_convention(answer, program, steps, verdict)
         lines, conventions = statements(answer.program), verdict.conventions | (spelled - {""})
-        return replace(verdict, lines=lines[: len(verdict.lines)], spelled=verdict.lines, conventions=conventions)
+        return replace(
+            verdict,
+            lines=lines[: len(verdict.lines)],
+            spelled=verdict.lines or statements(program),
+            conventions=conventions,
+        )
 
     def _by_convention(self, answer: Answer, program: str, steps: list[Step], verdict: Verdict) -> Verdict:
         """The verdict by whichever other reading of the program takes the engine furthest."""
@@ -220,6 +249,9 @@ class Judge:
         for feature in (*FEATURES, INTEGERS) if raised else FEATURES:
             if feature in self.lacks and re.search(feature.used_by, verdict.program):
                 return feature.name
+        keyword = raised and re.search(r"unexpected keyword argument '(\w+)'", verdict.step.value.message)
+        if keyword and f"{keyword[1]}=" in verdict.program:  # which only the backward pass may get to see
+            return f"{keyword[1]}="
         clash = raised and "numpy" in self.rules.allowed and CLASHES.search(verdict.lines[-1])
         return verdict.step.missing or (f"PyTorch's {clash[clash.lastindex or 0]}" if clash else "")
 

@@ -8,7 +8,6 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator
-from types import FunctionType
 from typing import Any, NamedTuple
 
 from reference.core.engines import CannotCompare, is_path, load, own_names
@@ -17,6 +16,7 @@ from reference.core.observe import Raised
 from reference.core.verdict import follows_pytorch
 from reference.core.worker import HANG, Lost, Worker, connect
 from reference.probing.execution import Step, execute, statements
+from reference.probing.uses import Trace, trace
 
 IMPORT_SECONDS = 60.0  # for an installed package, and for Python itself to start
 
@@ -66,20 +66,12 @@ class Here:
             steps.append(Step(Raised(HANG, str(error))))
         return steps
 
-    def calls(self, program: str) -> set[str]:
-        """The names of the tensor's methods, and of the engine's functions, that the program reaches."""
-        codes, previous = set(), sys.getprofile()
-        sys.setprofile(lambda frame, event, _: codes.add(frame.f_code))
-        try:
-            self.run(program)
-        finally:
-            sys.setprofile(previous)
-        owners = [self.module]
-        with contextlib.suppress(Exception):
-            owners.append(type(self.module.tensor(1.0)))
-        members = (vars(each).values() for owner in owners for each in getattr(owner, "__mro__", [owner]))
-        public = {member.__code__ for group in members for member in group if isinstance(member, FunctionType)}
-        return {code.co_name for code in codes & public}
+    def trace(self, program: str) -> Trace:
+        if self.module is None:
+            self.start()
+        with contextlib.suppress(_Overtime, Exception), self._watched(self.timeout):
+            return trace(program, self.module)
+        return []
 
     def close(self) -> None:
         """The next program gets the engine afresh, if it was made from source."""
@@ -116,7 +108,7 @@ def _serve(engine: str) -> None:
         return send(str(error))
     for program, strict in requests:
         if strict is None:
-            send(here.calls(program))
+            send(here.trace(program))
             continue
         for step in here.steps(program, strict):
             send(step)
@@ -159,12 +151,12 @@ class Sandbox:
             return [*steps[: len(statements(program)) - 1], Step(Raised(*lost.args))]
         return steps
 
-    def calls(self, program: str) -> set[str]:
+    def trace(self, program: str) -> Trace:
         try:
             return self._ask(program, None).receive(self.timeout)
         except Lost:
             self.close()
-            return set()
+            return []
 
     def close(self) -> None:
         worker, self._worker = self._worker, None

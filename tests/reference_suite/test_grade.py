@@ -258,3 +258,18 @@ def test_the_reproduction_runs_for_a_submodule_that_a_star_import_leaves_out(tmp
         script = judge.reproduction(judge.verdict(Answer(program)))
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "[1.0]\n", done.stderr
+
+
+OTHER_MEANINGS = {
+    "a keyword that vanishes": ("keepdims=False):", "keepdims=False, **ignored):"),
+    "a flag in place of a gradient": ("def backward(self):", "def backward(self, verbose=False):"),
+    "flat storage": (
+        "    def backward(",
+        "    def tolist(self):\n        return self.data.ravel().tolist()\n\n    def backward(",
+    ),
+}
+
+
+@pytest.mark.parametrize(("old", "new"), OTHER_MEANINGS.values(), ids=OTHER_MEANINGS)
+def test_another_interface_is_no_fault(old, new):
+    assert heads(graded(edited(ARRAYS, old, new), [2])) == []
