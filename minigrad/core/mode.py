@@ -43,6 +43,7 @@ this_pass: contextvars.ContextVar[tuple[Any, Any, dict[Any, Any]]] = contextvars
 
 def call_user(function: Callable[..., Any], *args: Any) -> Any:
     """Run a user's hook, from inside the backward pass, under the user's own settings."""
-    context = caller.get().copy()
-    context.run(this_pass.set, this_pass.get(((), None, {})))
-    return context.run(function, *args)
+    context, current = caller.get(), this_pass.get(((), None, {}))
+    if context.get(this_pass) is not current:
+        context.run(this_pass.set, current)
+    return context.copy().run(function, *args)

@@ -56,10 +56,9 @@ def _run_node_hooks(xp: Ops, table: dict[int, Any], grads: Grads, *extra: Grads)
 def run_watched(xp: Ops, node: Node, grad: Value, needs: Needs) -> Grads:
     """A node's derivative, between the hooks that run before it and after it."""
     hooks = node.hooks or Hooks()
-    arriving = (
-        [(grad or {}).get(index) for index in range(len(node.layouts))] if isinstance(node, MultiNode) else [grad]
-    )
-    arriving = list(_run_node_hooks(xp, hooks.before, arriving))
+    arriving: Grads = [*map((grad or {}).get, range(len(node.layouts)))] if isinstance(node, MultiNode) else [grad]
+    if hooks.before:
+        arriving = _run_node_hooks(xp, hooks.before, arriving)
     try:
         grads = _apply(xp, node, arriving, needs)
         if anomaly.enabled and anomaly.check_nan:
@@ -76,8 +75,9 @@ def run_watched(xp: Ops, node: Node, grad: Value, needs: Needs) -> Grads:
 
 def _apply(xp: Ops, node: Node, arriving: Grads, needs: Needs) -> Grads:
     """A node's derivative, with exactly one entry for each edge."""
-    present = OutputGrads({index: grad for index, grad in enumerate(arriving) if grad is not None})
-    grad = (present or None) if isinstance(node, MultiNode) else present.get(0)
+    grad = arriving[0]
+    if isinstance(node, MultiNode):
+        grad = OutputGrads({index: each for index, each in enumerate(arriving) if each is not None}) or None
     return [
         None if edge is None or result is None else result if type(result) is OutputGrads else conform(xp, result, edge)
         for edge, result in zip(needs, node.apply(xp, grad, needs))

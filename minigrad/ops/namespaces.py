@@ -65,7 +65,11 @@ class ArrayOps(Ops):
 
     def for_user(self, grad: Value) -> Any:
         """A gradient as a tensor that can be viewed and written to, which a read-only broadcast cannot."""
-        return None if grad is None else wrap(grad if grad.flags.writeable else grad.copy())
+        return (
+            None
+            if grad is None
+            else wrap(grad if isinstance(grad, np.generic) or grad.flags.writeable else grad.copy())
+        )
 
     def from_tensor(self, tensor: Any) -> Value:
         if isinstance(tensor, TensorBase):
