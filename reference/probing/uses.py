@@ -18,12 +18,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.core.observe import tensor_values
+from reference.core.observe import READERS, tensor_values
 from reference.core.verdict import BACKWARD
 from reference.probing.execution import statements
 from reference.probing.words import TWICE
 
 CHAIN = "the chain rule"  # in use wherever a slope is multiplied by a gradient from above
+_NUMBERS = (int, float, list, np.ndarray, np.generic)
 MOST_CALLS, DEEPEST = 200, 3  # what is watched: a long loop only repeats itself
 
 
@@ -98,7 +99,10 @@ class _Watcher:
         if id(value) not in self.described:
             self.described[id(value)] = None, type(value).__name__
             with contextlib.suppress(Exception):
-                if isinstance(value, self.kind | int | float):
+                stored = any(isinstance(getattr(value, name, None), _NUMBERS) for name in READERS)
+                if isinstance(value, self.kind) and not stored:  # a lazy engine would compute each value anew
+                    self.described[id(value)] = tuple(value.shape), len(value.shape)
+                elif isinstance(value, self.kind | int | float):
                     numbers = tensor_values(value)
                     shape = numbers.shape if isinstance(value, self.kind) else None
                     signs = bool((numbers < 0).any()), bool((numbers == 0).any()), bool((np.abs(numbers) > 50).any())
