@@ -1,4 +1,4 @@
-"""Measures what checking costs on long loops, in processor time: ``python -m reference.check.overhead``."""
+"""Measures what checking costs on long loops, beyond starting up: ``python -m reference.check.overhead``."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+import numpy as np
 
 LOOP = """\
 import sys
@@ -38,16 +41,18 @@ for step in range(int(sys.argv[1])):
             weight -= 0.01 * weight.grad
             weight.grad.zero_()
 """
-RUNS = [("MLP", LOOP, 5_000), ("scalars", TINY_OPS, 1_000)]
+RUNS = [("MLP", LOOP, 5_000), ("scalars", TINY_OPS, 3_000)]
 
 
-def _cost(*arguments: object) -> tuple[float, float]:
-    """Processor seconds of all the processes, and megabytes of the largest."""
+def _cost(*arguments: object) -> np.ndarray:
+    """Seconds on the clock, processor seconds of all the processes, and megabytes of the largest."""
+    start = time.perf_counter()
     process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=sys.stderr)
     _, process.returncode, usage = os.wait4(process.pid, 0)
     if process.returncode:
         sys.exit(f"failed: {arguments}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return np.array([time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes])
 
 
 def main() -> None:
@@ -55,9 +60,14 @@ def main() -> None:
         script = Path(directory, "loop.py")
         for name, source, steps in RUNS:
             script.write_text(source)
-            (alone, _), (checked, megabytes) = _cost(script, steps), _cost("-m", "reference", "check", script, steps)
-            times = f"PyTorch {alone:.1f} s, check {checked:.1f} s, {checked / alone:.1f} times"
-            print(f"{name:8} {steps:6,} steps: {times}; largest process {megabytes:.0f} MB")
+            alone = _cost(script, steps) - _cost(script, 1)
+            whole = _cost("-m", "reference", "check", script, steps)
+            checked = whole - _cost("-m", "reference", "check", script, 1)
+            clock, processor = checked[:2] / alone[:2]
+            times = (
+                f"PyTorch {alone[0]:.1f} s, check {checked[0]:.1f} s, {clock:.1f} times ({processor:.1f} in CPU time)"
+            )
+            print(f"{name:8} {steps:6,} steps: {times}; largest process {whole[2]:.0f} MB")
 
 
 if __name__ == "__main__":
