@@ -17,9 +17,11 @@ _values: dict[str, Any] = {"deterministic": False, "precision": "highest"}
 
 def set_num_threads(num: int) -> None:
     """Limit the threads of matrix products, the only ops that use several, where NumPy brings its own OpenBLAS."""
+    if isinstance(num, bool) or not isinstance(num, int | np.integer):
+        raise RuntimeError(f"set_num_threads expects an int, but got {type(num).__name__}")
     if num <= 0:
         raise RuntimeError("set_num_threads expects a positive integer")
-    _values["threads"] = num
+    _values["threads"] = int(num)
     if limit := _openblas("set_num_threads"):
         limit(min(int(num), os.cpu_count() or 1))  # its threads spin while they wait, so more than cores would crawl
 

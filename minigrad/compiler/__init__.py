@@ -5,7 +5,8 @@ state, following    find the Python state that the call reads, and guard it
 tracing             rehearse one call with all of these
 tidying, memory     drop what a replay does not need, and give its temporaries a place to stay
 spelling            write the rest as Python
-replay, nodes       make that a function, and give its results a graph
+guards, replay      make that a function, which first tests its inputs
+nodes               give its results a graph
 compiled, entry     choose between replaying, tracing and running eagerly
 listing, controls   the same calls, for a person to read; `explain`, and the rest of ``torch.compiler``
 """

@@ -151,7 +151,7 @@ def listing(trace: Trace) -> str:
     read = {id(each) for step in speller.program.steps for each in step.reads}
     given = [(each.traced, each.fields["_data"]) for each in state.inputs.values()]
     given += [
-        (each, each.value) for each in [number for number, _ in state.numbers] + (backward.seeds if backward else [])
+        (each, each.value) for each in [number for number, *_ in state.numbers] + (backward.seeds if backward else [])
     ]
     arguments = {speller.christen(each, each.name or "grad_output"): value for each, value in given if id(each) in read}
     made = {"result" if len(trace.leaves) == 1 else f"result_{index}": leaf for index, leaf in enumerate(trace.leaves)}

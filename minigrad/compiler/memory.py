@@ -48,7 +48,8 @@ def spread_operands(program: Tidy, inputs: Iterable[Traced]) -> None:
     """
     versions, known, steps = Versions(inputs), {}, []
     for step in program.steps:
-        if (kind := float_type(step)) and (result := plain(step.written[0] if step.written else step.result)).ndim:
+        kind, result = float_type(step), plain(step.written[0] if step.written else step.result)
+        if kind and result.ndim and (step.written or 1 not in result.shape):  # operands choose such a dim's stride
             args = list(step.args)
             for place, arg in enumerate(args):
                 if type(arg) is not Traced or (like := _better_layout(arg.value, result)) is None:
@@ -114,7 +115,8 @@ def reuse_memory(program: Tidy, outputs: Iterable[Traced]) -> None:
         if (
             (blank or can_write_into(step))
             and id(root) not in escaping
-            and not any(each.may_fail for each in views[id(root)])
+            and not any(view.may_fail for view in views[id(root)])
+            and all(each.root is root for view in views[id(root)] for each in view.results())
         ):
             program.fixed.update(id(each) for view in views[id(root)] for each in view.results())
             gone.update(id(view) for view in views[id(root)] if blank or view is not step)

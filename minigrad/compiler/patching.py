@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.compiler.tape import NotWorthwhile, Tape, Traced, Untraceable
+from minigrad.core.base import TensorBase
 from minigrad.ops.creation.generator import Generator
 from minigrad.optim.elementwise import ElementwiseOptimizer
 
@@ -132,4 +133,5 @@ def patched(tape: Tape, settings: Callable[[Any], Any], generators: dict[Generat
 
 def _float(value: Any) -> Any:
     """A rate stays traced, so that a scheduler can change it."""
+    value = value._data.item() if isinstance(value, TensorBase) else value
     return value if type(value) is Traced and type(value.value) is float else float(value)

@@ -7,17 +7,16 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
+from minigrad.compiler.guards import guards
 from minigrad.compiler.memory import reuse_memory, spread_operands
 from minigrad.compiler.nodes import link, spent
 from minigrad.compiler.spelling import Speller
 from minigrad.compiler.state import Input
-from minigrad.compiler.tape import NotWorthwhile, Step, Traced
+from minigrad.compiler.tape import Step, Traced
 from minigrad.compiler.tidying import Tidy, tidy
 from minigrad.compiler.tracing import Made, Trace
 from minigrad.core import dtypes
-from minigrad.core.base import INFERENCE, follows_base, wrap
+from minigrad.core.base import wrap
 from minigrad.core.mode import mode
 from minigrad.ops.creation.generator import current
 from minigrad.utils._pytree import tree_unflatten
@@ -37,7 +36,7 @@ def outputs_of(trace: Trace) -> list[Traced]:
 
 def tidied(trace: Trace) -> Tidy:
     state, backward = trace.state, trace.backward
-    inputs = [each.traced for each in state.inputs.values()] + [number for number, _ in state.numbers]
+    inputs = [each.traced for each in state.inputs.values()] + [number for number, *_ in state.numbers]
     steps = trace.steps + (backward.steps if backward else [])
     return tidy(steps, inputs + (backward.seeds if backward else []), outputs_of(trace))
 
@@ -54,9 +53,9 @@ def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]
     speller = Speller(program, scope)
     forward = [step for step in program.steps if not step.is_late]
     written = [each for each in state.inputs.values() if _is_written(each, forward)]
-    guards = _indented(_guards(trace, speller, written))
+    tests = _indented(guards(trace, speller, written))
     body = _protected(trace, speller, forward, written) + _effects(trace, speller, written, owner)
-    lines = ["try:", *guards, "except Exception: return MISSED"]
+    lines = ["try:", *tests, "except Exception: return MISSED"]
     if trace.backward is None:
         lines += ["if not lock.acquire(False): return MISSED", "try:", *_indented(body), "finally: lock.release()"]
     else:
@@ -72,87 +71,6 @@ def _indented(lines: Sequence[str]) -> list[str]:
 
 def _is_written(input: Input, steps: Sequence[Step]) -> bool:
     return any(each.root is input.traced for step in steps for each in step.written)
-
-
-def _guards(trace: Trace, speller: Speller, written: list[Input]) -> list[str]:
-    state, known = trace.state, speller.constant
-    lines = [f"?mode.recording is {mode.recording} and mode.inference is {mode.inference}"]
-    lines += [f"?dtypes.default_float is {known(dtypes.default_float)}", *state.lines]
-    if trace.generators:
-        lines.append(f"?current.generator is {known(current.generator)}")
-    _refuse_overlap(written)
-    batch = [each for each in state.inputs.values() if _is_batch(each, written)]
-    # These are likely to be the same tensors at each call. The replay keeps them alive, so their ids stay their own.
-    lasting = [each for each in state.inputs.values() if _is_lasting(each) and each not in batch]
-    lines.append(f"taken = {{{', '.join(f'id({each.variable})' for each in batch)}}}" if batch else "taken = None")
-    if batch:
-        lines.append(
-            f"?len(taken) == {len(batch)} and taken.isdisjoint({known({id(each.tensor) for each in lasting})})"
-        )
-    for each in state.inputs.values():
-        tensor, flag = each.variable, each.requires_grad
-        if each in batch:
-            array, data = speller.variable(each.traced), each.fields["_data"]
-            lines += [
-                f"{array} = {tensor}._data",
-                f"?{array}.shape == {data.shape} and {array}.strides == {data.strides}",
-                f"?{array}.dtype == {known(data.dtype)} and {tensor}._writes[0] != {INFERENCE}",
-                f"?not ({tensor}._requires_grad or ((v := {tensor}._view) and v.base._requires_grad))",
-            ]
-        elif each.traced.touched:
-            array, alike = speller.variable(each.traced), _Alike(each, lasting, each in written)
-            lines.append(f"{array} = {tensor}._data")
-            check = f"(taken := {known(alike)}({tensor}, taken))"
-            if _is_lasting(each):  # a tensor that has not been replaced is quick
-                kept = f"{tensor} is {known(each.tensor)} and {array} is {known(each.fields['_data'])}"
-                check = f"({kept} and {tensor}._requires_grad is {flag}) or {check}"
-            lines.append(f"?{check}")
-        elif id(each.tensor) not in state.bare or each in trace.grads:
-            lines.append(f"?{tensor}.requires_grad is {flag}")
-        if flag and (trace.ran_backward or each in written):
-            lines.append(f"?{tensor}._node is {tensor}._view is {tensor}._hooks is None")
-            lines.append(f"?(v := {tensor}._accumulator) is None or (v := v()) is None or v.hooks is None")
-    for number, path in state.numbers:
-        lines += [f"{speller.variable(number)} = {path}", f"?type({speller.variable(number)}) is float"]
-    return [f"if not ({line[1:]}): return MISSED" if line[0] == "?" else line for line in lines]
-
-
-def _is_lasting(input: Input) -> bool:
-    return input.traced.touched and input.fields["_node"] is input.fields["_view"] is None
-
-
-def _is_batch(input: Input, written: list[Input]) -> bool:
-    """An argument that is only read. It is new at each call, so its test is written out."""
-    is_plain = not (input.requires_grad or input in written or input.fields["_writes"][0] == INFERENCE)
-    return input.is_argument and input.traced.touched and is_plain
-
-
-class _Alike:
-    """Tests a tensor that stands in an input's place. It must not be one of the other inputs."""
-
-    def __init__(self, input: Input, lasting: list[Input], is_written: bool) -> None:
-        data = input.fields["_data"]
-        self.layout = data.shape, data.strides, data.dtype, input.requires_grad, input.fields["_writes"][0] == INFERENCE
-        self.is_written = is_written
-        others = [each for each in lasting if each is not input]
-        self.others = {id(each.tensor) for each in others} | {id(each.fields["_data"]) for each in others if is_written}
-
-    def __call__(self, tensor: Any, taken: set[int] | None) -> set[int] | None:
-        """Returns the ids of the stand-ins so far, or None if this one does not fit."""
-        data, flag = tensor._data, tensor._requires_grad or follows_base(tensor)
-        if (data.shape, data.strides, data.dtype, flag, tensor._writes[0] == INFERENCE) != self.layout:
-            return None
-        own = {id(tensor), id(data)} if self.is_written else {id(tensor)}
-        # What is written to needs memory of its own, unless it is the trace's, which overlaps no other.
-        if (self.is_written and data.base is not None) or not self.others.isdisjoint(own) or (taken and taken & own):
-            return None
-        return own if taken is None else taken | own
-
-
-def _refuse_overlap(written: list[Input]) -> None:
-    spans = sorted(np.lib.array_utils.byte_bounds(each.fields["_data"]) for each in written if each.traced.value.size)
-    if any(first[1] > second[0] for first, second in zip(spans, spans[1:])):
-        raise NotWorthwhile("it writes to tensors that share memory")
 
 
 def _protected(trace: Trace, speller: Speller, steps: list[Step], written: list[Input]) -> list[str]:
@@ -184,6 +102,7 @@ def _effects(trace: Trace, speller: Speller, written: list[Input], owner: Any) -
         return names[value] if type(value) is Made else value.variable if type(value) is Input else speller.value(value)
 
     lines = [f"{each.variable}._writes[0] += {count}" for each, count in trace.writes.items()]
+    lines += [f"{each.variable}._requires_grad = True" for each in trace.flagged]
     backward = trace.backward
     for made, variable in names.items():
         lines.append(f"{variable} = wrap({speller.value(made.array)})")

@@ -41,7 +41,9 @@ _PURE = {
     for name in """abs all any bool callable dict divmod enumerate filter float frozenset getattr hasattr int isinstance
     issubclass iter len list map max min next object pow range reversed round set slice sorted str sum super tuple type
     zip NotImplemented""".split()
-} | {id(each) for each in (np.prod, OrderedDict, functools.partial, types.SimpleNamespace)}
+} | {id(each) for each in (OrderedDict, functools.partial, types.SimpleNamespace)}
+# Attributes are followed by name, so in a function that uses `np` at all, ``torch.zeros`` leads to these too.
+_PURE |= {id(getattr(np, name)) for name in "arange array asarray dtype empty zeros".split()}
 
 
 @dataclasses.dataclass(eq=False)
@@ -79,7 +81,7 @@ class State:
         self.groups: dict[int, tuple[Any, str]] = {}
         self.optimizer_tables: set[int] = set()
         self.bare: set[int] = set()  # gradients and optimizers' buffers, whose own `.grad` nothing reads
-        self.numbers: list[tuple[Traced, str]] = []
+        self.numbers: list[tuple[Traced, str, tuple[type, ...]]] = []  # each with its path, and the types it may have
         self.uses_getattr = self.uses_grads = False
 
     def constant(self, value: Any) -> str:
@@ -124,7 +126,9 @@ class State:
             self.require(f"{path} is {(variable := self.constant(value))}")
             self.seen[id(value)] = variable, value
             self._definition(value, variable, label)
-        elif kind is types.BuiltinFunctionType and value.__module__ in _PURE_MODULES:
+        elif (kind is types.BuiltinFunctionType and value.__module__ in _PURE_MODULES) or (
+            kind is type(np.sum) and not value.__name__.startswith("save")  # NumPy's functions of arrays
+        ):
             self.require(f"{path} is {self.constant(value)}")
         else:
             self.require(f"type({(variable := self._bind(value, path))}) is {self.constant(kind)}")
@@ -196,7 +200,7 @@ class State:
         keys = f"len({variable}) == {len(table)}" if by_tensor else f"[*{variable}] == {self.constant([*table])}"
         self.require(f"type({variable}) is {self.constant(type(table))} and {keys}")
         for key, item in list(table.items()):
-            if id(table) in self.groups and type(item) is float:
+            if id(table) in self.groups and _is_setting(key, item):
                 continue  # see `settings`
             if not by_text:
                 self.visit(key, known := self.constant(key), label)
@@ -293,7 +297,7 @@ class State:
     def _follow(self, owner: tuple[Any, str, str, set[str]], names: Any) -> None:
         table, variable, label, done = owner
         for name in names:
-            if name not in done and name in table:
+            if name not in done and name in table and name not in ("__dict__", "__weakref__"):  # a class's descriptors
                 done.add(name)
                 if "__spec__" in table:
                     self.visit_entry(table, name)
@@ -323,19 +327,27 @@ class State:
         """An optimizer's group, with its floats as inputs: a scheduler changes them at every step."""
         if not self.groups.get(id(group), (None, ""))[1]:
             raise Untraceable("it makes an optimizer")
-        traced = dict(group)
+        traced, variable = dict(group), self.groups[id(group)][1]
         for name, value in group.items():
-            if type(value) is float:
-                traced[name] = number = Traced(self.tape, value)
-                number.name = name
-                self.numbers.append((number, f"{self.groups[id(group)][1]}[{name!r}]"))
+            path = f"{variable}[{name!r}]"
+            if _is_setting(name, value) and name == "betas":
+                self.require(f"type({path}) is tuple and len({path}) == 2")
+                traced[name] = tuple(self._number(value[i], f"beta{i + 1}", f"{path}[{i}]", _FLOATS) for i in (0, 1))
+            elif _is_setting(name, value):
+                traced[name] = self._number(value, name, path, _FLOATS if name == "lr" else (float,))
         return traced
+
+    def _number(self, value: float, name: str, path: str, kinds: tuple[type, ...]) -> Traced:
+        number = Traced(self.tape, float(value))
+        number.name = name
+        self.numbers.append((number, path, kinds))
+        return number
 
     def pin_settings(self) -> None:
         """The user's own code can read the groups, so their floats must stay as they are."""
         for group, variable in self.groups.values():
             for name, value in group.items():
-                if variable and type(value) is float:
+                if variable and _is_setting(name, value):
                     self.visit(value, f"{variable}[{name!r}]", name)
 
     def restore(self) -> list[tuple[Any, str]]:
@@ -349,6 +361,15 @@ class State:
 
 _DEFINED_IN_PYTHON, _IMMUTABLE = 1 << 9, 1 << 8  # flags of a class
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+_FLOATS = float, np.float64  # every optimizer passes its rate and its betas through `float`
+
+
+def _is_setting(name: str, value: Any) -> bool:
+    if name == "betas":
+        return type(value) is tuple and len(value) == 2 and all(type(each) in _FLOATS for each in value)
+    return type(value) is float or (name == "lr" and type(value) in _FLOATS)
 
 
 def _is_library(table: Any) -> bool:

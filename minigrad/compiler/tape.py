@@ -147,6 +147,14 @@ class Tape:
             keys or reshaped or name in _MAY_RAISE or "linalg" in str(getattr(step.target, "__module__", ""))
         )
         self.steps.append(step)
+        if (
+            step.form == "{} ** {}"
+            and type(step.args[1]) is Traced
+            and all(type(getattr(each, "value", each)) is int for each in step.args)
+        ):
+            self.guard(
+                "{} >= 0" if type(step.result.value) is int else "{} < 0", step.args[1]
+            )  # which decides the type
         for each in step.results() if reshaped else ():
             if each.is_array:
                 self.steps.append(Step("guard", "{}.shape == {}", (each, each.value.shape), {}, may_fail=True))

@@ -41,7 +41,7 @@ class Versions:
 def tidy(steps: list[Step], inputs: list[Traced], outputs: list[Traced]) -> Tidy:
     """`outputs` outlive the replay, so each replay makes them afresh."""
     given, escaping = {id(each) for each in inputs}, {id(each.root) for each in outputs}
-    steps = _without_repeats(_without_boxing(steps), inputs)
+    steps = _without_repeats(_without_boxing(steps), inputs, escaping)
     steps = _without_dead_steps(steps, given | escaping, {id(each) for each in outputs})
     fixed = _constants(steps, given | escaping)
     steps = [step for step in steps if not _is_settled(step, fixed)]
@@ -71,9 +71,11 @@ def _without_boxing(steps: list[Step]) -> list[Step]:
     return result
 
 
-def _without_repeats(steps: list[Step], inputs: list[Traced]) -> list[Step]:
+def _without_repeats(steps: list[Step], inputs: list[Traced], escaping: set[int]) -> list[Step]:
     """Where a call is made again on the same values, later steps use the first result, and the second goes unused."""
     written = {id(each.root) for step in steps for each in step.written}
+    if steps and steps[-1].is_late:  # by then, the caller may have written to the results
+        written |= escaping
     versions = Versions(inputs)
     first: dict[Any, Step] = {}
     same: dict[int, Traced] = {}  # by the id of a second result

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import re
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -59,6 +60,7 @@ class Trace:
     structure: Any = None
     grads: dict[Input, Any] = dataclasses.field(default_factory=dict)  # each `.grad` that was replaced
     writes: dict[Input, int] = dataclasses.field(default_factory=dict)
+    flagged: list[Input] = dataclasses.field(default_factory=list)  # those on which it calls `requires_grad_()`
     made: dict[int, Made] = dataclasses.field(default_factory=dict)
     backward: Backward | None = None
     ran_backward: bool = False
@@ -72,7 +74,7 @@ def trace_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
     trace, follower = Trace(state), Follower(state)
     switches = mode.recording, mode.inference, dtypes.default_float
     try:
-        with patched(tape, state.settings, trace.generators), warnings.catch_warnings(action="error"):
+        with patched(tape, state.settings, trace.generators), _warnings_as_errors():
             _enter(state, function, args, kwargs)
             with follower.following():
                 result = function(*args, **kwargs)
@@ -103,6 +105,13 @@ def trace_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
     return trace
 
 
+def _warnings_as_errors() -> Any:
+    """Filters hold for the whole process, so this one's category takes in only what the traced thread raises."""
+    thread = threading.get_ident()
+    matcher = type("Matcher", (type,), {"__subclasscheck__": lambda *_: threading.get_ident() == thread})
+    return warnings.catch_warnings(action="error", category=matcher("InTracedThread", (Warning,), {}))
+
+
 def foretold(trace: Trace, result: Any) -> bool:
     """Whether the eager call that followed a trace came out as the trace did. If not, a kernel took another way."""
     leaves = tree_flatten(result, lambda value: type(value) is Size)[0]
@@ -116,7 +125,7 @@ def _agree(traced: Any, real: Any) -> bool:
     if type(traced) is not Traced:
         return True
     ours, theirs = (np.asarray(each, np.float64) for each in (traced.value, getattr(real, "_data", real)))
-    return ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-3, 1e-6, equal_nan=True)
+    return np.array_equal(ours, theirs, equal_nan=True)
 
 
 def _enter(state: State, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -174,7 +183,7 @@ def _note_effects(trace: Trace, result: Any) -> None:
         tensor, label = each.tensor, each.traced.name
         if (
             tensor._data is not each.traced
-            or tensor._requires_grad != each.requires_grad
+            or tensor._requires_grad < each.requires_grad
             or tensor._node
             or tensor._hooks
         ):
@@ -185,6 +194,8 @@ def _note_effects(trace: Trace, result: Any) -> None:
             and (each.fields["_node"] or each.fields["_view"] or each.fields["_hooks"])
         ):
             raise Untraceable(f"its backward pass would go on through the history or the hooks of `{label}`")
+        if tensor._requires_grad > each.requires_grad:
+            trace.flagged.append(each)
         if tensor._grad is not each.fields["_grad"]:
             trace.grads[each] = describe(tensor._grad)
         if tensor._writes[0] > 0:
@@ -207,6 +218,8 @@ def _note_graphs(trace: Trace, tensors: dict[int, Tensor]) -> None:
         raise Untraceable("it runs a backward pass, and also returns a tensor whose graph is still there")
     if len(live) > 1:  # one node could not tell them apart in a hook, or free the graph of one alone
         raise Untraceable("it returns several tensors that have a graph. Compile the whole step instead")
+    if live and trace.flagged:
+        raise Untraceable("it makes an input require grad, and returns a graph. Compile the whole step instead")
     if live:
         trace.backward = _trace_backward(trace, live, tensors)
 

@@ -66,7 +66,7 @@ class SavedResult(SavedTensor):
         self.version, self.index = result._writes[0], index
 
     def with_history(self, node: Node) -> Tensor:
-        result = wrap(self.array(node))
+        result = wrap(super().with_history(node)._data)
         result._node, result._requires_grad, result._writes = self.maker(node), True, self.tensor._writes
         return result
 

@@ -77,7 +77,8 @@ def add_at(target: Array, indices: Sequence[Array | None], values: Array) -> Non
         np.add.at(target, key, values)
         return
     indexed = [dim for dim, index in enumerate(indices) if index is not None]
-    if indexed == [0] and values.shape == key[0].shape + target.shape[1:]:
+    is_flat = values.size <= BLOCK or values.flags.c_contiguous  # an expanded gradient must not be copied whole
+    if indexed == [0] and is_flat and values.shape == key[0].shape + target.shape[1:]:
         rows, width = key[0].reshape(-1), target.size // len(target)
         if -len(target) <= rows.item(rows.argmin()) and rows.item(rows.argmax()) < len(target):
             values, table = values.reshape(-1, width), target.reshape(-1, width)

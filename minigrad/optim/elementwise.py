@@ -139,7 +139,7 @@ def _side_by_side(shapes: Sequence[Shape], count: int, kind: str, thread: int) -
     return flats, [flat[start:end].reshape(shape) for flat in (param, *state, grad) for start, end, shape in cuts]
 
 
-_kept_side_by_side = functools.lru_cache(32)(_side_by_side)  # making the views costs more than the update
+_kept_side_by_side = functools.lru_cache(32)(_side_by_side)  # by thread, as they are written to; views are slow to make
 _size, _shape = attrgetter("size"), attrgetter("shape")
 
 

@@ -36,8 +36,7 @@ class Rprop(ElementwiseOptimizer):
             if step == 1:
                 size[...] = float(group["lr"])
             agreement = grad * previous
-            size[agreement > 0] *= grow
-            size[agreement < 0] *= shrink
+            size[...] = np.where(agreement > 0, size * grow, np.where(agreement < 0, size * shrink, size))
             size.clip(*group["step_sizes"], out=size)
             previous[...] = np.where(agreement < 0, 0, grad)  # after overshooting, wait for one step
             param -= sign(previous) * size

@@ -20,3 +20,9 @@ def test_the_limit_is_the_one_that_numpys_blas_reports():
             assert torch.get_num_threads() == count
     finally:
         torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("count", [0, 1.5, True])
+def test_the_count_is_a_positive_integer(count):
+    with pytest.raises(RuntimeError, match="set_num_threads expects"):
+        torch.set_num_threads(count)

@@ -1,6 +1,8 @@
 """Graphs and Python state that one node, or a plain guard, could get wrong. Each case runs eagerly and compiled."""
 
 import collections
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType, SimpleNamespace
 from unittest import mock
 
@@ -10,6 +12,7 @@ import pytest
 import minigrad as torch
 from minigrad import nn, randn
 from minigrad.autograd import grad
+from minigrad.compiler.tracing import _warnings_as_errors
 
 
 def two_passes_through_one_graph(compile):
@@ -85,6 +88,58 @@ def a_kernel_that_compares_with_none(compile):
     bags = compile(nn.EmbeddingBag(9, 3))
     for _ in range(5):
         yield bags(torch.randint(9, (2, 4)))
+
+
+def views_of_an_input_and_a_temporary_from_one_call(compile):
+    select = compile(lambda x, limits: x.masked_select(limits > 0))
+    for _ in range(5):
+        yield select(randn(2, 3), torch.tensor([1.0, -1, 1]))
+
+
+def a_returned_result_that_the_backward_pass_computes_too(compile):
+    w = randn(3, requires_grad=True)
+    function = compile(lambda x: ((w - x).detach(), (w - x).pow(2).sum()))
+    for _ in range(5):
+        errors, loss = function(randn(3))
+        errors.abs_()
+        yield grad(loss, w)
+
+
+def a_batch_that_is_a_view_of_what_is_written(compile):
+    memory, w = randn(4), randn(4, requires_grad=True)
+    function = compile(lambda x: (loss := (w * x).sum(), memory.add_(1), grad(loss, w))[2])
+    for x in randn(4), randn(4), randn(4), memory.detach():
+        try:
+            yield function(x)
+        except RuntimeError as error:
+            yield "modified by an inplace" in str(error)
+
+
+def arguments_that_turn_out_to_be_one(compile):
+    function = compile(lambda x, y: x * 2 if x is y else x * 3)
+    yield [function(randn(1), randn(1)) for _ in range(3)], function(x := randn(1), x)
+
+
+def written_arguments_that_share_memory(compile):
+    function = compile(lambda x, y: (x.add_(1) * y.mul_(2)).sum())
+    yield [function(randn(3), randn(3)) for _ in range(3)], function(x := randn(3), x.data), x
+
+
+def a_power_that_changes_its_type(compile):
+    function = compile(lambda x, n: x * 2 ** n.item())
+    yield [function(torch.ones(2), torch.tensor(n)) for n in (1, 2, 3, -1)]
+
+
+def points_that_the_step_makes_require_grad(compile):
+    w, points = torch.ones((), requires_grad=True), randn(12)
+
+    def step(x):
+        (slope,) = grad((w * x.requires_grad_()).sin().sum(), x, create_graph=True)
+        slope.square().sum().backward()
+
+    step = compile(step)
+    for x in points.split(2):
+        yield step(x), x.requires_grad, x.grad, w.grad.clone()
 
 
 def borrowed_parameters(compile):
@@ -174,6 +229,15 @@ def test_a_trace_that_comes_out_otherwise_than_the_eager_call_is_dropped(monkeyp
     monkeypatch.setattr("minigrad.kernels.sigmoid", lambda x: x + (type(x) is not np.ndarray))
     function = torch.compile(lambda x: x.sigmoid())
     assert [function(torch.zeros(1)).item() for _ in range(5)] == [0] * 5
+
+
+def test_a_trace_leaves_the_warnings_of_other_threads_alone():
+    def warn():
+        warnings.warn("from another thread", stacklevel=1)
+
+    with pytest.warns(UserWarning), _warnings_as_errors(), ThreadPoolExecutor(1) as pool:
+        pool.submit(warn).result()
+        pytest.raises(UserWarning, warn)
 
 
 def test_running_again_refuses_an_input_that_has_been_refilled():

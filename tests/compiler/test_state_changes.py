@@ -66,7 +66,10 @@ model.train(not model.training)
 model.gain = 2
 Net.gain = 0.5
 optimizer.param_groups[0]["lr"] *= 0.5
+optimizer.param_groups[0]["lr"] = np.cos(1.5)
+optimizer.param_groups[0]["lr"] = torch.tensor(0.02)
 optimizer.param_groups[0]["betas"] = (0.5, 0.9)
+optimizer = torch.optim.Rprop(model.parameters())
 optimizer.param_groups[0]["weight_decay"] = 0.1
 optimizer = torch.optim.SGD(model.parameters(), 0.1, 0.9)
 optimizer.state.clear()
@@ -130,6 +133,41 @@ def test_the_steps_above_are_replayed():
     exec(WORLD, world)
     assert replays(world["step"], torch.randn(5, 4), torch.randint(3, (5,)))
     assert replays(world["model"], torch.randn(5, 4))
+
+
+class Trainer:
+    def __init__(self, optimizer):
+        self.model, self.weights = nn.Linear(4, 3), torch.rand(3)
+        self.optimizer = optimizer(self.model.parameters())
+
+    def step(self, x, labels):
+        self.optimizer.zero_grad()
+        F.cross_entropy(self.model(x.requires_grad_()) / np.sqrt(3), labels, self.weights).sum().backward()
+        self.optimizer.step()
+
+
+SCHEDULES = {
+    "betas": (torch.optim.Adam, lambda optimizer: torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.1, 30)),
+    "NumPy's floats": (torch.optim.AdamW, lambda optimizer: torch.optim.lr_scheduler.LambdaLR(optimizer, np.cos)),
+    "masks": (torch.optim.Rprop, lambda optimizer: torch.optim.lr_scheduler.StepLR(optimizer, 1)),
+}
+
+
+@pytest.mark.parametrize("name", SCHEDULES)
+def test_one_trace_serves_a_whole_schedule(name):
+    def trained(compile):
+        torch.manual_seed(0)
+        trainer = Trainer(SCHEDULES[name][0])
+        schedule, step = SCHEDULES[name][1](trainer.optimizer), compile(trainer.step)
+        for _ in range(20):
+            step((torch.randn(5, 4), torch.randint(3, (5,))))
+            schedule.step()
+        return trainer.model.weight
+
+    compiled = Compiled(None, fullgraph=False)
+    replayed = trained(lambda step: setattr(compiled, "function", step) or (lambda batch: compiled.run(batch, {})))
+    assert torch.equal(replayed, trained(lambda step: lambda batch: step(*batch)))
+    assert compiled.replays and compiled.misses <= 5
 
 
 counter, array, numbers, kept = 0, np.ones(2), iter(range(10**6)), []

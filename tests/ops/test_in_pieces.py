@@ -117,6 +117,25 @@ def test_distances_between_close_points_far_from_the_origin(gap):
     np.testing.assert_allclose(our_grad, their_grad, rtol=1e-5, atol=1e-5)
 
 
+def test_an_expanded_gradient_of_rows_is_not_copied():
+    table = minigrad.ones(10, 250, requires_grad=True)
+    sums = table[minigrad.randint(10, (40, 400))].sum(1)  # of 16 MB
+    tracemalloc.start()
+    sums.backward(minigrad.rand(40, 250))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4e6
+
+
+def test_a_saved_number_shares_the_memory_of_the_result():
+    def case(t):
+        y = t.tensor(2.0, requires_grad=True).exp()
+        y.data.mul_(2)
+        return y.grad_fn._saved_result.detach().div_(4), y.detach()
+
+    np.testing.assert_allclose(*[results[:2] for results in on_both(case)], 1e-6)
+
+
 def test_a_bad_index_in_an_expanded_tensor_is_named():
     index = minigrad.tensor([[0], [-3], [1]]).expand(3, 1000)
     with pytest.raises(RuntimeError, match="index -3 is out of bounds"):

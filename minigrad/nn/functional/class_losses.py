@@ -68,7 +68,7 @@ def _picked_loss(
         _check_class_weight(data, weight, data.shape[data.ndim > 1])
         refuse_gradient("nll_loss_forward", weight=weight)
         weights = weight._data.ravel()[labels]
-        scores, count = scores * weights, float(kernels.sum(weights))
+        scores, count = scores * weights, kernels.sum(weights)
     divisor = count if reduction == "mean" else 1
     if reduction == "none":
         shape = target._data.shape if data.ndim > 1 else ()
@@ -132,7 +132,7 @@ class NllLossBackward0(Node):
         labels, positions, counted = _picks(input.shape, target._data if xp.records else target, ignore_index)
         if grad.ndim:
             grad = grad.reshape(-1) if counted is None else grad.reshape(-1)[counted]
-        share = grad / -float(total_weight)
+        share = grad / (total_weight * -1.0)
         if weight is not None:
             share = share * weight.reshape(-1)[labels.astype(np.int64)]
         return (place(share, positions, input.shape, False),)

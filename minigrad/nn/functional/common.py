@@ -82,6 +82,6 @@ class Kept(NamedTuple):
         return self.value if input.tobytes() == self.source else None
 
 
-def worth_keeping(array: Array, wanted_by: Tensor) -> bool:
-    """Whether a backward pass may need an array of this size. A very large one is made again, not held."""
-    return wanted_by._requires_grad and mode.recording and array.size <= 2**22
+def will_be_needed(by: Tensor) -> bool:
+    """Whether a backward pass may come for the gradient of this tensor."""
+    return by._requires_grad and mode.recording

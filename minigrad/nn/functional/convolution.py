@@ -5,7 +5,7 @@ from __future__ import annotations
 from minigrad import ops
 from minigrad.kernels.convolution import Plan, plan_for, stack_image, stack_output, to_image, to_output, to_weight
 from minigrad.kernels.windows import Sizes, per_dim, sliding, stops_of
-from minigrad.nn.functional.common import Kept, in_format, worth_keeping
+from minigrad.nn.functional.common import Kept, in_format, will_be_needed
 from minigrad.ops.toolkit import *
 
 
@@ -36,7 +36,7 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
         format, image = _format(image, kernel, plan), np.ascontiguousarray(image)
         stack = stack_image(image, plan)
         result = formats.arranged(_add_bias(to_output(stack, kernel, plan), bias), format)
-        kept = Kept(stack, image.tobytes()) if worth_keeping(stack, weight) else None  # for the weight's gradient
+        kept = Kept(stack, image.tobytes()) if stack.size <= _MOST_KEPT and will_be_needed(weight) else None
         return record(ConvolutionBackward0, result, (input, weight, bias), input, weight, plan, False, format, kept)
 
     doc = f"""Slide {rank}-D filters over an (N, C, ...) input. The weight is (out_channels, C / groups, ...).
@@ -45,6 +45,9 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
     positions k and the channels c in the group of o. The filter is not flipped.
     """
     return method(widened(named(convolve, f"conv{rank}d", doc)))
+
+
+_MOST_KEPT = 2**22  # elements. The weight's gradient needs the stack again, and a larger one is rebuilt, not held.
 
 
 def _format(image: Array, weight: Array, plan: Plan) -> formats.memory_format:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from minigrad import ops
 from minigrad.kernels.blocks import BLOCK, in_blocks
-from minigrad.nn.functional.common import Kept, worth_keeping
+from minigrad.nn.functional.common import Kept, will_be_needed
 from minigrad.ops.toolkit import *
 
+_MOST_KEPT = 2**19  # elements. Keeping the slopes doubles the memory that the op holds, so large ones are made again.
 _PEAK = 1 / math.sqrt(2 * math.pi)
 
 # Abramowitz and Stegun, 26.2.17: Φ(-|x|) is Φ'(x) times a polynomial in 1 / (1 + p |x|), to within float32's rounding.
@@ -28,7 +29,7 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
         raise RuntimeError("approximate argument must be either none or tanh.")
     require_float(input._data, "GeluKernelImpl")
     data = input._data
-    result, slope = _evaluate(data, approximate, data.size >= kernels.SMALL and worth_keeping(data, input))
+    result, slope = _evaluate(data, approximate, kernels.SMALL <= data.size <= _MOST_KEPT and will_be_needed(input))
     kept = None if slope is None else Kept(slope, data.tobytes())
     return record(GeluBackward0, result, (input,), input, approximate, kept)
 
@@ -41,7 +42,7 @@ def _evaluate(input: Array, approximate: str, with_slope: bool) -> tuple[Array, 
         cdf, density = distribution(x)
         if slopes:
             density *= x
-            np.add(density, cdf, *slopes)
+            np.add(density, cdf, out=slopes[0])
         x *= cdf
     return result, slope
 
