@@ -11,6 +11,7 @@ import numpy as np
 
 from minigrad.compiler.tape import Step, Traced
 from minigrad.compiler.tidying import Tidy, Versions
+from minigrad.kernels import SMALL
 
 UFUNCS: dict[Any, Any] = {
     **dict.fromkeys([operator.add, operator.iadd], np.add),
@@ -121,3 +122,39 @@ def reuse_memory(program: Tidy, outputs: Iterable[Traced]) -> None:
             program.fixed.update(id(each) for view in views[id(root)] for each in view.results())
             gone.update(id(view) for view in views[id(root)] if blank or view is not step)
     program.steps = [step for step in program.steps if id(step) not in gone]
+    sources = {id(source.root) for source in program.aliases.values()}
+    _recycle(program.steps, {key for key in program.fixed - sources if len(views.get(key, ())) == 1})
+
+
+def _recycle(steps: list[Step], movable: set[int]) -> None:
+    """Move each temporary that has no views into the memory of the latest to be done with, which is still cached."""
+    movable &= {id(step.result) for step in steps if can_write_into(step)}
+    last_use = {id(each): step for step in steps for each in step.reads}
+    free: dict[Any, list[np.ndarray]] = defaultdict(list)
+
+    def spare(like: np.ndarray) -> list[np.ndarray]:
+        return free[like.shape, like.strides, like.dtype]
+
+    for step in steps:
+        done = {id(each): each.value for each in step.reads if id(each) in movable and last_use[id(each)] is step}
+        if float_type(step):  # arithmetic may write over its operand
+            while done:
+                spare(array := done.popitem()[1]).append(array)
+        if id(step.result) in movable and spare(step.result.value):
+            step.result.value = spare(step.result.value).pop()
+        for array in done.values():
+            spare(array).append(array)
+
+
+def free_early(program: Tidy, outputs: Iterable[Traced]) -> None:
+    """Drop each large temporary after its last use, as the eager call does, so the next finds its memory cached."""
+    lasting = {*map(id, outputs), *map(id, program.aliases.values()), *program.aliases, *program.fixed}
+    makers = {id(each): step for step in program.steps for each in step.results() if id(each) not in lasting}
+    last_use = {id(each): step for step in program.steps for each in step.reads if id(each) in makers}
+    steps = []
+    for step in program.steps:
+        steps.append(step)
+        for each in {id(each): each for each in step.reads if last_use.get(id(each)) is step}.values():
+            if each.is_array and each.root.value.size >= SMALL and makers[id(each)].is_late == step.is_late:
+                steps.append(Step("del {}", None, (each,), {}, is_late=step.is_late))
+    program.steps = steps

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from minigrad.compiler.guards import guards
-from minigrad.compiler.memory import reuse_memory, spread_operands
+from minigrad.compiler.memory import free_early, reuse_memory, spread_operands
 from minigrad.compiler.nodes import link, spent
 from minigrad.compiler.spelling import Speller
 from minigrad.compiler.state import Input
@@ -47,6 +47,7 @@ def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]
     if trace.backward is None:  # which would need its temporaries until after the next call
         spread_operands(program, [each.traced for each in state.inputs.values()])
         reuse_memory(program, outputs_of(trace))
+    free_early(program, outputs_of(trace))
     scope = state.scope
     scope.update(MISSED=MISSED, DIVERGED=DIVERGED, Diverged=Diverged, wrap=wrap, spent=spent)
     scope.update(mode=mode, dtypes=dtypes, current=current, rebuild=tree_unflatten, lock=threading.Lock())

@@ -15,7 +15,7 @@ import numpy as np
 
 from minigrad.core.base import TensorBase
 
-LARGEST_ARRAY, MOST_ELEMENTS, MOST_CALLS = 2**16, 2**23, 30_000  # beyond these, Python's share of the time is small
+LARGEST_ARRAY, MOST_ELEMENTS, MOST_CALLS = 2**18, 2**23, 30_000  # beyond these, Python's share of the time is small
 
 
 class Untraceable(BaseException):

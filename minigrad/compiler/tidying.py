@@ -42,8 +42,10 @@ def tidy(steps: list[Step], inputs: list[Traced], outputs: list[Traced]) -> Tidy
     """`outputs` outlive the replay, so each replay makes them afresh."""
     given, escaping = {id(each) for each in inputs}, {id(each.root) for each in outputs}
     steps = _without_repeats(_without_boxing(steps), inputs, escaping)
-    steps = _without_dead_steps(steps, given | escaping, {id(each) for each in outputs})
-    fixed = _constants(steps, given | escaping)
+    live = _without_dead_steps(steps, given | escaping, {id(each) for each in outputs})
+    # A write that nobody reads was still made in the trace, so what that left in the memory is no constant.
+    spoiled = {id(each.root) for step in {*steps} - {*live} for each in step.written}
+    steps, fixed = live, _constants(live, given | escaping | spoiled)
     steps = [step for step in steps if not _is_settled(step, fixed)]
     aliases: dict[int, Traced] = {}
     steps = _without_copies(steps, given | fixed, escaping, aliases)

@@ -142,6 +142,11 @@ def points_that_the_step_makes_require_grad(compile):
         yield step(x), x.requires_grad, x.grad, w.grad.clone()
 
 
+def a_constant_that_is_written_to_after_its_last_use(compile):
+    function = compile(lambda x: (x + (ones := torch.ones(2)), ones.mul_(0.5))[0])
+    yield [function(randn(2)) for _ in range(4)]
+
+
 def borrowed_parameters(compile):
     model = compile(nn.Linear(2, 2))
     for _ in range(4):
