@@ -18,7 +18,7 @@ from minigrad.core.mode import anomaly, mode, silence
 from minigrad.overrides.watcher import Rank
 from minigrad.utils._pytree import tree_leaves
 
-MOST_TRACES = 8
+MOST_TRACES, _STRIKES = 8, 8
 _PATIENCE, _REST = 64, 4096  # after this many more misses than it has earned, it stops checking for this many calls
 
 
@@ -57,8 +57,18 @@ class Compiled:
             result = silence().run(replay, args, kwargs)
             if result is not MISSED and result is not DIVERGED:
                 self.credit += 3 * (self.credit < _PATIENCE)
+                replay.strikes = 0
                 return result
+            if result is DIVERGED:
+                self._strike(replay)
         return self._on_miss(args, kwargs)
+
+    def _strike(self, replay: Any) -> None:
+        """A replay that gives up halfway wastes time. One that always does, as on a mask of the data, is dropped."""
+        replay.strikes = getattr(replay, "strikes", 0) + 1
+        if replay.strikes == _STRIKES:
+            self.replays = [each for each in self.replays if each is not replay]
+            self.attempts += 2
 
     def _on_miss(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """A trace costs as much as dozens of calls, so each waits for twice as many misses as the one before."""

@@ -2,7 +2,8 @@
 
 While nothing watches, that costs one test. `vmap`, forward mode, tensor subclasses and the meta device are all
 watchers, and live outside the core. The wrapper also does what all ops share: it silences NumPy's warnings about inf
-and NaN, takes ``out=`` and NumPy's keywords, and turns NumPy's errors into PyTorch's.
+and NaN, takes ``out=`` and NumPy's keywords, and turns NumPy's errors into PyTorch's. An `operator` makes the same
+test, and then has less to do.
 """
 
 from __future__ import annotations

@@ -170,6 +170,13 @@ def test_one_trace_serves_a_whole_schedule(name):
     assert compiled.replays and compiled.misses <= 5
 
 
+def test_a_trace_that_never_fits_the_data_is_dropped():
+    compiled = Compiled(lambda x: x[x > 0].sum(), fullgraph=False)
+    for count in range(100):
+        assert compiled.run((count - torch.arange(100.0),), {}) == count * (count + 1) / 2
+    assert not compiled.replays
+
+
 counter, array, numbers, kept = 0, np.ones(2), iter(range(10**6)), []
 weight = torch.ones(2, requires_grad=True)
 
