@@ -118,7 +118,9 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize("name", MISTAKES)
-def test_mistakes(name):
+def test_mistakes(name, monkeypatch):
+    # PyTorch switches validation off for the whole process when anything first uses its compiler.
+    monkeypatch.setattr(pytorch.distributions.Distribution, "_validate_args", True)
     assert_same(lambda torch: MISTAKES[name](torch, torch.distributions), raises=True)
 
 
