@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -82,6 +83,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except CannotCompare as error:
         print(f"reference: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # as with `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         print("reference: interrupted", file=sys.stderr)
         return 130

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 import warnings
 from collections.abc import Callable, Collection
 from functools import partial
@@ -12,9 +13,9 @@ from reference.core.compare import Difference, by_place, differences, in_proport
 from reference.core.engines import load, pytorch
 from reference.core.kinks import flat, is_subgradient, slopes_nearby
 from reference.core.known import excuses_node, known_differences
-from reference.core.observe import Raised, TensorData, snapshot
+from reference.core.observe import Raised, TensorData, engine_calls, snapshot
 from reference.core.rounding import beyond_rounding, nudged
-from reference.core.verdict import CONVENTIONS, Options, Rules, follows_pytorch
+from reference.core.verdict import CONVENTIONS, Options, Rules, follows_pytorch, lack
 
 Program = Callable[[Any], Any]
 OPINIONS = 3
@@ -46,6 +47,17 @@ def _at_a_kink(program: Program, faults: list[Difference], expected: Any, actual
         return False
     slopes = slopes_nearby(lambda torch: list(map(by_place(outcome(program, torch)).get, places)))
     return is_subgradient(flat(list(map(by_place(actual).get, places))), slopes)
+
+
+def _lack(program: Program, engine: ModuleType, strict: bool) -> str:
+    """What the engine lacks, if that is why the program raises."""
+    try:
+        program(engine)
+    except Exception as error:
+        file = getattr(getattr(program, "__code__", None), "co_filename", None)
+        for call in [call for call in engine_calls(error) if call.tb_frame.f_code.co_filename == file][-1:]:
+            return lack(error.with_traceback(call.tb_next), linecache.getline(str(file), call.tb_lineno), strict)
+    return ""
 
 
 def assert_same(
@@ -84,6 +96,8 @@ def assert_same(
         faults, conventions = [], conventions | {"subgradients"}
     if faults:
         heading = f"{name} differs between PyTorch and {module.__name__}"
+        if isinstance(actual, Raised) and not raises and (lacking := _lack(program, module, rules.strict)):
+            heading += f", by a gap and not a fault. It lacks: {lacking}"
         raise AssertionError("\n".join([heading, *map(str, faults[:5])]))
     for convention in sorted(conventions.difference(allow)):  # from this line, so that Python shows each once
         warnings.warn(f"{module.__name__}, {convention}: {CONVENTIONS[convention]}", ConventionWarning, stacklevel=1)

@@ -59,14 +59,17 @@ def own_names(engine: ModuleType) -> set[str] | None:
 
 def _with_tensor(engine: ModuleType) -> ModuleType:
     """An engine without `tensor` may have a class that serves as one, or be functional."""
-    for kind in (getattr(engine, name, None) for name in ("Tensor", "Value")):
+    homes = engine, getattr(engine, "tensor", None)  # which may be a submodule
+    named = (getattr(home, name, None) for home in homes for name in ("Tensor", "Value"))
+    others = (kind for kind in vars(engine).values() if hasattr(kind, "__add__") or hasattr(kind, "__mul__"))
+    for kind in [*named, *others]:
         if isinstance(kind, type) and hasattr(kind, "backward"):
             takes_flag = "requires_grad" in inspect.signature(kind.__init__).parameters  # type: ignore[misc]
 
             def tensor(data: Any, requires_grad: bool = False, kind: Any = kind, takes_flag: bool = takes_flag) -> Any:
                 return kind(data, requires_grad=requires_grad) if takes_flag else kind(data)
 
-            vars(engine).update(_own_names={*vars(engine)}, tensor=tensor)
+            vars(engine).update(_own_names={*vars(engine)} - {"tensor"}, tensor=tensor)
             return engine
     return functional.adapt(engine) if callable(getattr(engine, "grad", None)) else engine
 

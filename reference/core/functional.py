@@ -46,6 +46,8 @@ class Tensor:
             return _apply(self._engine, operator.attrgetter("T"), self)
         if name in ("reshape", "transpose", "flatten"):  # whose arguments are not those of the functions
             return partial(_apply, self._engine, lambda x, *args: getattr(x, name)(*args), self)
+        if name in ("sum", "mean", "prod", "max", "min", "dot"):
+            return partial(_apply, self._engine, getattr(self._engine, name), self)
         raise AttributeError(f"a tensor has no attribute {name!r}", name=name)
 
     def backward(self) -> None:

@@ -16,7 +16,7 @@ from reference.core.engines import CannotCompare, load, wrapped_package
 
 @dataclass(frozen=True)
 class KnownDifference:
-    """One entry of ``ENGINE.known_differences.DIFFERENCES``; docs/checking-an-engine.md describes the fields."""
+    """One entry of ``ENGINE.known_differences.DIFFERENCES``; docs/verdicts.md describes the fields."""
 
     pytorch: str
     engine: str

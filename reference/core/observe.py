@@ -10,6 +10,7 @@ import functools
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Any
@@ -106,8 +107,8 @@ def read(tensor: Any, depth: int = 3) -> tuple[np.ndarray, str]:
         values = np.array(tensor)
         if values.dtype.kind not in "OSU":
             return values, ""
-        if isinstance(tensor, list | tuple) and depth:  # a matrix made of scalar tensors
-            return np.array([read(item, depth - 1)[0] for item in tensor]), ""
+        if values.dtype.kind == "O" and depth:  # numbers kept as objects, or a matrix made of scalar tensors
+            return np.array([read(item, depth - 1)[0] for item in values.flat]).reshape(values.shape), ""
     elif hasattr(tensor, "grad_fn") and hasattr(tensor, "detach") and hasattr(tensor, "numpy"):
         detached = tensor.detach().float() if dtype_of(tensor) == "bfloat16" else tensor.detach()  # NumPy has none
         # After numpy(), PyTorch would refuse to resize the tensor itself.
@@ -119,9 +120,7 @@ def read(tensor: Any, depth: int = 3) -> tuple[np.ndarray, str]:
             if (found := getattr(tensor, name, None)) is not None:
                 called = callable(found) and not is_tensor(found)
                 values, rest = read(found() if called else found, depth - 1)
-                if not values.size:  # an empty list has forgotten its shape
-                    values = values.reshape(getattr(tensor, "shape", values.shape))
-                return values, f".{name}{'()' * called}{rest}"
+                return _in_shape(values, tensor, stored=not called), f".{name}{'()' * called}{rest}"
         except Unreadable:
             continue
         except Exception as error:  # a lazy engine computes only now, so this may be its fault
@@ -130,6 +129,18 @@ def read(tensor: Any, depth: int = 3) -> tuple[np.ndarray, str]:
         f"the numbers in a {type(tensor).__name__} cannot be read: give it a method `tolist()` that returns a float "
         "or nested lists of floats, or keep them in an attribute `data`"
     )
+
+
+def _in_shape(values: np.ndarray, tensor: Any, stored: bool) -> np.ndarray:
+    """A flat or an empty list has forgotten the shape, and a stored one may be laid out by strides."""
+    shape, strides = getattr(tensor, "shape", None), getattr(tensor, "strides", None)
+    if not isinstance(shape, tuple | list) or (values.ndim != 1 and values.size):
+        return values
+    if stored and values.size and isinstance(strides, tuple | list) and len(strides) == len(shape) > 0:
+        places = np.tensordot(strides, np.indices(shape), 1) + getattr(tensor, "offset", 0)
+        if places.max(initial=0) < values.size:  # or else they count bytes
+            return values[places]
+    return values.reshape(shape) if values.size == np.prod(shape) else values
 
 
 def tensor_values(tensor: Any) -> np.ndarray:
@@ -203,4 +214,7 @@ def snapshot(value: Any, graphs: bool = False) -> Any:
         return [snapshot(item, graphs) for item in value]
     if isinstance(value, BaseException):
         return Raised.of(value)
+    if hasattr(value, "shape") or hasattr(value, "backward"):  # an engine's own kind of array, as for a gradient
+        with suppress(Unreadable):
+            return TensorData(tensor_values(value), dtype_of(value), None)
     return value if isinstance(value, bool | int | float | str | bytes | None) else str(value)

@@ -130,8 +130,9 @@ def lack(error: BaseException, source: str = "", strict: bool = True) -> str:
     # `other.data` fails on a number, and `self.data ** other` on a tensor: a kind of argument that it does not take.
     plain = isinstance(error, TypeError) or isinstance(getattr(error, "obj", None), int | float | list | tuple | slice)
     has_arguments = re.search(r"\b\d|\*\*|pow\(|\[|\w=", re.sub(r"torch\.tensor\(.*?\)", "", source))
-    if message.startswith("only integers, slices") or ("optimizer" in words and message.startswith("'list'")):
-        return summary  # NumPy was handed a tensor as an index, or an optimizer wants a module for its parameters
+    bad_index = message.startswith(("only integers, slices", "arrays used as indices"))
+    if bad_index or ("optimizer" in words and message.startswith("'list'")):
+        return summary  # NumPy was handed a tensor or a mask of floats as an index, or an optimizer wants a module
     mistyped = re.search(r"not callable|required positional", message)
     return summary if plain and not mistyped and (has_arguments or "tensor(" in source) else ""
 

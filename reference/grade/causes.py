@@ -18,6 +18,8 @@ from reference.probing.judge import Judge
 from reference.probing.uses import CHAIN, Use
 from reference.probing.words import words
 
+CLEARED_BY = 4  # right answers under different names
+
 
 @dataclass
 class Fault:
@@ -63,20 +65,25 @@ def _evidence(judge: Judge, result: Result) -> _Evidence:
 
 
 def _votes(evidence: list[_Evidence], key: Callable[[Use], Hashable]) -> Counter[Hashable]:
-    """Wrong answers less right ones. One right answer may be luck, as where a wrong slope is multiplied by zero."""
-    votes: Counter[Hashable] = Counter()
+    """Wrong answers less right ones. One right answer may be luck, as where a wrong slope is multiplied by zero.
+
+    Cases that are known to be one fault, such as crashes on one line, have one vote between them.
+    """
+    accusers = {(key(use), _mark(each.result) or id(each)) for each in evidence for use in each.accused}
+    votes = Counter(accused for accused, _ in accusers)
     for each in evidence:
-        votes.update(set(map(key, each.accused)))
         votes.subtract(set(map(key, each.proved)))
     return votes
 
 
 def _mark(result: Result) -> str:
-    """What two cases have in common only if they are one fault: a forbidden convention, or the line of a crash."""
+    """What two cases have in common only if they are one fault: a convention, a crash's line, or harm by reading."""
     verdict = result.verdict
     assert verdict.difference is not None
     if convention := verdict.difference.convention:
         return convention + f" {verdict.difference.actual}" * (convention == "dtypes")
+    if verdict.by_reading:
+        return "reading"
     # A gradient of the wrong shape fails where it is added up, whichever operation made it.
     return "" if verdict.crash.startswith("ValueError") and BACKWARD.search(verdict.lines[-1]) else verdict.crash
 
@@ -125,8 +132,11 @@ def faults(judge: Judge, results: list[Result]) -> list[Fault]:
         word for each in evidence for word in words(each.result.program)
     }  # the rest are the engine's helpers
     by_use, by_role = _votes(evidence, lambda use: use), _votes(evidence, lambda use: (use.operation, use.role))
+    # Nearly every case ends in a sum, so several faults together would outvote it. It is cleared if it serves others.
+    passes = [each.result for each in evidence if not each.wrong]
+    served = Counter(use for use, _ in {(use, one.name) for one in passes for use in _written(one, one.backward)})
     for each in evidence:
-        each.used = {use for use in each.used if use.operation in named}
+        each.used = {use for use in each.used if use.operation in named and served[use] < CLEARED_BY}
         untried = {use for use in each.used if by_use[use] == 0 and by_role[use.operation, use.role] > 0}
         each.suspects = untried | {use for use in each.used if by_use[use] > 0} if each.wrong else set()
 

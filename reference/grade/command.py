@@ -79,8 +79,6 @@ def _as_engine(path: Path) -> str:
 def _grade_class(submissions: dict[str, Path], grade_one: Callable[[str], Report], jobs: int) -> list[Report]:
     from rich.console import Console
     from rich.progress import track
-    from rich.table import Table
-    from rich.text import Text
 
     pool, console = ThreadPoolExecutor(jobs), Console(stderr=True)  # each thread only waits for its engine's process
     try:
@@ -89,7 +87,14 @@ def _grade_class(submissions: dict[str, Path], grade_one: Callable[[str], Report
         list(track(done, "Grading", len(futures), console=console, transient=True, disable=not console.is_terminal))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    reports = [replace(future.result(), engine=name) for name, future in futures.items()]
+    return [replace(future.result(), engine=name) for name, future in futures.items()]
+
+
+def _print_table(reports: list[Report]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=None)
     for column in exports.COLUMNS:
         table.add_column(column, justify="left" if column in ("submission", "summary") else "right", overflow="fold")
@@ -98,7 +103,6 @@ def _grade_class(submissions: dict[str, Path], grade_one: Callable[[str], Report
         cells = name, f"{points:.{places}f}", f"{out_of:.{places}f}", *rest
         table.add_row(*(Text(exports.printable(str(cell))) for cell in cells))
     Console().print(table)
-    return reports
 
 
 def run(args: argparse.Namespace) -> int:
@@ -134,6 +138,7 @@ def run(args: argparse.Namespace) -> int:
         except OSError as error:
             raise CannotCompare(f"cannot write to {path}: {error.strerror}") from error
     if many:
+        _print_table(reports)  # after the files, which a reader that leaves early must not cost
         return int(any(report.status for report in reports))
     if reports[0].obstacle:
         raise CannotCompare(reports[0].obstacle)

@@ -13,6 +13,7 @@ from reference.grade.causes import Fault
 from reference.grade.recorded import LEVELS, cases_at
 from reference.grade.rubric import Rubric
 from reference.grade.scoring import NOT_RUN, Result
+from reference.probing.conventions import REFUSED
 
 STATUSES = (PASSED, GAP, FAULT, ACCEPTED, NOT_RUN)
 LISTED = 12  # names in one list, and faults reproduced, without --all
@@ -52,6 +53,7 @@ def problem(result: Result) -> str:
         "shape": f"wrong shape of the {subject}",
         "dtype": f"wrong dtype of the {subject}",
     }.get(verdict.reason, f"wrong {subject}")
+    words += " once a result has been read" * verdict.by_reading
     if place := getattr(verdict.step.value, "place", ""):
         words += f" at {place}"
     return words + f" (--allow {verdict.difference.convention})" * bool(verdict.difference.convention)
@@ -114,7 +116,7 @@ class Report:
     @property
     def idle(self) -> str:
         """Why an engine without a fault fails all the same."""
-        tried = [result for result in self.results if result.backward]
+        tried = [result for result in self.results if result.backward and REFUSED not in result.program]
         if self.faults or any(result.verdict.status in (PASSED, ACCEPTED) for result in tried):
             return ""
         reasons = Counter(result.verdict.reason for result in tried)

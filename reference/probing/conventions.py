@@ -46,16 +46,20 @@ SPELLINGS = [
 ]
 # NumPy has these names too, with other arguments. So an error in such a call is a gap, and no fault.
 CLASHES = re.compile(
-    r"\.(transpose|repeat|split|view|size|sort|argsort|flatten|squeeze)\((?!\))|\.(sort)\(\)"
+    r"\.(transpose|expand|repeat|split|view|size|sort|argsort|flatten|squeeze)\((?!\))|\.(sort)\(\)"
     r"|\.(zeros|ones)\(\d+, \d|\.(max|min)\(.*\)\.(?:values|indices)"
     r"|\.(pad)\(|\.(backward)\(torch"
 )
+# Libraries agree on no meaning for these names. So a result of another shape is that of another function.
+NAMESAKES = re.compile(r"\.(expand|repeat|split|chunk|unbind|pad|diag|topk|gather)\(")
 
 
 def _biased(call: re.Match[str]) -> str:
     return f"{call[0][:-1]}{', ' * bool(call[2])}correction=0)"
 
 
+_REDUCTIONS = "sum|mean|prod|logsumexp|var|std|norm(?=\\(dim)|(?:a|arg)?m(?:ax|in)"
+_DIMS = r"(?:(?:dim=)?-?\d|\([-\d, ]+\))"
 _LEAVES = "for each in list(globals().values()) if torch.is_tensor(each) and each.is_leaf and each.requires_grad"
 _FORGET_ALL = f"[setattr(each, 'grad', None) {_LEAVES}]; "
 _FORGET_REACHED = f"[each.register_hook(lambda _, each=each: setattr(each, 'grad', None)) {_LEAVES}]; "
@@ -68,11 +72,8 @@ READINGS: list[tuple[str, str, Any]] = [
     ("numpy", r"\.repeat\((\d, \d)\)", r".repeat_interleave(\1)"),
     ("numpy", r"\.zeros\(2, 3\)", ".zeros(2)"),
     ("numpy", r"\.split\(", ".tensor_split("),
-    (
-        "defaults",
-        r"\.(sum|mean|prod|amax|amin|logsumexp|max|min)\(((?:dim=)?-?\d|\([-\d, ]+\))\)",
-        r".\1(\2, keepdim=True)",
-    ),
+    ("defaults", rf"(\.(?:{_REDUCTIONS})\({_DIMS}(?:, (?:unbiased|correction)=\w+)?)\)", r"\1, keepdim=True)"),
+    ("defaults", rf"(\.(?:var|std)\({_DIMS})\)", r"\1, keepdim=True, correction=0)"),
     ("defaults", r"\.gelu\((\w+)\)", r".gelu(\1, approximate='tanh')"),
     ("defaults", r"(functional\.(?:\w+_loss|\w*cross_entropy\w*)\((?!.*reduction).*)\)", r"\1, reduction='none')"),
     ("defaults", r"(\.AdamW\((?!.*weight_decay).*)\)", r"\1, weight_decay=0)"),
@@ -107,7 +108,7 @@ FLOAT32 = Feature("float32", "", {"print(torch.tensor(1.0).dtype)": "float32"})
 _MATRIX = "print(torch.tensor([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]))"
 SHAPES = Feature("numbers that read back in their shape, as by `tolist()`", ARRAYS.used_by, {_MATRIX: (2, 3)})
 _FLAG = "[*__import__('inspect').signature(torch.tensor(1.0).backward).parameters.values()][0].default"
-_HOOKS = {"+=": "iadd", "-=": "isub", "*=": "imul", "/=": "itruediv", "**=": "ipow", "==": "eq", "!=": "ne"}
+_HOOKS = {"+=": "iadd", "-=": "isub", "*=": "imul", "/=": "itruediv", "**=": "ipow"}
 FEATURES = (
     ARRAYS,
     Feature("PyTorch's checks for misuse", REFUSED, {}),
@@ -116,12 +117,16 @@ FEATURES = (
         Feature(f"__{hook}__", rf"(?<!data|grad) {re.escape(sign)} ", _overrides(f"__{hook}__"))
         for sign, hook in _HOOKS.items()
     ),
+    *(
+        Feature(f"elementwise {sign}", f" {sign} ", {f"{_PAIR}print(x {sign} x)": [sign == "=="] * 2})
+        for sign in ("==", "!=")
+    ),
     Feature("backward with a gradient", r"\.backward\((torch|__import__)", {f"print(type({_FLAG}) is bool)": False}),
     Feature("__bool__", r"\bbool\(\w", _overrides("__bool__")),
     Feature(
         "requires_grad",
         r"\.requires_grad\)|\.is_leaf\)",
-        {"print(torch.tensor(1.0).requires_grad)": False},
+        {"print([(torch.tensor(1.0, requires_grad=flag) * 2.0).requires_grad for flag in (False, True)])": [0, 1]},
     ),
 )
 

@@ -10,7 +10,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from types import CodeType, ModuleType
+from types import CodeType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,6 +79,9 @@ def _dismantle(namespace: dict[str, Any]) -> None:
 
 def _observe(value: Any, is_dtype: bool = False) -> Step:
     """Programs print `requires_grad` where it matters, so it is left out of tensors. An array counts as a list."""
+    if isinstance(value, MethodType):  # `x.shape()`, where PyTorch has an attribute
+        step = _observe(value(), is_dtype)
+        return step._replace(reader=f"(){step.reader}")
     if is_dtype:
         return Step(dtype_name(value))
     if isinstance(value, list | tuple):

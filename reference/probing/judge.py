@@ -28,6 +28,7 @@ from reference.probing.conventions import (
     FLOAT32,
     INTEGERS,
     MAY_RAISE,
+    NAMESAKES,
     PROMPT,
     SHAPES,
     SPELLINGS,
@@ -52,6 +53,7 @@ class Verdict:
     spelled: Sequence[str] = ()  # the lines in the engine's own spelling
     wanted: Any = None  # what PyTorch made of the last line
     reread: bool = False  # whether the program means something else to the engine
+    by_reading: bool = False  # whether the answer is right without the earlier prints
 
     @property
     def program(self) -> str:
@@ -147,6 +149,10 @@ class Judge:
         if verdict.status == FAULT and not verdict.lost and self._sound and not self._prints(CANARY):
             self.runner.close()
             verdict = self._verdict(answer)
+        unread = replace(verdict, lines=verdict.spelled).program
+        if verdict.status == FAULT and not (verdict.right or verdict.lost) and unread != "\n".join(verdict.spelled):
+            again = self._run(unread)[-1].value
+            verdict = replace(verdict, by_reading=not LENIENT.sort(differences(verdict.wanted, again))[0])
         return verdict
 
     def _run(self, program: str) -> list[Step]:
@@ -253,6 +259,8 @@ class Judge:
         if keyword and f"{keyword[1]}=" in verdict.program:  # which only the backward pass may get to see
             return f"{keyword[1]}="
         clash = raised and "numpy" in self.rules.allowed and CLASHES.search(verdict.lines[-1])
+        if verdict.reason == "shape" and not (verdict.right or self.rules.strict or is_gradient(verdict.lines[-1])):
+            clash = NAMESAKES.search(verdict.program)
         return verdict.step.missing or (f"PyTorch's {clash[clash.lastindex or 0]}" if clash else "")
 
     def reproduction(self, verdict: Verdict) -> str:

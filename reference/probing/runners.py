@@ -42,10 +42,10 @@ class Here:
         try:
             with self._watched(self.timeout):
                 self.module = load(self.engine, self.source)
-                if not hasattr(self.module, "tensor"):
+                if not callable(getattr(self.module, "tensor", None)):
                     raise CannotCompare(
-                        f"{self.engine!r} is not an engine: it has no function `tensor`, no class `Tensor` or `Value` "
-                        "with a method `backward`, and no function `grad`"
+                        f"{self.engine!r} is not an engine: it has no function `tensor`, no class with arithmetic "
+                        "and a method `backward`, and no function `grad`"
                     )
                 known = [] if self.source or is_path(self.engine) else known_differences(self.module)
                 return Traits(follows_pytorch(self.module), own_names(self.module), known)

@@ -110,3 +110,20 @@ def test_a_stand_in_is_not_taken_for_pytorch(monkeypatch, stand_in):
     monkeypatch.setitem(sys.modules, "torch", stand_in)
     with pytest.raises(CannotCompare, match="stand-in"):
         assert_same(square_plus)
+
+
+def test_a_gradient_may_be_the_engines_own_kind_of_array():
+    gradient = SimpleNamespace(data=[1.0, 1.0], shape=(2, 1))
+    assert_same(lambda torch: torch.ones(2, 1) if torch is pytorch else gradient)
+
+
+@pytest.mark.parametrize(
+    ("program", "gap"),
+    [
+        (lambda torch: torch.tensor(0.5).erfinv(), "erfinv"),
+        (lambda torch: torch.tensor([[0.5]]).sum(0, keepdim=True), "keepdim="),
+    ],
+)
+def test_a_gap_fails_and_is_called_one(program, gap):
+    with pytest.raises(AssertionError, match=f"It lacks: {gap}"):
+        assert_same(program, "tests.small_engines.arrays")

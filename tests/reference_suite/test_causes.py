@@ -62,3 +62,20 @@ def test_accepting_the_finding_leaves_nothing():
         "scalars", ["mul right"], accepted=[KnownDifference("", "", "", entries=["grade:multiplication"])]
     )
     assert (report.status, report.accepted) == (0, ["multiplication"]), str(report)
+
+
+def test_many_bugs_together_do_not_put_the_blame_on_the_sum_that_ends_each_case():
+    source = edited(COURSE, "_unbroadcast(np.asarray(rule(grad)), source.shape)", "np.asarray(rule(grad))")
+    source = edited(source, "(n - 1 if n else 1)", "(n - 1)")
+    source = (
+        source[: source.index("    def exp(")] + source[source.index("    def sum(") : source.index("    def __neg__")]
+    )
+    source = edited(source, ", (self, lambda g: g.reshape(self.shape))", "")
+    assert heads(graded(source, [1, 2])) == ["power", "broadcasting", "reshape"]
+
+
+def test_a_crash_that_spoils_most_cases_is_not_filed_under_a_wrong_number():
+    source = edited(COURSE, "g * self.data))", "g * self.data + (None if other.shape and other.leaf else 0)))")
+    source = edited(source, "self.shape, self.depth =", "self.leaf = not inputs\n        self.shape, self.depth =")
+    source = edited(source, "g / self.data", "g * self.data")
+    assert heads(graded(source, [1, 2])) == ["log", "multiplication"]

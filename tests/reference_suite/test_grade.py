@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ import minigrad
 from reference.__main__ import main
 from reference.core.compare import differences
 from reference.core.known import KnownDifference
-from reference.core.observe import Raised
+from reference.core.observe import Raised, tensor_values
 from reference.core.verdict import ACCEPTED, FAULT, GAP, PASSED, Options
 from reference.grade import grade, grade_source
 from reference.grade.cases import record
@@ -189,7 +190,8 @@ def test_a_name_that_a_star_import_lacks_is_missing():
 
 def test_a_fault_that_needs_an_earlier_print_keeps_it():
     source = TEACHING + "\ndef tolist(x):\n    x.inputs = x.inputs[:1]\n    return x.value\nTensor.tolist = tolist"
-    assert "print(out)\nout.backward()" in graded(source, [1]).faults[0].reproduction
+    (fault,) = (report := graded(source, [1])).faults
+    assert "print(out)\nout.backward()" in fault.reproduction and "once a result has been read" in str(report)
 
 
 @pytest.mark.parametrize(
@@ -263,6 +265,23 @@ def test_the_reproduction_runs_for_a_submodule_that_a_star_import_leaves_out(tmp
 OTHER_MEANINGS = {
     "a keyword that vanishes": ("keepdims=False):", "keepdims=False, **ignored):"),
     "a flag in place of a gradient": ("def backward(self):", "def backward(self, verbose=False):"),
+    "a reduction that keeps its dim": (
+        "    def backward(",
+        "    def argmax(self, axis):\n        return Array(self.data.argmax(axis, keepdims=True))\n\n    def backward(",
+    ),
+    "a namesake": (
+        "    def backward(",
+        "    def expand(self, dim, n):\n        return Array(np.stack([self.data] * n, dim))\n\n    def backward(",
+    ),
+    "equality of the whole": (
+        "    def backward(",
+        "    __hash__ = object.__hash__\n    __eq__ = lambda self, other: self is other\n\n    def backward(",
+    ),
+    "a method for an attribute": ("    def backward(", "    ndim = lambda self: self.data.ndim\n\n    def backward("),
+    "requires_grad on leaves alone": (
+        "    return Array(data)\n",
+        "    Array.requires_grad, leaf = False, Array(data)\n    leaf.requires_grad = requires_grad\n    return leaf\n",
+    ),
     "flat storage": (
         "    def backward(",
         "    def tolist(self):\n        return self.data.ravel().tolist()\n\n    def backward(",
@@ -273,3 +292,27 @@ OTHER_MEANINGS = {
 @pytest.mark.parametrize(("old", "new"), OTHER_MEANINGS.values(), ids=OTHER_MEANINGS)
 def test_another_interface_is_no_fault(old, new):
     assert heads(graded(edited(ARRAYS, old, new), [2])) == []
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"data": [1.0, 2.0, 3.0, 4.0, 5.0, 6.0], "shape": (2, 3)},
+        {"data": [1.0, 4.0, 2.0, 5.0, 3.0, 6.0], "shape": (2, 3), "strides": (1, 2)},
+        {"data": [1.0, 2.0, 3.0, 4.0, 5.0, 6.0], "shape": (2, 3), "strides": (24, 8)},
+        {"data": np.array([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], object)},
+        {"data": [[SimpleNamespace(value=3.0 * row + column) for column in (1, 2, 3)] for row in (0, 1)]},
+    ],
+    ids=["flat", "strided", "strides in bytes", "objects", "scalars"],
+)
+def test_numbers_are_read_however_they_are_stored(fields):
+    assert tensor_values(SimpleNamespace(**fields)).tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_the_tensor_class_may_have_any_name():
+    source = edited(ARRAYS, "def tensor(", "def unused(")
+    assert graded(source, [1]).counts() == graded(ARRAYS, [1]).counts()
+
+
+def test_an_engine_that_only_ever_raises_does_not_pass_by_refusing_misuse():
+    assert graded("def tensor(label, value, more): pass", [2]).status == 1
