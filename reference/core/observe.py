@@ -214,7 +214,7 @@ def snapshot(value: Any, graphs: bool = False) -> Any:
         return [snapshot(item, graphs) for item in value]
     if isinstance(value, BaseException):
         return Raised.of(value)
-    if hasattr(value, "shape") or hasattr(value, "backward"):  # an engine's own kind of array, as for a gradient
+    if isinstance(getattr(value, "shape", None), tuple | list):  # an engine's own kind of array, as for a gradient
         with suppress(Unreadable):
             return TensorData(tensor_values(value), dtype_of(value), None)
     return value if isinstance(value, bool | int | float | str | bytes | None) else str(value)

@@ -109,8 +109,11 @@ _MATRIX = "print(torch.tensor([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]))"
 SHAPES = Feature("numbers that read back in their shape, as by `tolist()`", ARRAYS.used_by, {_MATRIX: (2, 3)})
 _FLAG = "[*__import__('inspect').signature(torch.tensor(1.0).backward).parameters.values()][0].default"
 _HOOKS = {"+=": "iadd", "-=": "isub", "*=": "imul", "/=": "itruediv", "**=": "ipow"}
+_SQUARE = "x = torch.tensor([[1.0, 2.0], [3.0, 4.0]])\n"
+_MATRICES = {f"{_SQUARE}print(x * x)": [1, 4, 9, 16], f"{_SQUARE}print(x.shape)": [2, 2]}
 FEATURES = (
     ARRAYS,
+    Feature("tensors with two dimensions", r"tensor\(\[\[", _MATRICES),
     Feature("PyTorch's checks for misuse", REFUSED, {}),
     Feature("PyTorch's names and shapes of parameters", r"print\(layer\.\w+\.shape\)", {}),
     *(

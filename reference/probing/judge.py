@@ -110,11 +110,16 @@ class Judge:
         self.traits = runner.start()
         self.rules = Rules.of(self.traits.like_pytorch, options)
         self.known = [*self.traits.known, *accepted]
-        self._reading = runner.run("print(torch.tensor(2.0, requires_grad=True))")[-1].value
-        if isinstance(self._reading, Raised) and self._reading.kind == UNREADABLE:
-            raise CannotCompare(f"{runner.engine}: {self._reading.message}")
+        first = runner.run("print(torch.tensor(2.0, requires_grad=True))")[-1]
+        if first.missing and first.value.kind == UNREADABLE:
+            raise CannotCompare(f"{runner.engine}: {first.missing}")
         self._stuck = False
         self.lacks = [feature for feature in (*FEATURES, INTEGERS, FLOAT32) if not self._has(feature)]
+        if first.missing and ARRAYS in self.lacks:
+            raise CannotCompare(
+                f"{runner.engine}: no tensor can be made of a number or a list ({first.missing}); "
+                "give it a function `tensor(data, requires_grad=False)` that makes one"
+            )
         if not self.rules.strict and ARRAYS not in self.lacks and not self._has(SHAPES):
             self.lacks.append(SHAPES)
         started = time.perf_counter()

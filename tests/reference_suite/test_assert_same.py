@@ -115,6 +115,7 @@ def test_a_stand_in_is_not_taken_for_pytorch(monkeypatch, stand_in):
 def test_a_gradient_may_be_the_engines_own_kind_of_array():
     gradient = SimpleNamespace(data=[1.0, 1.0], shape=(2, 1))
     assert_same(lambda torch: torch.ones(2, 1) if torch is pytorch else gradient)
+    assert_same(lambda torch: torch.Tensor)  # which has a `shape` too
 
 
 @pytest.mark.parametrize(

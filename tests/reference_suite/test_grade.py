@@ -204,6 +204,7 @@ def test_a_fault_that_needs_an_earlier_print_keeps_it():
         ),
         (TEACHING + "\nTensor.backward = lambda self: None", 1, "Wrong: backward"),
         ("class Value:\n    def __init__(self, x): self.secret = x\n    def backward(self): pass", 2, "`tolist()`"),
+        ("def tensor(label, value): pass", 2, "no tensor can be made"),
         ("def tensor(:", 2, "SyntaxError"),
         ("x = 1\n1 / 0", 2, "my_engine.py:2"),
         ("exit()", 2, "SystemExit"),
@@ -212,7 +213,7 @@ def test_a_fault_that_needs_an_earlier_print_keeps_it():
         (TEACHING + "\ndef sin(self):\n    while True: pass\nTensor.sin = sin", 1, "sin (level 1): hangs"),
         ("\ufeff" + TEACHING.replace("\n", "\r\n") + "\nprint('noise')", 0, "Nothing is wrong"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_source_is_graded_in_this_process(source, status, message, capsys, monkeypatch):
     monkeypatch.setattr("reference.grade.cases_at", lambda level: cases_at(level)[:55])
@@ -314,5 +315,12 @@ def test_the_tensor_class_may_have_any_name():
     assert graded(source, [1]).counts() == graded(ARRAYS, [1]).counts()
 
 
-def test_an_engine_that_only_ever_raises_does_not_pass_by_refusing_misuse():
-    assert graded("def tensor(label, value, more): pass", [2]).status == 1
+def test_a_backward_that_always_refuses_does_not_pass_by_refusing_misuse():
+    source = edited(ARRAYS, "        pending = {", "        raise RuntimeError('not supported')\n        pending = {")
+    assert graded(source, [2]).status == 1
+
+
+def test_an_engine_of_vectors_lacks_matrices():
+    source = edited(ARRAYS, "np.array(data, dtype=float)", "np.array(data, dtype=float).reshape(np.shape(data)[:1])")
+    report = graded(source, [2])
+    assert report.status == 0 and "tensors with two dimensions" in str(report)
