@@ -42,10 +42,14 @@ def _input_guards(trace: Trace, speller: Speller, written: list[Input]) -> list[
     # The replay keeps these alive, so their ids stay their own.
     kin = [each.tensor for each in lasting] + [each.fields["_writes"] for each in lasting if each in written]
     taken, lines = known({*map(id, kin)}), ["strangers, changed = [], ()"]
+    lines += [
+        f"?type({each.variable}) is {known(type(each.tensor))}" for each in state.inputs.values() if each not in inputs
+    ]
     for each in inputs:
         tensor, flag, data = each.variable, each.requires_grad, each.fields["_data"]
         same = f"{tensor} is {known(each.tensor)} and {tensor}._requires_grad is {flag}" if each in lasting else None
-        tests = [f"?({tensor}._requires_grad if {tensor}._view is None else {tensor}.requires_grad) is {flag}"]
+        tests = [f"?type({tensor}) is {known(type(each.tensor))}"]
+        tests += [f"?({tensor}._requires_grad if {tensor}._view is None else {tensor}.requires_grad) is {flag}"]
         if each.traced.touched:
             array, is_inference = speller.variable(each.traced), each.fields["_writes"][0] == INFERENCE
             lines.append(f"{array} = {tensor}._data")

@@ -2,27 +2,16 @@
 
 from __future__ import annotations
 
-import operator
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.tape import Step, Traced
+from minigrad.compiler.tape import UFUNCS, Step, Traced
 from minigrad.compiler.tidying import Tidy, Versions
 from minigrad.kernels import SMALL
 
-UFUNCS: dict[Any, Any] = {
-    **dict.fromkeys([operator.add, operator.iadd], np.add),
-    **dict.fromkeys([operator.sub, operator.isub], np.subtract),
-    **dict.fromkeys([operator.mul, operator.imul], np.multiply),
-    **dict.fromkeys([operator.truediv, operator.itruediv], np.divide),
-    operator.neg: np.negative,
-    operator.invert: np.invert,
-    operator.le: np.less_equal,
-    operator.gt: np.greater,
-}
 # These round each result correctly, so they give the same bits in whichever of NumPy's loops they run.
 SYMBOLS = {np.add: "+", np.subtract: "-", np.multiply: "*", np.divide: "/"}
 _WORTH_SPREADING = 4096  # elements

@@ -10,7 +10,7 @@ import numpy as np
 
 from minigrad._tensor import Tensor
 from minigrad.core.backward import run_backward
-from minigrad.core.graph import Grads, Needs, Node, Ops, Value, edge_to, next_order
+from minigrad.core.graph import Grads, Needs, Node, Ops, Value, edge_to
 from minigrad.core.mode import mode
 from minigrad.core.record import record, save
 from minigrad.core.views import attach
@@ -60,13 +60,7 @@ def link(output: Tensor, inputs: list[Tensor], saved: list[Tensor], replay: Any,
     save(node, [each._data if each is output else each for each in saved], output._data, output)
 
 
-@functools.cache
-def _spent_node(name: str) -> type[Node]:
-    return type(name, (Node,), {"saved": None, "holds_tensors": True})
-
-
-def spent(tensor: Tensor, name: str) -> None:
+@functools.lru_cache(64)
+def spent_node(name: str, shape: tuple[int, ...], dtype: np.dtype) -> type[Node]:
     """A result whose graph a backward pass inside the call has freed prints as it would, and refuses another pass."""
-    tensor._node = node = _spent_node(name)()
-    tensor._requires_grad, node.order = True, next_order()
-    node.shape, node.dtype = tensor._data.shape, tensor._data.dtype
+    return type(name, (Node,), {"saved": None, "holds_tensors": True, "shape": shape, "dtype": dtype})

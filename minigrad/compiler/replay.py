@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from minigrad.compiler.guards import guards
 from minigrad.compiler.memory import free_early, reuse_memory, spread_operands
-from minigrad.compiler.nodes import link, spent
+from minigrad.compiler.nodes import link, spent_node
 from minigrad.compiler.spelling import Speller
 from minigrad.compiler.state import Input
 from minigrad.compiler.tape import Step, Traced
@@ -17,6 +16,7 @@ from minigrad.compiler.tidying import Tidy, tidy
 from minigrad.compiler.tracing import Made, Trace
 from minigrad.core import dtypes
 from minigrad.core.base import wrap
+from minigrad.core.graph import next_order
 from minigrad.core.mode import mode
 from minigrad.ops.creation.generator import current
 from minigrad.utils._pytree import tree_unflatten
@@ -49,8 +49,8 @@ def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]
         reuse_memory(program, outputs_of(trace))
     free_early(program, outputs_of(trace))
     scope = state.scope
-    scope.update(MISSED=MISSED, DIVERGED=DIVERGED, Diverged=Diverged, wrap=wrap, spent=spent)
-    scope.update(mode=mode, dtypes=dtypes, current=current, rebuild=tree_unflatten, lock=threading.Lock())
+    scope.update(MISSED=MISSED, DIVERGED=DIVERGED, Diverged=Diverged, wrap=wrap, next_order=next_order)
+    scope.update(mode=mode, dtypes=dtypes, current=current, rebuild=tree_unflatten, idle=[True])
     speller = Speller(program, scope)
     forward = [step for step in program.steps if not step.is_late]
     written = [each for each in state.inputs.values() if _is_written(each, forward)]
@@ -58,7 +58,9 @@ def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]
     body = _protected(trace, speller, forward, written) + _effects(trace, speller, written, owner)
     lines = ["try:", *tests, "except Exception: return MISSED"]
     if trace.backward is None:
-        lines += ["if not lock.acquire(False): return MISSED", "try:", *_indented(body), "finally: lock.release()"]
+        # One thread at a time may use the temporaries. Taking the one item of a list is quicker than a lock.
+        lines += ["try: idle.pop()", "except IndexError: return MISSED", "try:", *_indented(body)]
+        lines.append("finally: idle.append(True)")
     else:
         lines += ["if only_check: return None", *body]
     scope["source"] = "\n".join(["def replay(args, kwargs, only_check=False):", *_indented(lines)])
@@ -108,7 +110,8 @@ def _effects(trace: Trace, speller: Speller, written: list[Input], owner: Any) -
     for made, variable in names.items():
         lines.append(f"{variable} = wrap({speller.value(made.array)})")
         if made.spent:
-            lines.append(f"spent({variable}, {made.spent!r})")
+            kind = speller.constant(spent_node(made.spent, made.array.value.shape, made.array.value.dtype))
+            lines.append(f"{variable}._node = v = {kind}(); v.order = next_order(); {variable}._requires_grad = True")
         elif made.requires_grad and not (backward and made is backward.output):
             lines.append(f"{variable}._requires_grad = True")
     if backward:

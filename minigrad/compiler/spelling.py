@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.memory import SYMBOLS, UFUNCS, can_write_into, filling, float_type, plain
-from minigrad.compiler.tape import Step, Traced
+from minigrad.compiler.memory import SYMBOLS, can_write_into, filling, float_type, plain
+from minigrad.compiler.tape import UFUNCS, Step, Traced
 from minigrad.compiler.tidying import Tidy
 
 

@@ -154,7 +154,6 @@ class State:
         traced = self.tape.array(_copy_with_strides(data))
         traced.name = label
         self.inputs[id(tensor)] = Input(tensor, variable, fields, traced, tensor.requires_grad)
-        self.require(f"type({variable}) is {self.constant(type(tensor))}")
         # The trace runs on a copy of the values, which has no history.
         tensor._requires_grad, tensor._data = tensor.requires_grad, traced
         tensor._writes = [INFERENCE if tensor._writes[0] == INFERENCE else 0]
@@ -177,7 +176,7 @@ class State:
         if kind in (*_DICTS, list, set):
             self.copies.append((value, list(value) if kind in (list, set) else dict(value), label))
         if not value and kind in _DICTS:  # such as a table of hooks
-            self.require(f"not {path}" if kind in (OrderedDict, Members) else f"{path} == {{}}")
+            self.require(f"not {path}" if kind in (OrderedDict, Members) or path == "kwargs" else f"{path} == {{}}")
             return
         variable = self._bind(value, path)
         if kind in (set, frozenset, slice):

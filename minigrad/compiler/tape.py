@@ -66,6 +66,16 @@ def traced_in(*values: Any) -> list[Traced]:
     return found
 
 
+UFUNCS: dict[Any, Any] = {
+    **dict.fromkeys([operator.add, operator.iadd], np.add),
+    **dict.fromkeys([operator.sub, operator.isub], np.subtract),
+    **dict.fromkeys([operator.mul, operator.imul], np.multiply),
+    **dict.fromkeys([operator.truediv, operator.itruediv], np.divide),
+    operator.neg: np.negative,
+    operator.invert: np.invert,
+    operator.le: np.less_equal,
+    operator.gt: np.greater,
+}
 # These give a result whose shape depends on values, or raise for some values.
 _SHAPED_BY_VALUES = {"nonzero", "flatnonzero", "argwhere", "unique", "bincount", "repeat", "compress", "arange"}
 _MAY_RAISE = {"take", "at", "put", "take_along_axis", "put_along_axis", "unravel_index", "power"}

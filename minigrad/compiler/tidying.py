@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.tape import Step, Traced
+from minigrad.compiler.tape import UFUNCS, Step, Traced
 
 
 @dataclasses.dataclass
@@ -102,7 +102,14 @@ def _without_repeats(steps: list[Step], inputs: list[Traced], escaping: set[int]
             step = dataclasses.replace(step, args=args, kwargs=kwargs, written=earlier(step.written))
         is_lasting = step.form == "guard" or (type(new) is Traced and (is_view or id(new) not in written))
         if is_lasting and step.is_pure and not step.written and not step.is_locked:
-            key = step.form, step.target, step.is_late, identity((args, *step.kwargs.items()))
+            # For arrays, ``a * b`` is ``np.multiply(a, b)``.
+            call = UFUNCS.get(step.target, step.target) if type(new) is Traced and new.is_array else step.target
+            key = (
+                None if type(call) is np.ufunc else step.form,
+                call,
+                step.is_late,
+                identity((args, *step.kwargs.items())),
+            )
             if (known := first.setdefault(key, step)) is not step:
                 step = dataclasses.replace(step, may_fail=False)
                 same.update({id(new): known.result} if new is not None else {})
