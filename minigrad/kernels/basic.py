@@ -53,6 +53,19 @@ def sigmoid(input: Array) -> Array:
     return one / result
 
 
+def modulo(input: Array, other: Array) -> Array:
+    """``input % other``. NumPy's loop is slow, and for float32, a - b ⌊a / b⌋ is exact in float64 up to 2²⁸ times b."""
+    if input.size < SMALL or input.dtype != WIDE or np.ndim(other):
+        return input % other
+    divisor = np.float64(np.float32(other))
+    multiple = np.floor(input / divisor)
+    if not (max(multiple.max(), -multiple.min()) < 2**28 and np.isfinite(divisor)):
+        return input % other
+    multiple *= divisor
+    result = np.subtract(input, multiple, multiple).astype(WIDE)
+    return result if divisor > 0 else -np.abs(result)  # a zero too has the divisor's sign
+
+
 def repeats_memory(input: Array) -> bool:
     """Whether several elements are one place in memory, as after `expand`."""
     return 0 in input.strides and any(size > 1 and step == 0 for size, step in zip(input.shape, input.strides))

@@ -55,6 +55,12 @@ EXACT = {
     ),
     "one row, many times": lambda t: index_gradient(t, (3, 3000), t.ones(70, dtype=t.int32)),
     "a sum of one long row": lambda t: whole(t, 300_007).sum(),
+    **{
+        f"{scale} % {divisor}": lambda t, scale=scale, divisor=divisor: (
+            (whole(t, 70, 70) * t.rand(70).square() * scale) % divisor
+        )
+        for scale, divisor in [(1, 0.3), (1e-30, -0.3), (3e6, 0.7), (1e12, -1.5), (1, float("inf")), (1, 0.0)]
+    },
     "columns": lambda t: index_gradient(t, (3, 50), (slice(None), t.randint(-50, 50, (40_000,)))),
     "apart": lambda t: index_gradient(
         t, (3, 5, 6, 7), (slice(None), t.randint(5, (60, 1)), slice(None), t.randint(7, (50,)))

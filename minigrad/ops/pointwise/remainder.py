@@ -26,7 +26,7 @@ def remainder(input: Operand, other: Operand) -> Tensor:
         return without_derivative("remainder", a % b, other)
     if isinstance(other, TensorBase):
         return record(RemainderBackward1, a % b, (input, other), input, other)
-    return record(RemainderBackward0, a % b, (input,))
+    return record(RemainderBackward0, kernels.modulo(a, b), (input,))
 
 
 class RemainderBackward0(CloneBackward0):
