@@ -56,25 +56,33 @@ def execute(program: str, engine: Any, strict: bool = True, **names: Any) -> Ite
                 return
             yield printed.pop() if printed else Step()
     finally:
-        if sys.platform == "emscripten" and "range(" in program:
-            traceback.clear_frames(sys.exc_info()[2])  # or a timeout's frames would keep the chain whole
-            _dismantle(namespace)
-        namespace.clear()  # freeing a deep graph is part of the program: it can overflow the stack
+        let_go(program, namespace)
 
 
-def _dismantle(namespace: dict[str, Any]) -> None:
-    """Free a long chain link by link. A browser's stack is so small that Python's recursive freeing would end it."""
-    held, seen = [namespace], {id(namespace)}
+def let_go(program: str, *tables: dict[str, Any]) -> None:
+    """Empty all that holds a program's tensors. Freeing a deep graph is part of it, and can overflow the stack.
+
+    A browser's stack is so small that Python's recursive freeing would end it, so there a chain goes link by link.
+    """
+    held: list[Any] = [*tables]
+    if sys.platform == "emscripten" and "range(" in program:
+        traceback.clear_frames(sys.exc_info()[2])  # or a timeout's frames would keep the chain whole
+        _gather(held)
+    for table in tables:
+        table.clear()
+    held.reverse()
+    while held:
+        held.pop()
+
+
+def _gather(held: list[Any]) -> None:
+    """Add all that these objects lead to, the nearest first."""
+    seen = set(map(id, held))
     for owner in held:
         for part in gc.get_referents(owner):
             if id(part) not in seen and not isinstance(part, type | ModuleType):
                 seen.add(id(part))
                 held.append(part)
-    del owner, part
-    namespace.clear()
-    held.reverse()
-    while held:
-        held.pop()
 
 
 def _observe(value: Any, is_dtype: bool = False) -> Step:

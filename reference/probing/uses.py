@@ -20,7 +20,7 @@ import numpy as np
 
 from reference.core.observe import READERS, tensor_values
 from reference.core.verdict import BACKWARD
-from reference.probing.execution import statements
+from reference.probing.execution import let_go, statements
 from reference.probing.words import TWICE
 
 CHAIN = "the chain rule"  # in use wherever a slope is multiplied by a gradient from above
@@ -142,8 +142,16 @@ class _Watcher:
 
 def trace(program: str, engine: Any) -> Trace:
     """For each statement up to the first that raises: the uses that it may fail by, and those that it proves."""
-    watched, printed, found = _Watcher(engine), [], []
-    namespace: dict[str, Any] = {"torch": engine, "print": lambda value: printed.append(value)}
+    watched, namespace = _Watcher(engine), {"torch": engine}
+    try:
+        return _watch(program, watched, namespace)
+    finally:
+        let_go(program, namespace, vars(watched))
+
+
+def _watch(program: str, watched: _Watcher, namespace: dict[str, Any]) -> Trace:
+    printed, found = [], []
+    namespace["print"] = lambda value: printed.append(value)
     leaves, backward, previous = (
         re.findall(r"(?m)^(\w+) = torch\.tensor.*requires_grad", program),
         False,
