@@ -4,6 +4,9 @@
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING, Any
 
+from minigrad.compat import blas as _blas  # first, as it may have to precede NumPy
+
+# isort: split
 from minigrad import autograd, random, return_types, storage
 from minigrad._tensor import Tensor
 from minigrad.autograd.anomaly_mode import is_anomaly_enabled

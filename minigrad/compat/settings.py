@@ -11,33 +11,23 @@ import numpy as np
 
 from minigrad.compat import PACKAGE
 from minigrad.core import devices
+from minigrad.kernels import threads
 
 _values: dict[str, Any] = {"deterministic": False, "precision": "highest"}
 
 
 def set_num_threads(num: int) -> None:
-    """Limit the threads of matrix products, the only ops that use several, where NumPy brings its own OpenBLAS."""
+    """Limit the threads that large ops use. For matrix products, that takes NumPy's wheel for Linux."""
     if isinstance(num, bool) or not isinstance(num, int | np.integer):
         raise RuntimeError(f"set_num_threads expects an int, but got {type(num).__name__}")
     if num <= 0:
         raise RuntimeError("set_num_threads expects a positive integer")
-    _values["threads"] = int(num)
-    if limit := _openblas("set_num_threads"):
-        limit(min(int(num), os.cpu_count() or 1))  # its threads spin while they wait, so more than cores would crawl
+    threads.set_count(int(num))
 
 
 def get_num_threads() -> int:
-    """What `set_num_threads` was last given, or else the number of threads that matrix products use."""
-    return _values.get("threads") or (_openblas("get_num_threads") or os.cpu_count)() or 1
-
-
-def _openblas(name: str) -> Any:
-    """A function of the OpenBLAS in NumPy's wheel for Linux. None on other systems, and for any other BLAS."""
-    if sys.platform != "linux":
-        return None
-    import ctypes
-
-    return getattr(ctypes.CDLL(np.linalg._umath_linalg.__file__), f"scipy_openblas_{name}64_", None)
+    """What `set_num_threads` was last given, or else the number of threads that large ops use."""
+    return threads.get_count()
 
 
 def set_num_interop_threads(num: int) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 
 from minigrad.compiler.tape import NotWorthwhile, Tape, Traced, Untraceable
 from minigrad.core.base import TensorBase
+from minigrad.kernels import threads
 from minigrad.ops.creation.generator import Generator
 from minigrad.optim.elementwise import ElementwiseOptimizer
 
@@ -93,7 +94,7 @@ def patched(tape: Tape, settings: Callable[[Any], Any], generators: dict[Generat
         undo.callback(*(scope.__setitem__, name, scope[name]) if name in scope else (scope.pop, name))
         scope[name] = value
 
-    def wrap_method(owner: type, name: str, traced: Callable[..., Any]) -> None:
+    def wrap_method(owner: Any, name: str, traced: Callable[..., Any]) -> None:
         real = getattr(owner, name)
         undo.callback(setattr, owner, name, real)
         setattr(owner, name, lambda *a, **k: traced(real, *a, **k) if tape.is_running() else real(*a, **k))
@@ -109,6 +110,9 @@ def patched(tape: Tape, settings: Callable[[Any], Any], generators: dict[Generat
 
     def refuse(*args: Any, **kwargs: Any) -> None:
         raise Untraceable("it seeds a random generator, or draws from one in a way that cannot be followed")
+
+    def leave_to_threads(*args: Any) -> None:
+        raise NotWorthwhile("its arrays are large enough to share among threads, which a replay does not use")
 
     def step_group(real: Any, optimizer: Any, group: Any) -> None:
         tape.hashes_loosely = True  # steps are grouped by their clocks, which `==` then tells apart
@@ -127,6 +131,7 @@ def patched(tape: Tape, settings: Callable[[Any], Any], generators: dict[Generat
             wrap_method(Generator, name, draw)
         for name in "_bits", "manual_seed", "initial_seed":
             wrap_method(Generator, name, refuse)
+        wrap_method(threads, "_run_together", leave_to_threads)
         wrap_method(ElementwiseOptimizer, "_step_group", step_group)
         yield
 

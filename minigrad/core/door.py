@@ -149,7 +149,7 @@ def fused(kind: type[Node]) -> Callable[[Callable[..., Array]], Callable[..., An
     """
 
     def decorate(kernel: Callable[..., Array]) -> Callable[..., Any]:
-        positions = [kernel.__code__.co_varnames.index(name) for name in kind.saved_names]
+        positions = [inspect.unwrap(kernel).__code__.co_varnames.index(name) for name in kind.saved_names]
 
         @watchable
         @functools.wraps(kernel)

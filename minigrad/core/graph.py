@@ -65,7 +65,7 @@ class Node(metaclass=_PrintsItsName):
     def __init_subclass__(cls, name: str | None = None) -> None:
         cls.__name__ = name or cls.__name__
         if "backward" in vars(cls):
-            _self, _xp, _grad, _needs, *cls.saved_names = inspect.getargs(cls.backward.__code__).args
+            _self, _xp, _grad, _needs, *cls.saved_names = inspect.getargs(inspect.unwrap(cls.backward).__code__).args
             for position, saved in enumerate(cls.saved_names):
                 public = "self" if saved == "input" else saved
                 setattr(cls, f"_saved_{public}", property(functools.partial(_read_saved, position)))

@@ -19,15 +19,14 @@ from minigrad.core.base import count_write, wrap
 from minigrad.core.door import watchers
 from minigrad.core.mode import silence
 from minigrad.kernels import NARROW, SMALL, Array, Shape
-from minigrad.kernels.blocks import in_blocks
+from minigrad.kernels.blocks import LARGE, SHARED_BLOCK, pieces
+from minigrad.kernels.threads import share
 from minigrad.optim.optimizer import Group, Optimizer, ParamsT, check_settings
 
 # ``update(step, param, grad, *buffers)`` changes the parameter and the buffers in place, and leaves `grad` alone.
 Update = Callable[..., None]
 # The names in the state of a parameter's buffers, and the update that takes them in that order.
 Rule = tuple[Sequence[str], Update]
-
-BLOCK = 2**16  # an update passes over its arrays many times; this many elements of each stay in the cache meanwhile
 
 
 class ElementwiseOptimizer(Optimizer):
@@ -87,11 +86,11 @@ class ElementwiseOptimizer(Optimizer):
                     continue
             if data.dtype.char in NARROW or not shape:
                 _update_copies(update, step, [arrays])
-            elif data.size <= BLOCK or not all(array.flags.c_contiguous for array in arrays):
+            elif data.size < LARGE or not all(array.flags.c_contiguous for array in arrays):
                 update(step, *arrays)
-            else:
-                for block in in_blocks(*[array.reshape(-1) for array in arrays], step=BLOCK):
-                    update(step, *block)
+            else:  # an update passes over its arrays many times, and a block of each stays in the cache meanwhile
+                blocks = [(step, *[array[piece] for array in arrays]) for piece in pieces(shape, SHARED_BLOCK)]
+                share(update, blocks)
         for (step, _), batch in small.items():
             _update_copies(update, step, list(batch.values()))
 
@@ -120,7 +119,7 @@ def scalar(value: float) -> Tensor:
 def _update_copies(update: Update, step: Any, batch: Sequence[Sequence[Array]]) -> None:
     """Update flat, wide copies of several parameters and their buffers at once, and write the results back."""
     params, grads, *buffers = zip(*batch)
-    lay_out = _kept_side_by_side if sum(map(_size, params)) <= BLOCK else _side_by_side
+    lay_out = _kept_side_by_side if sum(map(_size, params)) <= SHARED_BLOCK else _side_by_side
     kind = "f" if params[0].dtype.char in NARROW else params[0].dtype.char
     (param, grad, *state), places = lay_out(tuple(map(_shape, params)), 2 + len(buffers), kind, get_ident())
     changed = sum(buffers, params)

@@ -185,6 +185,7 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     return _activate(CeluBackward1 if inplace else CeluBackward0, _elu, input, inplace, alpha, 1, 1 / alpha)
 
 
+@blockwise
 def _elu(x: Array, alpha: float, scale: float, input_scale: float) -> Array:
     # exp(z) - 1 as 2t / (1 - t) with t = tanh(z / 2) keeps its digits near 0, and is far faster than NumPy's expm1.
     z = np.minimum(x, 0) * input_scale
@@ -195,6 +196,7 @@ def _elu(x: Array, alpha: float, scale: float, input_scale: float) -> Array:
 
 
 class EluBackward0(Node):
+    @blockwise
     def backward(
         self, xp: Ops, grad: Value, needs: Needs, input: Value, alpha: float, scale: float, input_scale: float
     ) -> Grads:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from minigrad import ops
-from minigrad.kernels.blocks import BLOCK, in_blocks
+from minigrad.kernels.blocks import SHARED_BLOCK, in_blocks
+from minigrad.kernels.threads import share
 from minigrad.nn.functional.common import Kept, will_be_needed
 from minigrad.ops.toolkit import *
 
@@ -38,12 +39,15 @@ def _evaluate(input: Array, approximate: str, with_slope: bool) -> tuple[Array, 
     """The values and, for two passes more, the slopes."""
     result, distribution = np.array(input), _normal if approximate == "none" else _logistic
     slope = np.empty_like(result) if with_slope else None
-    for x, *slopes in in_blocks(*[each.ravel("K") for each in (result, slope) if each is not None], step=2 * BLOCK):
+
+    def evaluate(x: Array, slopes: Array = None) -> None:
         cdf, density = distribution(x)
-        if slopes:
+        if slopes is not None:
             density *= x
-            np.add(density, cdf, out=slopes[0])
+            np.add(density, cdf, out=slopes)
         x *= cdf
+
+    share(evaluate, in_blocks(*[each.ravel("K") for each in (result, slope) if each is not None], step=SHARED_BLOCK))
     return result, slope
 
 
