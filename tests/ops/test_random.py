@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch as pytorch
+from hypothesis import given, settings, strategies as st
 
 import minigrad
 from reference.testing import assert_same
@@ -178,6 +179,45 @@ def test_threads_share_out_one_stream():
     minigrad.manual_seed(0)
     with ThreadPoolExecutor(4) as pool:
         assert sorted(pool.map(lambda _: minigrad.randn(()).item(), range(2000))) == expected
+
+
+MOVES = {
+    "randn": lambda t, n, source: t.randn(n, generator=source),
+    "randn twice": lambda t, n, source: [t.randn(n, generator=source) for _ in range(2)],
+    "double randn": lambda t, n, source: t.randn(n, generator=source, dtype=t.float64),
+    "rand": lambda t, n, source: t.rand(n, generator=source),
+    "double rand": lambda t, n, source: t.rand(n, generator=source, dtype=t.float64),
+    "randint": lambda t, n, source: t.randint(2**40, (n,), generator=source),
+    "randperm": lambda t, n, source: t.randperm(n, generator=source),
+    "seed": lambda t, n, source: source.manual_seed(n).initial_seed(),
+    "copy": lambda t, n, source: t.randn(n, generator=source.clone_state()),
+}
+SIZES = st.sampled_from([0, 1, 3, 16, 17, 100, 623, 624, 2000, 4095, 20_000])
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(st.sampled_from(list(MOVES)), SIZES, st.booleans()), min_size=10, max_size=30))
+def test_numbers_made_in_advance_are_those_of_the_stream(moves):
+    def program(torch):
+        sources = [torch.Generator().manual_seed(seed) for seed in (1, 2)]
+        start = sources[0].get_state()
+        results = [MOVES[name](torch, size, sources[which]) for name, size, which in moves]
+        positions = [source.get_state()[8 : 24 + 8 * 624].tolist() for source in sources]
+        return results, str(positions), torch.randn(20, generator=sources[0].set_state(start))
+
+    assert_same(program)
+
+
+def test_a_generator_goes_on_in_another_thread():
+    def program(torch):
+        source = torch.Generator().manual_seed(1)
+        with ThreadPoolExecutor(1) as pool:
+            return [
+                (torch.rand(3000, generator=source), pool.submit(torch.rand, 3000, generator=source).result())
+                for _ in range(3)
+            ]
+
+    assert_same(program)
 
 
 def test_seeding_does_not_load_numpy_random():

@@ -28,18 +28,20 @@ def chosen_dtype(options: Options, default: np.dtype | None = None) -> np.dtype:
 def finish(data: Array, options: Options) -> Tensor:
     """The new leaf that a factory returns."""
     result = wrap(data)
+    if not options:
+        return result
     setting: Any
     for name, setting in options.items():
+        if name in ("dtype", "device"):  # which `chosen_dtype` has read
+            continue
         if name == "requires_grad":
             result.requires_grad = setting
-        elif name == "device":
-            devices.require_cpu(setting)
         elif name == "memory_format":
             if setting not in (None, formats.preserve_format):
                 result._data = formats.arranged(data, setting)
-        elif name not in ("dtype", "layout", "pin_memory", "names"):
+        elif name not in ("layout", "pin_memory", "names"):
             raise TypeError(f"got an unexpected keyword argument {name!r}")
-        elif name != "dtype" and setting and setting is not devices.strided:
+        elif setting and setting is not devices.strided:
             raise NotImplementedError(f"minigrad does not support {name}={setting}")
     return result
 
@@ -53,6 +55,7 @@ def new_shape(sizes: Sequence[Any], size: Any = None) -> Shape:
     if not sizes and size is None:
         raise TypeError("missing the required argument 'size'")
     shape = integers(sizes, size)
-    if shape and min(shape) < 0:
-        raise RuntimeError(f"Trying to create tensor with negative dimension {min(shape)}: {list(shape)}")
+    for length in shape:
+        if length < 0:
+            raise RuntimeError(f"Trying to create tensor with negative dimension {min(shape)}: {list(shape)}")
     return shape

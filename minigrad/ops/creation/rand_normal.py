@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from minigrad.kernels.blocks import BLOCK, in_blocks
 from minigrad.ops.creation.generator import Generator, chosen_generator
 from minigrad.ops.creation.options import Options, chosen_dtype, finish, new_shape
 from minigrad.ops.creation.zeros_ones import blank_like
@@ -44,6 +45,11 @@ def insist(condition: Any, message: str) -> None:
         raise RuntimeError(message)
 
 
+def every(mask: Array) -> bool:
+    """``mask.all()``, which takes three times as long to start."""
+    return np.count_nonzero(mask) == mask.size
+
+
 # Uniform
 
 
@@ -52,15 +58,15 @@ def rand(
     *sizes: Any, size: Sequence[int] | None = None, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """Random numbers, uniform on [0, 1)."""
-    result = np.empty(new_shape(sizes, size), chosen_dtype(options))
-    return finish(_uniform(result, 0.0, 1.0, generator).reshape(result.shape), options)
+    shape, kind = new_shape(sizes, size), chosen_dtype(options)
+    return finish(_uniform(math.prod(shape), kind, 0.0, 1.0, generator).reshape(shape), options)
 
 
 @op
 def rand_like(input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
     """`rand`, in the shape and type of `input`."""
     result = blank_like(input, options)
-    return finish(lay_out(result, _uniform(result, 0.0, 1.0, generator)), options)
+    return finish(lay_out(result, _uniform(result.size, result.dtype, 0.0, 1.0, generator)), options)
 
 
 @method
@@ -68,12 +74,18 @@ def uniform(
     input: Tensor, start: Any = 0.0, to: Any = 1.0, *, generator: Generator | None = None, **named: Any
 ) -> Tensor:
     """Draws that are uniform between a lower bound and `to`, by default on [0, 1)."""
-    low, high = number(lower_bound(start, named)), number(to)
-    insist(low <= high, f"uniform_ expects to return a [from, to) range, but found from={low} > to={high}")
-    require_float(input._data, "check_uniform_bounds")
-    largest = float(np.finfo(input._data.dtype).max)
-    insist(max(-low, high, high - low) <= largest, f"uniform_: [{low}, {high}) is out of bounds for {input.dtype}")
-    return overwritten(_UNIFORM, input, _uniform(input._data, low, high, generator))
+    data, low, high = input._data, number(lower_bound(start, named) if named else start), number(to)
+    if not low <= high:
+        raise RuntimeError(f"uniform_ expects to return a [from, to) range, but found from={low} > to={high}")
+    require_float(data, "check_uniform_bounds")
+    if max(-low, high, high - low) > _largest(data.dtype):
+        raise RuntimeError(f"uniform_: [{low}, {high}) is out of bounds for {input.dtype}")
+    return overwritten(_UNIFORM, input, _uniform(data.size, data.dtype, low, high, generator))
+
+
+@functools.cache
+def _largest(kind: np.dtype) -> float:
+    return float(np.finfo(kind).max)
 
 
 def lower_bound(given: Any, named: dict[str, Any]) -> Any:
@@ -83,17 +95,18 @@ def lower_bound(given: Any, named: dict[str, Any]) -> Any:
     return named.get("from", given)
 
 
-def _uniform(like: Array, low: float, high: float, generator: Generator | None) -> Array:
-    require_float(like, "check_uniform_bounds")
-    values = chosen_generator(generator)._uniform(like.size, like.itemsize == 8)
-    if (low, high) == (0, 1) and like.itemsize > 2:
+def _uniform(count: int, kind: np.dtype, low: float, high: float, generator: Generator | None) -> Array:
+    if kind.kind not in FLOATING:
+        raise wrong_dtype(np.empty(0, kind), "check_uniform_bounds")
+    values = chosen_generator(generator)._uniform(count, kind.itemsize == 8)
+    if low == 0 and high == 1 and kind.itemsize > 2:
         return values
     start, end = values.dtype.type(low), values.dtype.type(high)
     # By way of float64, float32 is rounded once, as by PyTorch's fused multiply-add.
-    wide = np.multiply(values, end - start, dtype=np.float64)
-    values[...] = np.add(wide, start, out=wide)
-    values = values.astype(like.dtype, copy=False)
-    values[values == like.dtype.type(high)] = low  # rounding must not reach the open end
+    for (piece,) in in_blocks(values) if count > BLOCK else [(values,)]:
+        piece[:] = piece.astype(np.float64) * float(end - start) + float(start)
+    values = values.astype(kind, copy=False)
+    values[values == kind.type(high)] = low  # rounding must not reach the open end
     return values
 
 
@@ -105,21 +118,21 @@ def randn(
     *sizes: Any, size: Sequence[int] | None = None, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """Random numbers from the normal distribution with mean 0 and variance 1."""
-    result = np.empty(new_shape(sizes, size), chosen_dtype(options))
-    return finish(_normal(result, 0.0, 1.0, generator).reshape(result.shape), options)
+    shape, kind = new_shape(sizes, size), chosen_dtype(options)
+    return finish(_normal(math.prod(shape), kind, 0.0, 1.0, generator).reshape(shape), options)
 
 
 @op
 def randn_like(input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
     """`randn`, in the shape and type of `input`."""
     result = blank_like(input, options)
-    return finish(lay_out(result, _normal(result, 0.0, 1.0, generator)), options)
+    return finish(lay_out(result, _normal_for(result, 0.0, 1.0, generator)), options)
 
 
 @method
 def normal_fill(input: Tensor, mean: Any = 0.0, std: Any = 1.0, *, generator: Generator | None = None) -> Tensor:
     """Draws from the normal distribution with this mean and standard deviation."""
-    return overwritten(_NORMAL[0], input, _normal(input._data, number(mean), number(std), generator))
+    return overwritten(_NORMAL[0], input, _normal_for(input._data, number(mean), number(std), generator))
 
 
 @op
@@ -134,34 +147,41 @@ def normal(
     """mean + std · z for standard normal z. Either may be a tensor; two numbers need a `size`."""
     tensors: list[Any] = [each for each in (mean, std) if isinstance(each, TensorBase)]
     if size is not None or not tensors:
-        result = np.empty(new_shape((), size), chosen_dtype(options))
-        return finish(_normal(result, number(mean), number(std), generator).reshape(result.shape), options)
+        shape, kind = new_shape((), size), chosen_dtype(options)
+        return finish(_normal(math.prod(shape), kind, number(mean), number(std), generator).reshape(shape), options)
     if options.keys() - {"dtype"}:
         raise TypeError(f"normal() takes {', '.join(options)} only together with size")
-    result = np.empty(broadcast_shape(*[each._data.shape for each in tensors]), tensors[0]._data.dtype)
+    shape, kind = broadcast_shape(*[each._data.shape for each in tensors]), tensors[0]._data.dtype
     if isinstance(std, TensorBase):
-        insist((std._data >= 0).all(), "normal expects all elements of std >= 0.0")
-        lay_out(result, _normal(result, 0.0, 1.0, generator))
+        insist(every(std._data >= 0), "normal expects all elements of std >= 0.0")
+        result = _normal(math.prod(shape), kind, 0.0, 1.0, generator).reshape(shape)
         result *= std._data
     else:
-        lay_out(result, _normal(result, 0.0, number(std), generator))
+        result = _normal(math.prod(shape), kind, 0.0, number(std), generator).reshape(shape)
     result += mean._data if isinstance(mean, TensorBase) else number(mean)
     return record(_NORMAL[isinstance(mean, TensorBase) + 2 * isinstance(std, TensorBase)], result, tensors)
 
 
-def _normal(like: Array, mean: float, std: float, generator: Generator | None) -> Array:
-    require_float(like, "normal_kernel_cpu")
+def _normal_for(like: Array, mean: float, std: float, generator: Generator | None) -> Array:
+    return _normal(like.size, like.dtype, mean, std, generator, like.flags.c_contiguous)
+
+
+def _normal(
+    count: int, kind: np.dtype, mean: float, std: float, generator: Generator | None, contiguous: bool = True
+) -> Array:
+    if kind.kind not in FLOATING:
+        raise wrong_dtype(np.empty(0, kind), "normal_kernel_cpu")
     if not std >= 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
-    if like.size >= 16 and like.flags.c_contiguous:
-        values = chosen_generator(generator)._normal_in_blocks(like.size, like.itemsize)
+    if count >= 16 and contiguous:
+        values = chosen_generator(generator)._normal_in_blocks(count, kind.itemsize)
     else:
-        values = chosen_generator(generator)._normal_in_pairs(like.size)
+        values = chosen_generator(generator)._normal_in_pairs(count)
     if std != 1:
         values *= std
     if mean or not std:
         values += mean
-    return values.astype(like.dtype, copy=False)
+    return values if values.dtype is kind else values.astype(kind)
 
 
 # The rest invert their cumulative distribution, or transform a normal.
@@ -170,7 +190,8 @@ def _normal(like: Array, mean: float, std: float, generator: Generator | None) -
 @method
 def exponential(input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> Tensor:
     """Draws with the density λ exp(-λx), for x ≥ 0."""
-    insist(lambd > 0, f"exponential_ expects lambda > 0.0, but found lambda={lambd}")
+    if not lambd > 0:
+        raise RuntimeError(f"exponential_ expects lambda > 0.0, but found lambda={lambd}")
     insist(input._data.dtype.kind in FLOATING, "Exponential distribution is continuous: dtype must be a floating point")
     uniform = chosen_generator(generator)._uniform(input._data.size)
     return overwritten(_EXPONENTIAL, input, -1 / number(lambd) * np.log1p(-uniform))
