@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.kernels import blocks, threads
+
 Array = Any  # an ndarray, or the NumPy scalar that arithmetic on 0-d arrays returns
 Shape = tuple[int, ...]
 
@@ -40,19 +42,26 @@ def sign(input: Array) -> Array:
 
 def at_least(input: Array, lowest: Array) -> Array:
     """`maximum` starts faster; against a single number, `clip` has the faster loop."""
-    return (
-        np.maximum(input, lowest)
-        if input.size < 8 * SMALL or input.dtype.char not in "efd"
-        else input.clip(lowest, np.inf)
-    )
+    if input.size < 8 * SMALL or input.dtype.char not in "efd":
+        return np.maximum(input, lowest)
+    result = np.empty_like(input, order=copy_order(input))
+    blocks.in_place(lambda result, input: input.clip(lowest, np.inf, result), result, input)
+    return result
+
+
+def at_most(input: Array, highest: Array) -> Array:
+    return np.minimum(input, highest) if input.size < 8 * SMALL else input.clip(-np.inf, highest)
 
 
 def sigmoid(input: Array) -> Array:
+    if input.size > blocks.LARGE:
+        return blocks.on_blocks(sigmoid, input)
     result, one = exp(-input), ONE.get(input.dtype.char, 1) if input.ndim else 1
     result += one
     return one / result
 
 
+@blocks.blockwise
 def modulo(input: Array, other: Array) -> Array:
     """``input % other``. NumPy's loop is slow, and for float32, a - b ⌊a / b⌋ is exact in float64 up to 2²⁸ times b."""
     if input.size < SMALL or input.dtype != WIDE or np.ndim(other):
@@ -143,13 +152,35 @@ def mv(input: Array, vec: Array) -> Array:
 
 
 def bmm(input: Array, mat2: Array) -> Array:
-    return np.matmul(for_blas(input), for_blas(mat2), order="C")
+    if input.size + mat2.size < SMALL:
+        return np.matmul(for_blas(input), for_blas(mat2), order="C")
+    result = np.empty((*input.shape[:-1], mat2.shape[-1]), input.dtype)
+    matmul_into(result, for_blas(input), for_blas(mat2))
+    return result
+
+
+def matmul_into(result: Array, input: Array, other: Array) -> None:
+    """Stacks of products, of one rank. BLAS makes poor use of threads on a small one, so ours take whole products."""
+    *batch, rows, columns = result.shape
+    work = rows * columns * (input.shape[-1] + 32) // 32  # in elements of a pointwise kernel
+    count = math.prod(batch)
+    if count * work < 2 * blocks.LARGE or (count < 8 and count % 2) or not threads.has_help():
+        np.matmul(input, other, result)
+        return
+    cuts = blocks.pieces(tuple(batch), -(-count // blocks.block_count(count * work)))
+    parts = [(*cut, slice(None), slice(None)) for cut in cuts]
+    threads.share(np.matmul, [[blocks.part_of(each, part) for each in (input, other, result)] for part in parts])
 
 
 def keep(input: Array, mask: Array) -> Array:
     """``where(mask, input, 0)``. Multiplying bit patterns has no branch to mispredict, and clears NaN too."""
     bits = _SAME_SIZE_INTEGER[input.itemsize]
-    return (input.view(bits) * (mask.astype(bits) if mask.size < SMALL else mask)).view(input.dtype)
+    if mask.size < SMALL:
+        return (input.view(bits) * mask.astype(bits)).view(input.dtype)
+    return _multiply(input.view(bits), mask).view(input.dtype)
+
+
+_multiply = blocks.blockwise(np.multiply, blocks.HUGE)
 
 
 _SAME_SIZE_INTEGER = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
@@ -161,7 +192,12 @@ def masked_fill(input: Array, mask: Array, value: float) -> Array:
         return np.asarray(where(mask, fill, input), order="C")
     # As in `keep`, work on the bit patterns: clear the masked elements, then set the bits of the value there.
     bits = _SAME_SIZE_INTEGER[input.itemsize]
-    result = np.bitwise_and(input.view(bits), np.subtract(mask, 1, dtype=bits), order="C")
-    if fill.view(bits):
-        result |= mask * fill.view(bits)
+    result = np.empty(np.broadcast_shapes(input.shape, mask.shape), bits)
+
+    def write(result: Array, input: Array, mask: Array) -> None:
+        np.bitwise_and(input, np.subtract(mask, 1, dtype=bits), result)
+        if fill.view(bits):
+            result |= mask * fill.view(bits)
+
+    blocks.in_place(write, result, input.view(bits), mask)
     return result.view(input.dtype)

@@ -7,23 +7,27 @@ the image, so only the taps within a row are copied out, into a "stack" of shape
 
 The patches for one row of output are then kh adjacent rows of the stack: a matrix already, with no further copy
 (Cho and Brand's "memory-efficient convolution"). The two gradients are products with such stacks too.
+A large job is cut into blocks of samples and groups, whose stacks stay in the cache of the thread that makes them.
 """
 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad.kernels import SMALL, Array, Shape
-from minigrad.kernels.blocks import copy_rows
-from minigrad.kernels.windows import Window, Windows, gather_taps, scatter_taps, stops_of, tap_count
+from minigrad.kernels import SMALL, Array, Shape, matmul_into, sum
+from minigrad.kernels.blocks import HUGE, block_count, ranges
+from minigrad.kernels.threads import share
+from minigrad.kernels.windows import Window, Windows, copy_rows, gather_taps, scatter_taps, stops_of, tap_count
 
 
 class Plan(NamedTuple):
+    windows: Windows
     image: Shape
     weight: Shape
     output: Shape
@@ -31,6 +35,11 @@ class Plan(NamedTuple):
     rows: Window  # the dim whose taps are not copied out
     within: Windows  # the others
     batch: int  # how many samples lie side by side in a row: all, or 1 if the rows are the samples themselves
+
+    @property
+    def size(self) -> int:
+        """The elements of the image's stack and of the output."""
+        return math.prod(_stack_shape(self, self.rows.size)) + math.prod(self.output)
 
 
 @functools.lru_cache(maxsize=256)
@@ -47,18 +56,74 @@ def plan_for(batch: int, weight: Shape, groups: int, windows: Windows) -> Plan:
         and (rows.kernel - 1) * tap_count(within) * weight[1] >= outputs
         and not short_rows
     ):
-        return Plan(image, weight, output, groups, rows, within, batch)
+        return Plan(windows, image, weight, output, groups, rows, within, batch)
     # Rows are short, the kernel's are not adjacent, or the patches are smaller than the output: copy every tap. If each
     # sample is then large enough to be a row of its own, the products land where the output wants them.
     count = batch if batch and math.prod(output[2:]) >= 256 else 1
-    return Plan(image, weight, output, groups, Window(count, 1, 1, 0, 1, count), windows, batch // count)
+    return Plan(windows, image, weight, output, groups, Window(count, 1, 1, 0, 1, count), windows, batch // count)
+
+
+def products(plan: Plan, wanted: Sequence[Any], image: Array, output: Array, weight: Array, stack: Array = None) -> Any:
+    """For each `wanted` one of the three arrays, the gradient of sum(output * convolve(image, weight)).
+
+    That for the output is the convolution itself. An array that none of them reads may be None. Below a `size` of
+    `HUGE` there is one block, and the image's `stack` may be given.
+    """
+    dtype = (output if image is None else image).dtype
+    new_image = np.empty(plan.image, dtype) if wanted[0] else None
+    new_output = np.empty(plan.output, dtype) if wanted[1] else None
+
+    def run(plan: Plan, image: Array, output: Array, weight: Array, new_image: Array, new_output: Array) -> Array:
+        output_stack = _stack_output(output, plan) if wanted[0] or wanted[2] else None
+        if wanted[0]:
+            _to_image(output_stack, weight, plan, new_image)
+        image_stack = stack_image(image, plan) if stack is None and (wanted[1] or wanted[2]) else stack
+        if wanted[1]:
+            _to_output(image_stack, weight, plan, new_output)
+        return _to_weight(output_stack, image_stack, plan) if wanted[2] else None
+
+    by_group, by_sample = _blocks_of(plan)
+    if len(by_group) == len(by_sample) == 1:
+        return new_image, new_output, run(plan, image, output, weight, new_image, new_output)
+
+    def run_block(groups: slice, samples: slice) -> Array:
+        count, sizes = groups.stop - groups.start, (plan.weight[1], plan.weight[0] // plan.groups)
+        ins, outs = [(samples, slice(groups.start * size, groups.stop * size)) for size in sizes]
+        own = plan_for(samples.stop - samples.start, (count * sizes[1], *plan.weight[1:]), count, plan.windows)
+        keys = (image, ins), (output, outs), (weight, outs[1]), (new_image, ins), (new_output, outs)
+        return run(own, *[None if array is None else array[key] for array, key in keys])
+
+    terms = share(run_block, itertools.product(by_group, by_sample))
+    if not wanted[2]:
+        return new_image, new_output, None
+    step = len(by_sample)
+    totals = [_added(terms[at : at + step]) for at in range(0, len(terms), step)]
+    return new_image, new_output, np.concatenate(totals) if totals[1:] else totals[0]
+
+
+def _added(terms: list[Array]) -> Array:
+    half = len(terms) // 2
+    return _added(terms[:half]) + _added(terms[half:]) if half else terms[0]
+
+
+def _blocks_of(plan: Plan) -> tuple[list[slice], list[slice]]:
+    """Ranges of the groups, and of the samples."""
+    batch, columns, depth = plan.image[0], plan.image[0] * math.prod(plan.output[2:]), math.prod(plan.weight[1:])
+    count = block_count(plan.size, HUGE)
+    by_group = ranges(plan.groups, count)
+    # Each block of samples reads the whole weight, and has a term for its gradient.
+    count = min(count // len(by_group), batch, columns // max(256, depth // 2))
+    return by_group, ranges(batch, 1 if batch < 8 and batch % 2 else count - count % 2)
 
 
 def stack_image(image: Array, plan: Plan) -> Array:
-    rows = plan.rows
-    stack = np.zeros(_stack_shape(plan, rows.size + 2 * rows.padding), image.dtype)
-    inside = stack[:, rows.padding : rows.padding + rows.size]
-    gather_taps(_by_group(image, plan), _as_columns(inside, plan), plan.within)
+    rows, source = plan.rows, _by_group(image, plan)
+    shape = _stack_shape(plan, rows.size + 2 * rows.padding)
+    if plan.batch == 1 and all(each.kernel == each.stride == 1 and not each.padding for each in plan.windows):
+        return np.ascontiguousarray(source[0].swapaxes(1, 2)).reshape(shape)  # each pixel is its own patch
+    stack = np.empty(shape, image.dtype)
+    stack[:, : rows.padding] = stack[:, rows.padding + rows.size :] = 0
+    gather_taps(source, _as_columns(stack[:, rows.padding : rows.padding + rows.size], plan), plan.within)
     return stack
 
 
@@ -100,21 +165,29 @@ def _in_stack_order(output: Array, plan: Plan) -> Array:
     return _with_rows(output, plan.weight[0] // plan.groups, plan.rows.stops, [-1], plan).transpose(1, 3, 2, 0, 4)
 
 
-def to_output(stack: Array, weight: Array, plan: Plan) -> Array:
+def _to_output(stack: Array, weight: Array, plan: Plan, result: Array) -> None:
     if not (stack.size and weight.size):
-        return np.zeros(plan.output, weight.dtype)
-    result, rows = np.empty(plan.output, weight.dtype), plan.rows
+        result[...] = 0
+        return
     matrix = _split_weight(weight, plan).swapaxes(2, 3).reshape(plan.groups, 1, len(weight) // plan.groups, -1)
-    patches, target = _patches(stack, 0, rows.kernel, rows.stride, rows.stops), _in_stack_order(result, plan)
+    patches, target = (
+        _patches(stack, 0, plan.rows.kernel, plan.rows.stride, plan.rows.stops),
+        _in_stack_order(result, plan),
+    )
     if plan.batch == 1:
-        np.matmul(matrix, patches, target[:, :, :, 0])
+        matmul_into(target[:, :, :, 0], matrix, patches)
     else:
-        copy_rows(target, (matrix @ patches).reshape(target.shape))
+        copy_rows(target, _product(matrix, patches).reshape(target.shape))
+
+
+def _product(left: Array, right: Array) -> Array:
+    result = np.empty((*right.shape[:2], left.shape[2], right.shape[3]), left.dtype)
+    matmul_into(result, left, right)
     return result
 
 
-def stack_output(output: Array, plan: Plan) -> Array:
-    """The output, or its gradient, as a stack with zero rows wherever a patch of `to_image` overhangs."""
+def _stack_output(output: Array, plan: Plan) -> Array:
+    """The output, or its gradient, as a stack with zero rows wherever a patch of `_to_image` overhangs."""
     rows, margin = plan.rows, _margin(plan)
     height = margin + max(rows.stops, (rows.padding + rows.size - 1) // rows.stride + 1)
     if plan.batch == rows.kernel == rows.stride == 1 and output.size:
@@ -131,35 +204,32 @@ def _margin(plan: Plan) -> int:
     return (plan.rows.kernel - 1) // plan.rows.stride
 
 
-def to_weight(output_stack: Array, image_stack: Array, plan: Plan) -> Array:
+def _to_weight(output_stack: Array, image_stack: Array, plan: Plan) -> Array:
     if not (output_stack.size and image_stack.size):
         return np.zeros(plan.weight, output_stack.dtype)
     rows = plan.rows
     patches = _patches(image_stack, 0, rows.kernel, rows.stride, rows.stops)
-    outputs = output_stack[:, _margin(plan) :].mT
-    total = _sum_of_row_products(patches, outputs)
-    split = total.reshape(plan.groups, rows.kernel, plan.weight[1], tap_count(plan.within), -1)
-    return split.transpose(0, 4, 2, 1, 3).reshape(plan.weight)
+    total = _sum_of_row_products(output_stack[:, _margin(plan) :][:, : rows.stops], patches.mT)
+    split = total.reshape(plan.groups, -1, rows.kernel, plan.weight[1], tap_count(plan.within))
+    return split.swapaxes(2, 3).reshape(plan.weight)
 
 
-def _sum_of_row_products(patches: Array, outputs: Array) -> Array:
-    """In halves, so that no running total is long."""
-    count = patches.shape[1]
-    if count > 32:
-        half = count // 2
-        return _sum_of_row_products(patches[:, :half], outputs) + _sum_of_row_products(
-            patches[:, half:], outputs[:, half:]
-        )
-    total = patches[:, 0] @ outputs[:, 0]
-    for row in range(1, count):
-        total += patches[:, row] @ outputs[:, row]
-    return total
+def _sum_of_row_products(outputs: Array, patches: Array) -> Array:
+    """In halves, until the products take little memory."""
+    groups, count, _, depth = patches.shape
+    if count == 1:
+        return _product(outputs, patches)
+    if groups * count * outputs.shape[2] * depth <= HUGE:
+        return sum(_product(outputs, patches), 1, True)
+    first, second = (_sum_of_row_products(outputs[:, half], patches[:, half]) for half in ranges(count, 2))
+    first += second
+    return first
 
 
-def to_image(output_stack: Array, weight: Array, plan: Plan) -> Array:
-    result, rows = np.zeros(plan.image, weight.dtype), plan.rows
+def _to_image(output_stack: Array, weight: Array, plan: Plan, result: Array) -> None:
+    result[...], rows = 0, plan.rows
     if not (output_stack.size and result.size):
-        return result
+        return
     stack = np.empty(_stack_shape(plan, rows.size), weight.dtype)
     # An image row is read by every stride-th row of the kernel, at adjacent stops in reverse order.
     for row in range(min(rows.stride, rows.size)):
@@ -168,6 +238,5 @@ def to_image(output_stack: Array, weight: Array, plan: Plan) -> Array:
         height, target = taps.shape[3], stack[:, row :: rows.stride]
         matrix = taps.transpose(0, 2, 4, 3, 1).reshape(plan.groups, 1, stack.shape[2], height * taps.shape[1])
         first = _margin(plan) + stop - max(height - 1, 0)
-        np.matmul(matrix, _patches(output_stack, first, height, 1, target.shape[1]), target)
+        matmul_into(target, matrix, _patches(output_stack, first, height, 1, target.shape[1]))
     scatter_taps(_by_group(result, plan), _as_columns(stack, plan), plan.within)
-    return result

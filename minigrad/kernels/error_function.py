@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from minigrad.kernels import Array
-from minigrad.kernels.blocks import in_blocks
+from minigrad.kernels.blocks import blockwise
 
 SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)
 
@@ -19,25 +19,24 @@ _STEPS = 128  # points of the float64 tables in each unit of x
 _UNDERFLOW = 28  # erfc is 0 in float64 from here on
 
 
+@blockwise
 def erf(input: Array) -> Array:
     """A new array, within three units in the last place in float32 and float64 alike."""
     if input.dtype.char == "d":
         point, area = _area_from_nearest_point(np.abs(input), terms=7)
         return np.copysign(_tables()[0].take(point) + area, input)
-    flat = input.astype(np.float32, copy=False).reshape(-1)
-    result = np.empty_like(flat)
-    for x, total in in_blocks(flat, result):
-        square = x * x
-        np.multiply(square, _INSIDE_TANH[0], total)
-        for coefficient in _INSIDE_TANH[1:-1]:
-            total += coefficient
-            total *= square
-        total += _INSIDE_TANH[-1]
-        total *= x
-        np.tanh(total, total)
-    return result.reshape(input.shape).astype(input.dtype, copy=False)
+    x = input.astype(np.float32, copy=False)
+    square = x * x
+    total = square * _INSIDE_TANH[0]
+    for coefficient in _INSIDE_TANH[1:-1]:
+        total += coefficient
+        total *= square
+    total += _INSIDE_TANH[-1]
+    total *= x
+    return np.tanh(total).astype(input.dtype, copy=False)
 
 
+@blockwise
 def erfc(input: Array) -> Array:
     """1 - erf, with all its digits far into the tail."""
     point, area = _area_from_nearest_point(np.abs(input, dtype=np.float64), terms=12)
@@ -69,6 +68,7 @@ def _tables() -> tuple[Array, Array, list[Array]]:
     return np.vectorize(math.erf)(points), np.vectorize(math.erfc)(points), series
 
 
+@blockwise
 def erfinv(input: Array) -> Array:
     y = np.abs(input, dtype=np.float64)
     return np.copysign(invert(y, 1 - y), input).astype(input.dtype, copy=False)

@@ -12,6 +12,7 @@ import numpy as np
 
 from minigrad.compat.public_paths import by_path
 from minigrad.kernels import Array, Shape
+from minigrad.kernels.blocks import HUGE, LARGE, in_place
 from minigrad.kernels.layouts import memory_order
 from minigrad.kernels.memory import is_dense
 
@@ -112,13 +113,22 @@ def copy(data: Array, dtype: np.dtype | None = None, format: memory_format | Non
     if format is None and _plainly_in_row_order(data):
         return data.astype(dtype or data.dtype, "C")
     result = empty_like(data, dtype, format)
-    result[...] = data
+    if data.size < LARGE:
+        result[...] = data
+    else:  # a copy into another order is slow enough to share sooner
+        in_place(_assign, result, data, least=HUGE if result.strides[-1] == data.strides[-1] else LARGE)
     return result
+
+
+def _assign(target: Array, source: Array) -> None:
+    target[...] = source
 
 
 def arranged(data: Array, format: memory_format) -> Array:
     """A new result in the format that it is due, copied only if need be."""
-    return np.asarray(data, order="C") if format is contiguous_format else copy(data, None, format)
+    if format is contiguous_format and (data.size < LARGE or data.flags.c_contiguous):
+        return np.asarray(data, order="C")
+    return copy(data, None, format)
 
 
 def _plainly_in_row_order(data: Array) -> bool:

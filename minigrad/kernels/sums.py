@@ -49,11 +49,17 @@ def mean(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = F
 
 
 def sum_of_products(input: Array, other: Array, dims: Shape) -> Array:
-    """``sum(input * other, dims, keepdim=True)``, without storing the products where rows are short enough for BLAS."""
-    if dims and dims[-1] == input.ndim - 1 and 16 <= input.shape[-1] == other.shape[-1] <= _RUN * _RUN:
+    """``sum(input * other, dims, keepdim=True)``, without storing the products where BLAS can go along rows."""
+    if not (dims and dims[-1] == input.ndim - 1 and 16 <= (length := input.shape[-1]) == other.shape[-1]):
+        return sum(input * other, dims, True)
+    if length <= _RUN * _RUN:
         rows = np.vecdot(input, other)[..., None]
         return sum(rows, dims[:-1], True) if dims[:-1] else rows
-    return sum(input * other, dims, True)
+    count = -(-length // (_RUN * _RUN))  # a long row, as this many short ones and a few entries more
+    size = length // count
+    rows = np.vecdot(*[each[..., : count * size].reshape(*each.shape[:-1], count, size) for each in (input, other)])
+    total = sum(rows, dims, True)
+    return total + sum(input[..., count * size :] * other[..., count * size :], dims, True) if length % count else total
 
 
 def _wide_sum(input: Array, dim: int | Sequence[int] | None, keepdim: bool) -> Array:
@@ -63,7 +69,14 @@ def _wide_sum(input: Array, dim: int | Sequence[int] | None, keepdim: bool) -> A
         input = wide(input)
         return _add_up(input, dims, input.dtype, None, keepdim)
     dims = tuple(sorted(each % input.ndim for each in dims))
-    if input.flags.c_contiguous:
+    if (
+        dims
+        and dims[-1] == input.ndim - 1
+        and _has_rows(input)
+        and not (input.flags.c_contiguous and dims[0] == input.ndim - len(dims))
+    ):
+        result = sum(_sum_rows(input)[..., None], dims[:-1], True)  # with no copy, even if there are gaps
+    elif input.flags.c_contiguous:
         result = _sum_in_pieces(input, dims)
     else:  # work in the order of memory; a dim that was expanded goes first
         order = sorted(range(input.ndim), key=lambda each: -abs(input.strides[each]) or -math.inf)
@@ -81,6 +94,15 @@ def _sum_in_pieces(input: Array, dims: Shape) -> Array:
     outer = next(dim for dim, size in enumerate(input.shape) if size > 1)
     first, second = (_sum_in_pieces(half, dims) for half in np.array_split(input, 2, outer))
     return first + second if outer in dims else np.concatenate([first, second], outer)
+
+
+def _has_rows(input: Array) -> bool:
+    return input.dtype.char in "fd" and input.strides[-1] == input.itemsize and input.shape[-1] >= _RUN
+
+
+def _sum_rows(rows: Array) -> Array:
+    """BLAS keeps several totals side by side along a row."""
+    return np.vecdot(rows, _ones(rows.shape[-1], rows.dtype.char)) if rows.shape[-1] <= 2 * _ROW else _add_up(rows, -1)
 
 
 def _sum_dense(input: Array, dims: Shape) -> Array:

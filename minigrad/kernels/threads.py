@@ -44,10 +44,15 @@ def _limit_blas(count: int) -> None:
         limit(min(count, _CORES))  # its threads spin while they wait, so more than cores would crawl
 
 
+def has_help() -> bool:
+    """Whether other threads are free to take jobs. Only work whose result is the same however it is cut may ask."""
+    return not _team.is_busy.locked() and get_count() > 1
+
+
 def share(work: Callable[..., Any], jobs: Iterable[Iterable[Any]]) -> list[Any]:
     """``[work(*job) for job in jobs]``, on several threads. No job may write to what another uses."""
     jobs = list(jobs)
-    if len(jobs) < 2 or get_count() < 2 or _team.is_busy.locked():
+    if len(jobs) < 2 or not has_help():
         return [work(*job) for job in jobs]
     return _run_together(work, jobs)
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad.kernels import Array, Shape
-from minigrad.kernels.blocks import copy_rows, has_short_rows
+from minigrad.kernels import SMALL, Array, Shape
+from minigrad.kernels.blocks import in_place
 
 Sizes = int | Sequence[int]
 
@@ -75,10 +75,36 @@ def tap_count(windows: Windows) -> int:
     return math.prod([window.kernel for window in windows])
 
 
+def _has_short_rows(array: Array) -> bool:
+    """Whether NumPy would spend longer starting each run of adjacent elements than going through it."""
+    return array.size >= 4 * SMALL and array.strides[-1] == array.itemsize and array.shape[-1] <= 64
+
+
+def copy_rows(target: Array, source: Array) -> None:
+    """``target[...] = source``, with each short row moved as one wide element."""
+    in_place(_copy_rows, target, source, least=2**18)
+
+
+def _copy_rows(target: Array, source: Array) -> None:
+    if _has_short_rows(target) and _has_short_rows(source):
+        row = f"V{target.shape[-1] * target.itemsize}"
+        target, source = target.view(row), source.view(row)
+    target[...] = source
+
+
 def gather_taps(image: Array, columns: Array, windows: Windows) -> None:
-    """Copy an image, (..., *sizes), into columns, (..., taps, *stops). What falls on padding is left as it is."""
-    for in_columns, in_image in _tap_ranges(windows):
-        copy_rows(columns[in_columns], image[in_image])
+    """Copy an image, (..., *sizes), into columns, (..., taps, *stops), with zeros for what falls on padding."""
+    planes = image.shape[: image.ndim - len(windows)]
+    if any(window.padding for window in windows):
+        padded = np.zeros((*planes, *[window.size + 2 * window.padding for window in windows]), image.dtype)
+        inside: Any = ..., *[slice(window.padding, window.padding + window.size) for window in windows]
+        copy_rows(padded[inside], image)
+        image = padded
+    shape, steps = (*planes, *[window.kernel for window in windows], *stops_of(windows)), image.strides[len(planes) :]
+    by_tap = [step * window.dilation for step, window in zip(steps, windows)]
+    by_stop = [step * window.stride for step, window in zip(steps, windows)]
+    taps = np.lib.stride_tricks.as_strided(image, shape, (*image.strides[: len(planes)], *by_tap, *by_stop))
+    copy_rows(columns.reshape(shape), taps)
 
 
 def scatter_taps(image: Array, columns: Array, windows: Windows) -> None:
@@ -86,7 +112,7 @@ def scatter_taps(image: Array, columns: Array, windows: Windows) -> None:
     for in_columns, in_image in _tap_ranges(windows):
         pixels = image[in_image]
         if (
-            has_short_rows(pixels) and 2 * pixels.size > image.size
+            _has_short_rows(pixels) and 2 * pixels.size > image.size
         ):  # copying short rows is far quicker than adding them
             term = np.zeros_like(image)
             copy_rows(term[in_image], columns[in_columns])

@@ -188,11 +188,11 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
 @blockwise
 def _elu(x: Array, alpha: float, scale: float, input_scale: float) -> Array:
     # exp(z) - 1 as 2t / (1 - t) with t = tanh(z / 2) keeps its digits near 0, and is far faster than NumPy's expm1.
-    z = np.minimum(x, 0) * input_scale
+    z = kernels.at_most(x, 0) * input_scale
     if input_scale > 0:
         t = np.tanh(z / 2)
-        return (np.maximum(x, 0) + t / (1 - t) * (2 * alpha)) * scale
-    return (np.maximum(x, 0) + np.expm1(z) * alpha) * scale
+        return (kernels.at_least(x, 0) + t / (1 - t) * (2 * alpha)) * scale
+    return (kernels.at_least(x, 0) + np.expm1(z) * alpha) * scale
 
 
 class EluBackward0(Node):
@@ -219,10 +219,16 @@ class CeluBackward1(EluBackward0):
 @elementwise
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """x · sigmoid(x), also called swish."""
-    return _activate(SiluBackward0, lambda x: x / (1 + np.exp(-x)), input, inplace)
+    return _activate(SiluBackward0, _silu, input, inplace)
+
+
+@blockwise
+def _silu(x: Array) -> Array:
+    return x / (1 + np.exp(-x))
 
 
 class SiluBackward0(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
         gate = xp.sigmoid(input)
         return (grad * gate * (1 + input * (1 - gate)),)
@@ -234,18 +240,15 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     return _activate(SoftplusBackward0, _softplus, input, False, beta, threshold)
 
 
+@blockwise
 def _softplus(x: Array, beta: float, threshold: float) -> Array:
     scaled = x * beta
-    return np.where(scaled > threshold, x, _log1p(np.exp(scaled)) / beta)
-
-
-def _log1p(x: Array) -> Array:
-    """For x ≥ 0. NumPy's own log1p is several times slower than its log: this corrects for the rounding of 1 + x."""
-    rounded = 1 + x
-    return np.log(rounded) + np.fmax((x - (rounded - 1)) / rounded, -1)
+    curve, straight = elementary.log1p(np.exp(scaled)) / beta, scaled > threshold
+    return np.where(straight, x, curve) if x.size < kernels.SMALL or straight.any() else curve
 
 
 class SoftplusBackward0(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, beta: float, threshold: float) -> Grads:
         scaled = input * beta
         return (xp.where(scaled > threshold, grad, grad * xp.sigmoid(scaled)),)
@@ -254,12 +257,18 @@ class SoftplusBackward0(Node):
 @elementwise
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """x · tanh(softplus(x))."""
-    return _activate(MishBackward0, lambda x: x * np.tanh(_log1p(np.exp(x))), input, inplace)
+    return _activate(MishBackward0, _mish, input, inplace)
+
+
+@blockwise
+def _mish(x: Array) -> Array:
+    return x * np.tanh(elementary.log1p(np.exp(x)))
 
 
 class MishBackward0(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
-        gate = xp.tanh(xp.call(softplus, input))
+        gate = xp.tanh(softplus(input) if xp.records else _softplus(input, 1, 20))
         return (grad * (gate + input * xp.sigmoid(input) * (1 - gate * gate)),)
 
 
@@ -269,8 +278,9 @@ def logsigmoid(input: Tensor) -> Tensor:
     return _activate(LogSigmoidBackward0, lambda x: np.asarray(log_sigmoid(x), order="C"), input, False)
 
 
+@blockwise
 def log_sigmoid(x: Array) -> Array:
-    return np.minimum(x, 0) - _log1p(np.exp(-np.abs(x)))
+    return kernels.at_most(x, 0) - elementary.log1p(np.exp(-np.abs(x)))
 
 
 class LogSigmoidBackward0(Node):

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from minigrad import ops
 from minigrad.amp.autocast_mode import autocast
 from minigrad.core.mode import mode
 from minigrad.kernels.blocks import part_of, pieces
+from minigrad.kernels.threads import share
 from minigrad.nn.functional.dropouts import dropout
 from minigrad.ops.creation.clone_to import CloneBackward0
 from minigrad.ops.creation.generator import Generator, chosen_generator
 from minigrad.ops.creation.randint_multinomial import coin_flips
 from minigrad.ops.pointwise.arithmetic import AddBackward0
-from minigrad.ops.reductions.softmax_logsumexp import safe_softmax, softmax_backward
+from minigrad.ops.reductions.softmax_logsumexp import safe_softmax, softmax_backward, softmax_or_zeros
 from minigrad.ops.shapes.view_reshape import unsafe_view
 from minigrad.ops.toolkit import *
 
@@ -67,14 +69,14 @@ class _Settings(NamedTuple):
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, how: _Settings) -> Tensor:
-    return dropout(_weights(query, key, mask, how, 0), how.dropout_p) @ value
+    return dropout(_weights(query, key, mask, how), how.dropout_p) @ value
 
 
-def _weights(query: Tensor, key: Tensor, mask: Tensor | None, how: _Settings, first: int) -> Tensor:
-    """The queries are those from position `first` on. They and the keys come scaled, and the keys transposed."""
+def _weights(query: Tensor, key: Tensor, mask: Tensor | None, how: _Settings) -> Tensor:
+    """The queries and the keys come scaled, and the keys transposed."""
     scores = query @ key
     if how.is_causal:
-        past = wrap(np.tri(scores.shape[-2], scores.shape[-1], first, dtype=bool))
+        past = wrap(np.tri(scores.shape[-2], scores.shape[-1], dtype=bool))
         scores = scores.masked_fill(~past, -math.inf) if how.flash else _masked(scores, past)  # it skips even a NaN
     return safe_softmax(scores if mask is None else _masked(scores, mask), -1)
 
@@ -82,11 +84,12 @@ def _weights(query: Tensor, key: Tensor, mask: Tensor | None, how: _Settings, fi
 @method
 def _masked(scores: Tensor, mask: Tensor) -> Tensor:
     """Add a mask to scores that nobody else holds. In a boolean mask, True means attend."""
-    data = scores._data
-    if mask._data.dtype.kind == "b":
-        mask = wrap(np.where(mask._data, data.dtype.type(0), data.dtype.type(-np.inf)))
-    data += mask._data
-    return record(AddBackward0, data, (scores, mask), 1)
+    _add_mask(scores._data, mask._data)
+    return record(AddBackward0, scores._data, (scores, mask), 1)
+
+
+def _add_mask(scores: Array, mask: Array) -> None:
+    scores += np.where(mask, scores.dtype.type(0), scores.dtype.type(-np.inf)) if mask.dtype.kind == "b" else mask
 
 
 # Long sequences: the same steps on a block of queries at a time. No weights are kept; backward works them out again.
@@ -113,14 +116,55 @@ def _is_long(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dro
     )
 
 
-def _blocks(how: _Settings, query: Array, key: Array, *others: Array) -> Iterator[tuple[int, list[Any]]]:
-    """Each block's first position and its piece of the queries, keys, values and scores, in dropout's order."""
+def _in_blocks(
+    work: Callable[..., Any], operands: Sequence[Array], how: _Settings, stream: Generator | None, *others: Array
+) -> Iterator[tuple[list[Any], Any]]:
+    """Each block's piece of the queries, keys, values and scores, and ``work(block, operands, weights, noise)``."""
+    query, key, value, _ = operands
     keys, every = key.shape[-1], slice(None)
     # Keys that a whole block cannot see are left out, unless they cost random numbers or 0 * inf would be NaN.
-    skips = how.is_causal and not how.dropout_p and all(np.isfinite(each).all() for each in (query, key, *others))
-    for *batch, rows in pieces(query.shape[:-1], max(_BLOCK // keys, _FEWEST_ROWS)):
+    skips = (
+        how.is_causal and not how.dropout_p and all(np.isfinite(each).all() for each in (query, key, value, *others))
+    )
+
+    def job(piece: tuple[slice, ...]) -> tuple[list[Any], Array]:
+        *batch, rows = piece
         seen = slice(rows.stop) if skips else every
-        yield rows.start, [(*batch, *last) for last in ((rows, every), (every, seen), (seen, every), (rows, seen))]
+        block = [(*batch, *last) for last in ((rows, every), (every, seen), (seen, every), (rows, seen))]
+        return block, _noise((*query[piece].shape[:-1], keys), query.dtype, how, stream)
+
+    def run(block: list[Any], noise: Array) -> tuple[list[Any], Any]:
+        parts = _parts(operands, block)
+        return block, work(block, parts, _block_weights(parts[0], parts[1], parts[3], how, block[0][-2].start), noise)
+
+    jobs = map(job, pieces(query.shape[:-1], max(_BLOCK // keys, _FEWEST_ROWS)))  # in dropout's order
+    while some := list(itertools.islice(jobs, 2 if how.dropout_p else 8)):  # noise waits in memory for its turn
+        yield from share(run, some)
+
+
+def _block_weights(query: Array, key: Array, mask: Array, how: _Settings, first: int) -> Array:
+    """`_weights` on arrays, for the queries from position `first` on."""
+    scores = np.matmul(kernels.for_blas(query), kernels.for_blas(key), order="C")
+    if how.is_causal:
+        later = scores[..., first:]
+        past = np.tri(later.shape[-2], later.shape[-1], dtype=np.bool_)
+        if how.flash:
+            np.copyto(later, -np.inf, where=~past)
+        else:
+            _add_mask(later, past)
+    if mask is not None:
+        _add_mask(scores, mask)
+    return softmax_or_zeros(scores, scores.ndim - 1, None)
+
+
+def _noise(shape: Shape, kind: np.dtype, how: _Settings, stream: Generator | None) -> Array:
+    """What dropout multiplies by, or None."""
+    chance = 1 - float(how.dropout_p)
+    return (
+        None
+        if stream is None
+        else coin_flips(math.prod(shape), chance, stream).reshape(shape) * (kind.type(1) / chance)
+    )
 
 
 def _parts(arrays: Sequence[Array], block: Sequence[Any]) -> list[Array]:
@@ -131,13 +175,14 @@ def _parts(arrays: Sequence[Array], block: Sequence[Any]) -> list[Array]:
 def _attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, how: _Settings) -> Tensor:
     arrays = query._data, key._data, value._data, None if mask is None else mask._data
     data = np.empty((*query.shape[:-1], value.shape[-1]), query._data.dtype)
-    stream = None
-    for first, block in _blocks(how, *arrays[:3]):
-        q, k, v, m = (None if part is None else wrap(part) for part in _parts(arrays, block))
-        weights = _weights(cast(Any, q), cast(Any, k), m, how, first)
-        if how.dropout_p and stream is None:
-            stream = chosen_generator(None).clone_state()  # for the backward pass to draw the same numbers
-        data[block[0]] = (dropout(weights, how.dropout_p) @ v)._data
+    generator = chosen_generator(None) if how.dropout_p else None
+    stream = generator and generator.clone_state()  # for the backward pass to draw the same numbers
+
+    def attend(block: list[Any], parts: list[Array], weights: Array, noise: Array) -> Array:
+        return (weights if noise is None else weights * noise) @ kernels.for_blas(parts[2])
+
+    for block, found in _in_blocks(attend, arrays, how, generator):
+        data[block[0]] = found
     operands = query, key, value, mask
     if mask is not None and mode.recording and any(each is not None and each.requires_grad for each in operands):
         mask = _private(mask)
@@ -164,10 +209,15 @@ class AttentionBackward(Node, name="ScaledDotProductFlashAttentionForCpuBackward
         *operands, how, stream = saved
         stream = stream and stream.clone_state()
         if xp.records:  # a second derivative needs all the weights
-            return _gradients(xp, grad, needs, operands, how, 0, stream)
+            weights = _weights(operands[0], operands[1], operands[3], how)
+            noise = _noise(weights.shape, weights._data.dtype, how, stream)
+            return _gradients(xp, grad, needs, operands, weights, None if noise is None else wrap(noise), how, 0)
+
+        def differentiate(block: list[Any], parts: list[Array], weights: Array, noise: Array) -> Grads:
+            return _gradients(xp, grad[block[0]], needs, parts, weights, noise, how, block[0][-2].start)
+
         totals = [need and np.zeros(each.shape, grad.dtype) for each, need in zip(operands, needs)]
-        for first, block in _blocks(how, *operands[:3], grad):
-            found = _gradients(xp, grad[block[0]], needs, _parts(operands, block), how, first, stream)
+        for block, found in _in_blocks(differentiate, operands, how, stream, grad):
             for total, term in zip(_parts(totals, block), found):
                 if total is not None:
                     shape = (1,) * (term.ndim - total.ndim) + total.shape
@@ -177,15 +227,19 @@ class AttentionBackward(Node, name="ScaledDotProductFlashAttentionForCpuBackward
 
 
 def _gradients(
-    xp: Ops, grad: Value, needs: Needs, operands: Sequence[Value], how: _Settings, first: int, stream: Generator | None
+    xp: Ops,
+    grad: Value,
+    needs: Needs,
+    operands: Sequence[Value],
+    weights: Value,
+    noise: Value,
+    how: _Settings,
+    first: int,
 ) -> Grads:
-    query, key, value, mask = operands
-    kept = weights = xp.call(functools.partial(_weights, how=how, first=first), query, key, mask)
-    grad_weights = grad @ value.mT
-    if stream is not None:
-        chance, kind = 1 - float(how.dropout_p), xp.to_tensor(weights)._data.dtype
-        noise = coin_flips(math.prod(weights.shape), chance, stream).reshape(weights.shape) * (kind.type(1) / chance)
-        kept, grad_weights = (each * xp.from_tensor(wrap(noise)) for each in (weights, grad_weights))
+    query, key, value, _ = operands
+    kept, grad_weights = weights, grad @ value.mT
+    if noise is not None:
+        kept, grad_weights = weights * noise, grad_weights * noise
     grad_scores = grad_mask = softmax_backward(grad_weights, weights, weights.ndim - 1)
     if how.is_causal and how.flash and (xp.records or np.isnan(grad_scores[..., -1]).any()):
         future = ~np.tri(weights.shape[-2], weights.shape[-1], first, dtype=bool)
@@ -194,7 +248,7 @@ def _gradients(
         needs[0] and grad_scores @ key.mT,
         needs[1] and query.mT @ grad_scores,
         needs[2] and kept.mT @ grad,
-        grad_mask,
+        needs[3] and grad_mask,
     )
 
 

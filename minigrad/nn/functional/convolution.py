@@ -1,9 +1,10 @@
-"""Convolution and its transpose: the arguments and the derivatives. The arithmetic is in `convolving`."""
+"""Convolution and its transpose: the arguments and the derivatives. The arithmetic is in `kernels.convolution`."""
 
 from __future__ import annotations
 
 from minigrad import ops
-from minigrad.kernels.convolution import Plan, plan_for, stack_image, stack_output, to_image, to_output, to_weight
+from minigrad.kernels.blocks import HUGE, in_place
+from minigrad.kernels.convolution import Plan, plan_for, products, stack_image
 from minigrad.kernels.windows import Sizes, per_dim, sliding, stops_of
 from minigrad.nn.functional.common import Kept, in_format, will_be_needed
 from minigrad.ops.toolkit import *
@@ -33,10 +34,10 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
                 f"Kernel size: ({' x '.join(spans)}). Kernel size can't be greater than actual input size"
             )
         plan = plan_for(len(image), kernel.shape, groups, windows)
-        format, image = _format(image, kernel, plan), np.ascontiguousarray(image)
-        stack = stack_image(image, plan)
-        result = formats.arranged(_add_bias(to_output(stack, kernel, plan), bias), format)
-        kept = Kept(stack, image.tobytes()) if stack.size <= _MOST_KEPT and will_be_needed(weight) else None
+        format, keeps = _format(image, kernel, plan), plan.size < HUGE and will_be_needed(weight)
+        kept = Kept(stack_image(image, plan), image.tobytes()) if keeps else None  # for the weight's gradient
+        result = products(plan, (False, True, False), image, None, kernel, kept and kept.value)[1]
+        result = formats.arranged(_add_bias(result, bias), format)
         return record(ConvolutionBackward0, result, (input, weight, bias), input, weight, plan, False, format, kept)
 
     doc = f"""Slide {rank}-D filters over an (N, C, ...) input. The weight is (out_channels, C / groups, ...).
@@ -45,9 +46,6 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
     positions k and the channels c in the group of o. The filter is not flipped.
     """
     return method(widened(named(convolve, f"conv{rank}d", doc)))
-
-
-_MOST_KEPT = 2**22  # elements. The weight's gradient needs the stack again, and a larger one is rebuilt, not held.
 
 
 def _format(image: Array, weight: Array, plan: Plan) -> formats.memory_format:
@@ -111,8 +109,12 @@ def _transposed_convolution(rank: int) -> Callable[..., Tensor]:
 def _add_bias(result: Array, bias: Tensor | None) -> Array:
     if bias is not None and result.size:
         samples = result.reshape(len(result), -1)  # one long row each is quicker than a short one per channel
-        samples += bias._data.repeat(math.prod(result.shape[2:]))
+        in_place(_add, samples, bias._data.repeat(math.prod(result.shape[2:])))
     return result
+
+
+def _add(target: Array, term: Array) -> None:
+    target += term
 
 
 def _named_padding(name: str, input: Tensor, weight: Tensor, strides: Shape, dilation: Sizes) -> tuple[Tensor, Sizes]:
@@ -181,26 +183,21 @@ class ConvolutionBackward0(Node):
         format: formats.memory_format,
         kept: Kept | None,
     ) -> Grads:
-        # The stack of the gradient serves both the input and the weight, so it is made once.
-        if transposed:
-            stack = None if xp.records else stack_image(grad, plan)
-            grads = (
-                needs[0] and _output_of(grad, weight, plan, stack),
-                needs[1] and _weight_of(input, grad, plan, None, stack),
-            )
+        if xp.records:
+            image, output = (grad, input) if transposed else (input, grad)
+            for_input = needs[0] and (_output_of if transposed else _image_of)(grad, weight, plan)
+            grads = for_input, needs[1] and _weight_of(output, image, plan)
+        elif transposed:  # both at once, since they use the same stack of the gradient
+            grads = products(plan, (False, needs[0], needs[1]), grad, input, weight)[1:]
         else:
-            stacked = None if xp.records else stack_output(grad, plan)
-            stack = needs[1] and kept and kept.made_from(xp.to_tensor(input)._data)
-            grads = (
-                needs[0] and _image_of(grad, weight, plan, stacked),
-                needs[1] and _weight_of(grad, input, plan, stacked, stack),
-            )
+            stack = needs[1] and kept and kept.made_from(input)
+            grads = products(plan, (needs[0], False, needs[1]), input, grad, weight, stack)[::2]
         grad_input, grad_weight = (need and in_format(each, format) for need, each in zip(needs, grads))
         return grad_input, grad_weight, needs[2] and xp.sum(grad, (0, *range(2, grad.ndim)))
 
 
 # sum(output * convolve(image, weight)) is linear in each of its three arguments. Its gradient for one is a function of
-# the other two, so these three functions are each other's derivatives. A stack that is at hand can be passed in.
+# the other two, so these three functions are each other's derivatives.
 
 
 class OutputOfBackward0(Node):
@@ -209,8 +206,8 @@ class OutputOfBackward0(Node):
 
 
 @fused(OutputOfBackward0)
-def _output_of(image: Array, weight: Array, plan: Plan, stack: Array = None) -> Array:
-    return to_output(stack_image(image, plan) if stack is None else stack, weight, plan)
+def _output_of(image: Array, weight: Array, plan: Plan) -> Array:
+    return products(plan, (False, True, False), image, None, weight)[1]
 
 
 class ImageOfBackward0(Node):
@@ -219,8 +216,8 @@ class ImageOfBackward0(Node):
 
 
 @fused(ImageOfBackward0)
-def _image_of(output: Array, weight: Array, plan: Plan, stack: Array = None) -> Array:
-    return to_image(stack_output(output, plan) if stack is None else stack, weight, plan)
+def _image_of(output: Array, weight: Array, plan: Plan) -> Array:
+    return products(plan, (True, False, False), None, output, weight)[0]
 
 
 class WeightOfBackward0(Node):
@@ -229,12 +226,8 @@ class WeightOfBackward0(Node):
 
 
 @fused(WeightOfBackward0)
-def _weight_of(output: Array, image: Array, plan: Plan, output_stack: Array = None, image_stack: Array = None) -> Array:
-    return to_weight(
-        stack_output(output, plan) if output_stack is None else output_stack,
-        stack_image(image, plan) if image_stack is None else image_stack,
-        plan,
-    )
+def _weight_of(output: Array, image: Array, plan: Plan) -> Array:
+    return products(plan, (False, False, True), image, output, None)[2]
 
 
 conv1d, conv2d, conv3d = map(_convolution, (1, 2, 3))

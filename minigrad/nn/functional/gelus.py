@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from minigrad import ops
 from minigrad.kernels.blocks import SHARED_BLOCK, in_blocks
+from minigrad.kernels.memory import is_dense
 from minigrad.kernels.threads import share
-from minigrad.nn.functional.common import Kept, will_be_needed
+from minigrad.nn.functional.common import will_be_needed
 from minigrad.ops.toolkit import *
 
 _MOST_KEPT = 2**19  # elements. Keeping the slopes doubles the memory that the op holds, so large ones are made again.
@@ -30,25 +31,27 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
         raise RuntimeError("approximate argument must be either none or tanh.")
     require_float(input._data, "GeluKernelImpl")
     data = input._data
-    result, slope = _evaluate(data, approximate, kernels.SMALL <= data.size <= _MOST_KEPT and will_be_needed(input))
-    kept = None if slope is None else Kept(slope, data.tobytes())
+    keeps = kernels.SMALL <= data.size <= _MOST_KEPT and will_be_needed(input)
+    result, *kept = _evaluate(data, approximate, 3 if keeps else 1)
     return record(GeluBackward0, result, (input,), input, approximate, kept)
 
 
-def _evaluate(input: Array, approximate: str, with_slope: bool) -> tuple[Array, Array]:
-    """The values and, for two passes more, the slopes."""
-    result, distribution = np.array(input), _normal if approximate == "none" else _logistic
-    slope = np.empty_like(result) if with_slope else None
+def _evaluate(input: Array, approximate: str, count: int) -> list[Array]:
+    """The first `count` of: the values, the slopes (for two passes more), and a copy of the input."""
+    input = input if is_dense(input) else np.array(input)
+    results = [np.empty_like(input) for _ in range(count)]
 
-    def evaluate(x: Array, slopes: Array = None) -> None:
-        cdf, density = distribution(x)
+    def evaluate(x: Array, values: Array, slopes: Array = None, copy: Array = None) -> None:
+        cdf, density = _normal(x) if approximate == "none" else _logistic(x)
+        np.multiply(x, cdf, values)
         if slopes is not None:
             density *= x
-            np.add(density, cdf, out=slopes)
-        x *= cdf
+            np.add(density, cdf, slopes)
+        if copy is not None:
+            copy[...] = x
 
-    share(evaluate, in_blocks(*[each.ravel("K") for each in (result, slope) if each is not None], step=SHARED_BLOCK))
-    return result, slope
+    share(evaluate, in_blocks(*[each.ravel("K") for each in (input, *results)], step=SHARED_BLOCK))
+    return results
 
 
 def _normal(x: Array) -> tuple[Array, Array]:
@@ -92,9 +95,14 @@ class GeluBackward0(Node):
     def for_hooks(self, input: Any, **_: Any) -> dict[str, Any]:
         return {"input": input, "kept": None}
 
-    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, approximate: str, kept: Kept | None) -> Grads:
-        slope = None if xp.records else kept and kept.made_from(input)
-        return (grad * (_slope(input, approximate) if slope is None else slope),)
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, approximate: str, kept: Any) -> Grads:
+        return (_times_slope(grad, input, approximate, *kept if kept and not xp.records else ()),)
+
+
+@blockwise
+def _times_slope(grad: Value, input: Value, approximate: str, slope: Array = None, source: Array = None) -> Value:
+    """A kept slope comes with what the input then held, since a write through ``.data`` leaves no other trace."""
+    return grad * (slope if slope is not None and (input == source).all() else _slope(input, approximate))
 
 
 class GeluSlopeBackward0(Node):
@@ -108,4 +116,4 @@ class GeluSlopeBackward0(Node):
 
 @fused(GeluSlopeBackward0)
 def _slope(input: Array, approximate: str) -> Array:
-    return _evaluate(input, approximate, with_slope=True)[1]
+    return _evaluate(input, approximate, 2)[1]

@@ -122,7 +122,7 @@ def _huber(input: Tensor, target: Tensor, kind: type[Node], reduction: str, delt
     """A parabola within `delta` of zero, continued by straight lines."""
     delta, divisor = number(delta), number(divisor)
     distance = np.abs(_errors(input, target, "huber_cpu"))
-    inner = np.minimum(distance, delta)
+    inner = kernels.at_most(distance, delta)
     losses = inner * (distance - 0.5 * inner) / divisor
     if kind is HuberLossBackward0 and reduction == "none":
         losses = kernels.laid_out(np.asarray(losses), (input._data,))
@@ -168,7 +168,7 @@ def binary_cross_entropy(
     for name, values in ("input", p), ("target", y):
         if values.size and not 0 <= values.item(values.argmin()) <= values.item(values.argmax()) <= 1:
             raise RuntimeError(f"all elements of {name} should be between 0 and 1")
-    losses = (y - 1) * np.maximum(np.log1p(-p), -100) - y * np.maximum(np.log(p), -100)
+    losses = (y - 1) * kernels.at_least(elementary.log1p(-p), -100) - y * kernels.at_least(elementary.log(p), -100)
     if weight is not None:
         refuse_gradient("binary_cross_entropy", weight=weight)
         losses *= weight._data
@@ -254,7 +254,9 @@ def soft_margin_loss(
     refuse_gradient("soft_margin_loss", target=target)
     margins = -input._data
     margins *= target._data
-    return record_loss(SoftMarginLossBackward0, np.log1p(np.exp(margins)), reduction, (input,), input, target)
+    return record_loss(
+        SoftMarginLossBackward0, elementary.log1p(elementary.exp(margins)), reduction, (input,), input, target
+    )
 
 
 class SoftMarginLossBackward0(Node):

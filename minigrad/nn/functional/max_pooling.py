@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from minigrad.core.mode import mode
-from minigrad.kernels.blocks import in_blocks, rows_per_block
+from minigrad.kernels.blocks import block_count, in_blocks
+from minigrad.kernels.threads import share
 from minigrad.kernels.windows import (
     Sizes,
     Windows,
@@ -154,20 +155,25 @@ def _maxima(planes: Array, table: Array, located: bool) -> tuple[Array, Array]:
     count, pixels = planes.shape
     result, positions = np.empty((count, table.shape[1]), planes.dtype), np.empty((count, table.shape[1]), np.int64)
     # One table for a whole block of planes gives every step below long rows.
-    step = max(1, min(count, rows_per_block(table.size)))
-    size = step * pixels
-    table = (table[:, None] + np.arange(0, size, pixels, dtype=np.intp)[:, None]).reshape(len(table), -1)
-    # Counted from the end of the block, the first pixel to hold the maximum is the one with the largest count.
-    countdown = (size - table).astype(np.min_scalar_type(size))
-    for number, (block, largest, found) in enumerate(in_blocks(planes, result, positions, step=step), 1):
+    step = max(1, -(-count // block_count(count * table.size)))
+    table = (table[:, None] + np.arange(0, step * pixels, pixels, dtype=np.intp)[:, None]).reshape(len(table), -1)
+    # Counted from the end, the first tap to hold the maximum is the one with the largest count.
+    countdown = np.arange(len(table), 0, -1, dtype=np.min_scalar_type(len(table)))[:, None]
+    beyond = np.arange(table.size, table.size + table.shape[1])  # where a tap after the last would be in the table
+
+    def pool(start: int, block: Array, largest: Array, found: Array) -> None:
         used = table[:, : largest.size]
         taps = block.take(used, mode="wrap")
         best = np.maximum.reduce(taps, 0, None, largest.ravel())
         if located:
-            winners = np.maximum.reduce((taps == best) * countdown[:, : largest.size], 0)
+            winners = np.maximum.reduce((taps == best).view(np.uint8) * countdown, 0)
+            places = table.take(beyond[: len(best)] - winners * np.intp(table.shape[1]), mode="clip")
             if not winners.all():  # NaN equals nothing. The last one wins.
-                np.copyto(winners, size - (np.isnan(taps) * used).max(0), "unsafe", winners == 0)
-            np.subtract(np.int64(number * size), winners, found.ravel())
+                np.copyto(places, (np.isnan(taps) * used).max(0), where=winners == 0)
+            np.add(places, start, found.ravel())
+
+    blocks = in_blocks(planes, result, positions, step=step)
+    share(pool, [(number * step * pixels, *block) for number, block in enumerate(blocks)])
     return result, positions
 
 

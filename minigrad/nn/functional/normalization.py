@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from minigrad import ops
+from minigrad.kernels.blocks import HUGE, on_slices
 from minigrad.nn.functional.common import in_format, refuse_gradient
 from minigrad.ops.toolkit import *
 
@@ -26,56 +27,67 @@ class SumOfProductsBackward0(Node):
 _dot = fused(SumOfProductsBackward0)(kernels.sum_of_products)
 
 
-def _moments(xp: Any, values: Value, dims: Shape) -> tuple[Value, Value, Value]:
+def _moments(xp: Any, values: Value, dims: Shape, out: Array = None) -> tuple[Value, Value, Value]:
     """The mean, the deviations from it, and their mean square."""
     count = math.prod([values.shape[dim] for dim in dims])
     mean = xp.sum(values, dims, True) / count
-    centered = values - mean
+    centered = values - mean if out is None else np.subtract(values, mean, out)
     return mean, centered, _dot(centered, centered, dims) / count
 
 
-def _statistics(values: Array, dims: Shape) -> tuple[list[Array], Array, Array]:
-    """`_moments`, with the mean as terms to subtract in turn. Far from zero, a second holds what rounding lost."""
-    mean, centered, variance = _moments(kernels, values, dims)
-    if not (mean * mean > _FAR * variance).any():
-        return [mean], centered, variance
-    rest, centered, variance = _moments(kernels, centered, dims)
-    return [mean, rest], centered, variance
+def _by_own_statistics(values: Array, weight: Array, bias: Array, dims: Shape, eps: float, out: Array) -> Any:
+    """The result, and the statistics. Far from zero, the mean has a second term, which is what rounding lost."""
+    mean, centered, variance = _moments(kernels, values, dims, out)
+    rest = np.zeros(mean.shape, mean.dtype)
+    if (mean * mean > _FAR * variance).any():
+        rest, centered, variance = _moments(kernels, centered, dims, out)
+    inverse_std = 1 / np.sqrt(variance + eps)
+    return _rescale(centered, inverse_std, weight, bias), mean, rest, inverse_std, variance
 
 
+_LEAST = HUGE // 2  # elements, for threads to gain
 _FAR = 256  # a mean of 16 standard deviations
 
 
-def _rows(data: Array, shape: Shape) -> Array:
-    return np.ascontiguousarray(kernels.wide(data)).reshape(shape)
+def _by_given_statistics(
+    values: Array, weight: Array, bias: Array, mean: Array, inverse_std: Array, out: Array
+) -> Array:
+    return _rescale(np.subtract(values, mean, out), inverse_std, weight, bias)
+
+
+def _rescale(centered: Array, inverse_std: Array, weight: Array, bias: Array) -> Array:
+    if weight is None:
+        centered *= inverse_std
+    elif weight.shape[-1] == 1 or inverse_std.shape == weight.shape:  # the two factors make a small array
+        centered *= inverse_std * weight
+    else:
+        centered *= inverse_std
+        centered *= weight
+    if bias is not None:
+        centered += bias
+    return centered
 
 
 def _normalized(
-    kind: type[Node],
-    input: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    grouping: Grouping,
-    means: list[Array],
-    centered: Array,
-    variance: Array,
-    *running: Tensor | None,
-) -> Tensor:
-    inverse_std = 1 / np.sqrt(variance + grouping.eps)
-    result = centered  # which is the caller's own, and not needed again
-    if weight is None:
-        result *= inverse_std
-    elif grouping.affine[-1] == 1 or inverse_std.shape == grouping.affine:  # the two factors make a small array
-        result *= inverse_std * weight._data.reshape(grouping.affine)
+    kind: type[Node], input: Tensor, weight: Tensor | None, bias: Tensor | None, grouping: Grouping, *running: Any
+) -> tuple[Tensor, list[Array]]:
+    """The recorded result, and the statistics. With no dims to take them over, the `running` ones are used."""
+    data, (shape, dims, affine, eps, format, _) = input._data, grouping
+    values = formats.arranged(kernels.wide(data), formats.contiguous_format).reshape(shape)
+    gain = None if weight is None else weight._data.reshape(affine)
+    shift = None if bias is None else bias._data.reshape(affine)
+    if dims:
+        result, *statistics = on_slices(_by_own_statistics, dims, values, gain, shift, dims, eps, least=_LEAST)
     else:
-        result *= inverse_std
-        result *= weight._data.reshape(grouping.affine)
-    if bias is not None:
-        result += bias._data.reshape(grouping.affine)
-    result = formats.arranged(result.astype(input._data.dtype, copy=False).reshape(input._data.shape), grouping.format)
+        inverse_std = 1 / np.sqrt(kernels.wide(running[1]._data).reshape(affine) + eps)
+        result = on_slices(
+            _by_given_statistics, (), values, gain, shift, running[0]._data.reshape(affine), inverse_std, least=_LEAST
+        )
+        statistics = [np.empty(0, values.dtype), None, inverse_std]
+    result = formats.arranged(result.astype(data.dtype, copy=False).reshape(data.shape), format)
     saved_bias = bias if kind is NativeLayerNormBackward0 else None  # unused, but PyTorch watches it for writes
-    saved = input, weight, saved_bias, grouping, means[0], means[1:], inverse_std, *running
-    return record(kind, result, (input, weight, bias), *saved)
+    saved = input, weight, saved_bias, grouping, *statistics[:3], *running
+    return record(kind, result, (input, weight, bias), *saved), statistics
 
 
 class NormBackward(Node):
@@ -101,8 +113,8 @@ class NormBackward(Node):
         weight: Value,
         bias: Value,
         grouping: Grouping,
-        mean: Array,
-        rests: list[Array],
+        mean: Value,
+        rest: Array,
         inverse_std: Value,
         running_mean: Value = None,
         running_var: Value = None,
@@ -110,51 +122,70 @@ class NormBackward(Node):
         shape, dims, affine, eps, format, _ = grouping
         values, grad = input.reshape(shape), grad.reshape(shape)
         if not dims:  # running statistics, which are constants
-            centered = values - running_mean.reshape(affine)
-            inverse_std = 1 / xp.sqrt(running_var.reshape(affine) + eps)
-        elif xp.records:  # what the forward pass kept has no history, so compute it again
-            _, centered, variance = _moments(xp, values, dims)
-            inverse_std = 1 / xp.sqrt(variance + eps)
-        else:
-            centered = np.subtract(values, mean, order="C")
-            for rest in rests:
-                centered -= rest
-
-        # Sum first over the dims along which both the statistics and the weight are constant.
-        spread = tuple([dim for dim, size in enumerate(affine) if size == 1])
-        shared = tuple([dim for dim in spread if dim in dims])
-        total = xp.sum(grad, shared, True) if shared else grad
-        moment = _dot(grad, centered, shared) if shared else grad * centered
-        grad_weight = needs[1] and _dot(moment, inverse_std, spread).reshape(needs[1].shape)
-        grad_bias = needs[2] and xp.sum(total, spread, True).reshape(needs[2].shape)
-        if not needs[0]:
-            return None, grad_weight, grad_bias
-
+            mean, inverse_std = running_mean.reshape(affine), 1 / xp.sqrt(running_var.reshape(affine) + eps)
         gain = xp.new_zeros(inverse_std, affine) + 1 if weight is None else weight.reshape(affine)
-        if not dims:
-            return in_format((grad * (gain * inverse_std)).reshape(input.shape), format), grad_weight, grad_bias
+        spread = tuple([dim for dim, size in enumerate(affine) if size == 1])
+        args = values, grad, gain, mean, rest, inverse_std, xp, needs, grouping, spread
+        result, *sums = _gradients(*args, None) if xp.records else on_slices(_gradients, dims, *args, least=_LEAST)
+        grad_weight, grad_bias = (
+            need and (each if each.shape == affine else xp.sum(each, spread)).reshape(need.shape)
+            for need, each in zip(needs[1:], sums)
+        )
+        return needs[0] and in_format(result.reshape(input.shape), format), grad_weight, grad_bias
 
-        # Moving an input also moves the mean and the variance: take out the parts along 1 and along `centered`.
-        count = -math.prod([shape[dim] for dim in dims])
-        if shared == dims:  # the weight can wait until the end, which saves a pass
-            factor = gain * inverse_std
-        else:
-            factor, grad, total, moment = inverse_std, grad * gain, _dot(total, gain, dims), _dot(moment, gain, dims)
-        slope = moment * inverse_std * inverse_std / count
-        result = centered * slope if xp.records else np.multiply(centered, slope, centered)
-        result += grad
-        result += total / count
-        result *= factor
-        return in_format(result.reshape(input.shape), format), grad_weight, grad_bias
+
+def _gradients(
+    values: Value,
+    grad: Value,
+    gain: Value,
+    mean: Value,
+    rest: Array,
+    inverse_std: Value,
+    xp: Ops,
+    needs: Needs,
+    grouping: Grouping,
+    spread: Shape,
+    out: Array,
+) -> Grads:
+    """For the input, the weight and the bias, of which the last two are constant along the dims `spread`."""
+    dims = grouping.dims
+    if dims and xp.records:  # what the forward pass kept has no history, so compute it again
+        _, centered, variance = _moments(xp, values, dims)
+        inverse_std = 1 / xp.sqrt(variance + grouping.eps)
+    else:
+        centered = values - mean if xp.records else np.subtract(values, mean, out, order="C")
+        if dims and np.count_nonzero(rest):
+            centered -= rest
+
+    # Sum first over the dims along which both the statistics and the weight are constant.
+    shared = tuple([dim for dim in spread if dim in dims])
+    total = xp.sum(grad, shared, True) if shared else grad
+    moment = _dot(grad, centered, shared) if shared else grad * centered
+    sums = needs[1] and _dot(moment, inverse_std, spread), needs[2] and xp.sum(total, spread, True)
+    if not needs[0]:
+        return None, *sums
+    if not dims:
+        return grad * (gain * inverse_std) if out is None else np.multiply(grad, gain * inverse_std, out), *sums
+
+    # Moving an input also moves the mean and the variance: take out the parts along 1 and along `centered`.
+    count = -math.prod([values.shape[dim] for dim in dims])
+    if shared == dims:  # the weight can wait until the end, which saves a pass
+        factor = gain * inverse_std
+    else:
+        factor, grad, total, moment = inverse_std, grad * gain, _dot(total, gain, dims), _dot(moment, gain, dims)
+    slope = moment * inverse_std * inverse_std / count
+    result = centered * slope if xp.records else np.multiply(centered, slope, centered)
+    result += grad
+    result += total / count
+    result *= factor
+    return result, *sums
 
 
 def _standardize(
     kind: type[Node], input: Tensor, weight: Tensor | None, bias: Tensor | None, grouping: Grouping
 ) -> Tensor:
     _check_dtypes(input, weight, bias)
-    return _normalized(
-        kind, input, weight, bias, grouping, *_statistics(_rows(input._data, grouping.shape), grouping.dims)
-    )
+    return _normalized(kind, input, weight, bias, grouping)[0]
 
 
 def _check_dtypes(input: Tensor, *parameters: Tensor | None) -> None:
@@ -274,20 +305,15 @@ def batch_norm(
     refuse_gradient("native_batch_norm", running_mean=running_mean, running_var=running_var)
     rank = 3 if shape[2] > 1 else 2
     shape, dims, affine = shape[:rank], (0, 2)[: rank - 1], (1, shape[1], 1)[:rank]
-    values = _rows(input._data, shape)
-    if training:
-        means, centered, variance = _statistics(values, dims)
-        _track(running_mean, sum(means), momentum)
-        _track(running_var, variance * (count / (count - 1)), momentum)
-    elif running_mean is None or running_var is None:
+    if not training and running_mean is None:
         raise RuntimeError("running_mean must be defined in evaluation mode")
-    else:
-        means, variance = [np.empty(0, values.dtype)], kernels.wide(running_var._data).reshape(affine)
-        centered = values - running_mean._data.reshape(affine)
     grouping = Grouping(shape, dims if training else (), affine, float(eps), _batch_norm_format(input._data))
-    return _normalized(
-        NativeBatchNormBackward0, input, weight, bias, grouping, means, centered, variance, running_mean, running_var
-    )
+    result, statistics = _normalized(NativeBatchNormBackward0, input, weight, bias, grouping, running_mean, running_var)
+    if training:
+        mean, rest, _, variance = statistics
+        _track(running_mean, mean + rest, momentum)
+        _track(running_var, variance * (count / (count - 1)), momentum)
+    return result
 
 
 def _batch_norm_format(data: Array) -> formats.memory_format:

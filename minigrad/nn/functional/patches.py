@@ -60,7 +60,7 @@ class Im2ColBackward0(Node):
 @fused(Im2ColBackward0)
 def _to_columns(image: Array, windows: Windows) -> Array:
     taps, stops = tap_count(windows), stops_of(windows)
-    columns = np.zeros((*image.shape[:-2], taps, *stops), image.dtype)
+    columns = np.empty((*image.shape[:-2], taps, *stops), image.dtype)
     gather_taps(image, columns, windows)
     return columns.reshape(*image.shape[:-3], image.shape[-3] * taps, math.prod(stops))
 

@@ -5,13 +5,15 @@ The first three have fused derivatives. Those are ops too, so each has a node fo
 
 from __future__ import annotations
 
+from minigrad.kernels.blocks import HUGE, LARGE, on_blocks
 from minigrad.ops.toolkit import *
 
 
 @elementwise
 def tanh(input: Tensor) -> Tensor:
     """(eˣ - e⁻ˣ) / (eˣ + e⁻ˣ), which squashes into (-1, 1). Its derivative is 1 - tanh²."""
-    result = np.tanh(floating(input))
+    data = floating(input)
+    result = np.tanh(data) if data.size < LARGE else elementary.tanh(data)
     return record(TanhBackward0, result, (input,), result)
 
 
@@ -78,6 +80,8 @@ class ThresholdBackwardBackward0(Node):
 
 @fused(ThresholdBackwardBackward0)
 def threshold_backward(grad_output: Array, input: Array, threshold: float) -> Array:
+    if input.size > HUGE:
+        return on_blocks(threshold_backward, grad_output, input, threshold)
     limit = threshold or kernels.ZERO.get(input.dtype.char, 0)
     return kernels.keep(grad_output, ~(input <= limit))  # not `>`: a NaN input lets the gradient through
 
@@ -93,6 +97,9 @@ keep = fused(KeepBackward0)(kernels.keep)
 def leak(values: Value, input: Value, slope: Value) -> Value:
     """`values` where the input is positive, and `slope` times them elsewhere."""
     positive = input > 0
+    if isinstance(positive, np.ndarray) and positive.size >= kernels.SMALL and type(slope) is float and 0 < slope < 1:
+        factors = positive.astype(values.dtype)
+        return values * factors.clip(slope, 1, factors)  # in half the time
     return keep(values, positive) + keep(values * slope, ~positive)
 
 

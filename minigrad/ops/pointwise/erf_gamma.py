@@ -15,6 +15,7 @@ def erf(input: Tensor) -> Tensor:
 class ErfBackward0(Node):
     slope = error_function.SLOPE_AT_ZERO
 
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
         return (xp.exp(-(input**2)) * self.slope * grad,)
 

@@ -8,7 +8,7 @@ from minigrad.ops.toolkit import *
 @elementwise
 def exp(input: Tensor) -> Tensor:
     """eˣ, which is its own derivative."""
-    result = np.exp(floating(input))
+    result = elementary.exp(floating(input))
     return record(ExpBackward0, result, (input,), result)
 
 
@@ -20,7 +20,7 @@ class ExpBackward0(Node):
 @elementwise
 def log(input: Tensor) -> Tensor:
     """The natural logarithm: -inf at 0, and NaN below. Its derivative is 1 / x."""
-    return record(LogBackward0, np.log(floating(input)), (input,), input)
+    return record(LogBackward0, elementary.log(floating(input)), (input,), input)
 
 
 class LogBackward0(Node):
@@ -31,7 +31,7 @@ class LogBackward0(Node):
 @elementwise
 def expm1(input: Tensor) -> Tensor:
     """eˣ - 1, accurate also for tiny x."""
-    result = np.expm1(floating(input))
+    result = elementary.expm1(floating(input))
     return record(Expm1Backward0, result, (input,), result)
 
 
@@ -43,7 +43,7 @@ class Expm1Backward0(Node):
 @elementwise
 def exp2(input: Tensor) -> Tensor:
     """2ˣ."""
-    result = np.exp2(floating(input))
+    result = elementary.exp2(floating(input))
     return record(Exp2Backward0, result, (input,), result)
 
 
@@ -55,16 +55,7 @@ class Exp2Backward0(Node):
 @elementwise
 def log1p(input: Tensor) -> Tensor:
     """log(1 + x), accurate also for tiny x."""
-    return record(Log1PBackward0, _log1p(floating(input)), (input,), input)
-
-
-def _log1p(x: Array) -> Array:
-    if x.dtype.char != "f" or x.size < kernels.SMALL:
-        return np.log1p(x)
-    # NumPy vectorises log and not log1p. Take the log of u = 1 + x, and add what rounding u lost times the slope 1 / u.
-    u = 1 + x
-    correction = (x - (u - 1)) / u
-    return np.log(u) + kernels.keep(correction, np.isfinite(correction))
+    return record(Log1PBackward0, elementary.log1p(floating(input)), (input,), input)
 
 
 class Log1PBackward0(Node):
@@ -75,7 +66,7 @@ class Log1PBackward0(Node):
 @elementwise
 def log2(input: Tensor) -> Tensor:
     """The logarithm to base 2."""
-    return record(Log2Backward0, np.log2(floating(input)), (input,), input)
+    return record(Log2Backward0, elementary.log2(floating(input)), (input,), input)
 
 
 class Log2Backward0(Node):
@@ -86,7 +77,7 @@ class Log2Backward0(Node):
 @elementwise
 def log10(input: Tensor) -> Tensor:
     """The logarithm to base 10."""
-    return record(Log10Backward0, np.log10(floating(input)), (input,), input)
+    return record(Log10Backward0, elementary.log10(floating(input)), (input,), input)
 
 
 class Log10Backward0(Node):
@@ -98,11 +89,12 @@ class Log10Backward0(Node):
 def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     """log(exp(input) + exp(other)), without overflow."""
     return record(
-        LogaddexpBackward0, np.logaddexp(*float_pair("logaddexp", input, other)), (input, other), input, other
+        LogaddexpBackward0, elementary.logaddexp(*float_pair("logaddexp", input, other)), (input, other), input, other
     )
 
 
 class LogaddexpBackward0(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
         lead = xp.type_as(input, grad) - xp.type_as(other, grad)
         return needs[0] and grad / (xp.exp(-lead) + 1), needs[1] and grad / (xp.exp(lead) + 1)
@@ -128,7 +120,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
     p, margin = floating(input), -1 if eps is None else number(eps)
     if margin >= 0:
         p = np.where(p < margin, margin, np.minimum(p, 1 - margin))
-    return record(LogitBackward0, np.log(p / (1 - p)), (input,), input, margin)
+    return record(LogitBackward0, elementary.log(p / (1 - p)), (input,), input, margin)
 
 
 class LogitBackward0(Node):
@@ -141,7 +133,7 @@ class LogitBackward0(Node):
 @widened
 def xlogy(input: Operand, other: Operand) -> Tensor:
     """x log(y), and 0 where x is 0."""
-    return _times_log((XlogyBackward0, XlogyBackward1, XlogyBackward2), np.log, input, other)
+    return _times_log((XlogyBackward0, XlogyBackward1, XlogyBackward2), elementary.log, input, other)
 
 
 @method
@@ -149,10 +141,10 @@ def xlogy(input: Operand, other: Operand) -> Tensor:
 def xlog1py(input: Operand, other: Operand) -> Tensor:
     """input · log(1 + other), which is 0 where the input is 0, unless `other` is NaN."""
     kinds = SpecialXlog1PyBackward0, SpecialXlog1PyBackward1, SpecialXlog1PyBackward2
-    return _times_log(kinds, np.log1p, input, other)
+    return _times_log(kinds, elementary.log1p, input, other)
 
 
-def _times_log(kinds: Sequence[type[Node]], log: np.ufunc, input: Operand, other: Operand) -> Tensor:
+def _times_log(kinds: Sequence[type[Node]], log: Callable[[Array], Array], input: Operand, other: Operand) -> Tensor:
     """`kinds` has the nodes for two tensors, for a number and a tensor, and for a tensor and a number."""
     require_tensor(input, other)
     x, y = promote_all(input, other, to_float=True)

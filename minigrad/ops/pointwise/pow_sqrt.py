@@ -23,7 +23,7 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     if a.dtype.kind not in FLOATING:
         return wrap(_like(_integer_power(a, b), a, b))
     if isinstance(input, TensorBase):
-        result = _like(np.power(a, b), a, b)
+        result = _like(elementary.power(a, b), a, b)
         return record(PowBackward1, result, (input, exponent), input, exponent, result)
     result = np.power(a, b, order="C")
     return record(PowBackward2, result, (exponent,), number(input), exponent, result)
@@ -47,7 +47,9 @@ def _power(base: Array, exponent: float) -> Array:
         return np.square(base * base)
     if exponent in (-2, -0.5):
         return 1 / base**-exponent
-    return base**exponent
+    return (
+        base**exponent if base.size < kernels.SMALL or exponent in (-1, 0, 0.5, 1) else elementary.power(base, exponent)
+    )
 
 
 def _integer_power(base: Array, exponent: Array) -> Array:
@@ -67,6 +69,7 @@ class PowBackward0(Node):
 
 
 class PowBackward1(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, exponent: Value, result: Value) -> Grads:
         # x⁰ is 1 and 0ʸ is constant for y ≥ 0, so both are flat, though their formulas give NaN at x = 0.
         base, power = xp.type_as(input, result), xp.type_as(exponent, result)

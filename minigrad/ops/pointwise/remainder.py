@@ -25,7 +25,7 @@ def remainder(input: Operand, other: Operand) -> Tensor:
     if not isinstance(input, TensorBase):
         return without_derivative("remainder", a % b, other)
     if isinstance(other, TensorBase):
-        return record(RemainderBackward1, a % b, (input, other), input, other)
+        return record(RemainderBackward1, kernels.modulo(a, b), (input, other), input, other)
     return record(RemainderBackward0, kernels.modulo(a, b), (input,))
 
 

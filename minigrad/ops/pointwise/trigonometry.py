@@ -8,10 +8,11 @@ from minigrad.ops.toolkit import *
 @elementwise
 def sin(input: Tensor) -> Tensor:
     """The sine of an angle in radians. Its derivative is cos x."""
-    return record(SinBackward0, np.sin(floating(input)), (input,), input)
+    return record(SinBackward0, elementary.sin(floating(input)), (input,), input)
 
 
 class SinBackward0(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
         return (grad * xp.cos(input),)
 
@@ -19,10 +20,11 @@ class SinBackward0(Node):
 @elementwise
 def cos(input: Tensor) -> Tensor:
     """The cosine of an angle in radians. Its derivative is -sin x."""
-    return record(CosBackward0, np.cos(floating(input)), (input,), input)
+    return record(CosBackward0, elementary.cos(floating(input)), (input,), input)
 
 
 class CosBackward0(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
         return (grad * -xp.sin(input),)
 
@@ -30,9 +32,7 @@ class CosBackward0(Node):
 @elementwise
 def tan(input: Tensor) -> Tensor:
     """sin x / cos x, for an angle in radians."""
-    data = floating(input)
-    # NumPy's float32 sine and cosine are vectorised and its tangent is not. Their quotient is right to a few ulp.
-    result = np.sin(data) / np.cos(data) if data.dtype.char == "f" and data.size >= kernels.SMALL else np.tan(data)
+    result = elementary.tan(floating(input))
     return record(TanBackward0, result, (input,), result)
 
 
@@ -44,7 +44,7 @@ class TanBackward0(Node):
 @elementwise
 def asin(input: Tensor) -> Tensor:
     """The angle in [-π/2, π/2] whose sine is x."""
-    return record(AsinBackward0, np.arcsin(floating(input)), (input,), input)
+    return record(AsinBackward0, elementary.arcsin(floating(input)), (input,), input)
 
 
 class AsinBackward0(Node):
@@ -55,7 +55,7 @@ class AsinBackward0(Node):
 @elementwise
 def acos(input: Tensor) -> Tensor:
     """The angle in [0, π] whose cosine is x."""
-    return record(AcosBackward0, np.arccos(floating(input)), (input,), input)
+    return record(AcosBackward0, elementary.arccos(floating(input)), (input,), input)
 
 
 class AcosBackward0(Node):
@@ -66,7 +66,7 @@ class AcosBackward0(Node):
 @elementwise
 def atan(input: Tensor) -> Tensor:
     """The angle between -π/2 and π/2 whose tangent is x."""
-    return record(AtanBackward0, np.arctan(floating(input)), (input,), input)
+    return record(AtanBackward0, elementary.arctan(floating(input)), (input,), input)
 
 
 class AtanBackward0(Node):
@@ -77,11 +77,12 @@ class AtanBackward0(Node):
 @elementwise
 def atan2(input: Tensor, other: Tensor) -> Tensor:
     """The angle in [-π, π] of the point with y = input and x = other."""
-    result = np.arctan2(*promote_all(wrap(input._data), wrap(other._data), to_float=True))
+    result = elementary.arctan2(*promote_all(wrap(input._data), wrap(other._data), to_float=True))
     return record(Atan2Backward0, result, (input, other), input, other)
 
 
 class Atan2Backward0(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, other: Value) -> Grads:
         input, other = xp.type_as(input, grad), xp.type_as(other, grad)
         square = input * input + other * other
@@ -92,7 +93,7 @@ class Atan2Backward0(Node):
 @elementwise
 def hypot(input: Tensor, other: Tensor) -> Tensor:
     """√(input² + other²)."""
-    result = np.hypot(*float_pair("hypot", input, other))
+    result = elementary.hypot(*float_pair("hypot", input, other))
     return record(HypotBackward0, result, (input, other), input, other, result)
 
 
@@ -104,10 +105,11 @@ class HypotBackward0(Node):
 @elementwise
 def sinh(input: Tensor) -> Tensor:
     """(eˣ - e⁻ˣ) / 2."""
-    return record(SinhBackward0, np.sinh(floating(input)), (input,), input)
+    return record(SinhBackward0, elementary.sinh(floating(input)), (input,), input)
 
 
 class SinhBackward0(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
         return (grad * xp.cosh(input),)
 
@@ -115,10 +117,11 @@ class SinhBackward0(Node):
 @elementwise
 def cosh(input: Tensor) -> Tensor:
     """(eˣ + e⁻ˣ) / 2."""
-    return record(CoshBackward0, np.cosh(floating(input)), (input,), input)
+    return record(CoshBackward0, elementary.cosh(floating(input)), (input,), input)
 
 
 class CoshBackward0(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
         return (grad * xp.sinh(input),)
 
@@ -126,7 +129,7 @@ class CoshBackward0(Node):
 @elementwise
 def asinh(input: Tensor) -> Tensor:
     """log(x + √(x² + 1)), the inverse of `sinh`."""
-    return record(AsinhBackward0, np.arcsinh(floating(input)), (input,), input)
+    return record(AsinhBackward0, elementary.arcsinh(floating(input)), (input,), input)
 
 
 class AsinhBackward0(Node):
@@ -137,7 +140,7 @@ class AsinhBackward0(Node):
 @elementwise
 def acosh(input: Tensor) -> Tensor:
     """log(x + √(x² - 1)), the inverse of `cosh`, for x ≥ 1."""
-    return record(AcoshBackward0, np.arccosh(floating(input)), (input,), input)
+    return record(AcoshBackward0, elementary.arccosh(floating(input)), (input,), input)
 
 
 class AcoshBackward0(Node):
@@ -148,7 +151,7 @@ class AcoshBackward0(Node):
 @elementwise
 def atanh(input: Tensor) -> Tensor:
     """log((1 + x) / (1 - x)) / 2, the inverse of `tanh`."""
-    return record(AtanhBackward0, np.arctanh(floating(input)), (input,), input)
+    return record(AtanhBackward0, elementary.arctanh(floating(input)), (input,), input)
 
 
 class AtanhBackward0(Node):
@@ -166,6 +169,7 @@ def sinc(input: Tensor) -> Tensor:
 
 
 class SincBackward0(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
         angle = input * math.pi
         bottom = angle * input

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from minigrad.kernels.blocks import HUGE, LARGE, on_slices
 from minigrad.ops.creation.clone_to import cast
 from minigrad.ops.reductions.max_min import reduce_by
 from minigrad.ops.reductions.sum_mean import unreduce
@@ -14,15 +15,15 @@ def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tenso
     return _along(SoftmaxBackward0, _softmax, input, dim, dtype)
 
 
-def _softmax(data: Array, dim: int) -> Array:
+def _softmax(data: Array, dim: int, out: Array) -> Array:
     if data.size >= kernels.SMALL:
         # Subtracting the maximum only keeps exp in range. That takes two slow passes, so first try without.
-        result = np.exp(data)
+        result = np.exp(data, out)
         total = kernels.sum(result, dim, True)
         if total.min() > 1e-4 and total.max() < 1e30:
-            result /= total
+            result *= 1 / total
             return result
-    result = data - _largest(data, dim)
+    result = np.subtract(data, _largest(data, dim), out)
     np.exp(result, out=result)
     result /= kernels.sum(result, dim, True)
     return result
@@ -41,7 +42,11 @@ class SoftmaxBackwardDataBackward0(Node):
 
 @fused(SoftmaxBackwardDataBackward0)
 def softmax_backward(grad_output: Array, output: Array, dim: int) -> Array:
-    result = grad_output - kernels.sum_of_products(grad_output, output, (dim,))
+    return on_slices(_softmax_backward, (dim,), grad_output, output, dim, least=HUGE)
+
+
+def _softmax_backward(grad_output: Array, output: Array, dim: int, out: Array) -> Array:
+    result = np.subtract(grad_output, kernels.sum_of_products(grad_output, output, (dim,)), out)
     result *= output
     return result
 
@@ -52,25 +57,32 @@ def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> T
     return _along(LogSoftmaxBackward0, _log_softmax, input, dim, dtype)
 
 
-def _log_softmax(data: Array, dim: int) -> Array:
-    result = data - _largest(data, dim)
+def _log_softmax(data: Array, dim: int, out: Array) -> Array:
+    result = np.subtract(data, _largest(data, dim), out)
     result -= np.log(kernels.sum(np.exp(result), dim, True))
     return result
 
 
 class LogSoftmaxBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, result: Value, dim: int) -> Grads:
-        return (grad - xp.exp(result) * xp.sum(grad, dim, True),)
+        if xp.records or grad.size < LARGE:
+            return (_log_softmax_backward(grad, result, dim, xp),)
+        return (on_slices(_log_softmax_backward, (dim,), grad, result, dim, xp),)
+
+
+def _log_softmax_backward(grad: Value, result: Value, dim: int, xp: Ops, out: Array = None) -> Value:
+    through_total = xp.exp(result) * xp.sum(grad, dim, True)
+    return grad - through_total if out is None else np.subtract(grad, through_total, out)
 
 
 @method
 def safe_softmax(input: Tensor, dim: int) -> Tensor:
     """For attention: a row that is all -inf attends to nothing, where softmax would give NaN."""
-    return _along(SafeSoftmaxBackward0, _safe_softmax, input, dim, None)
+    return _along(SafeSoftmaxBackward0, softmax_or_zeros, input, dim, None)
 
 
-def _safe_softmax(data: Array, dim: int) -> Array:
-    result = _softmax(data, dim)
+def softmax_or_zeros(data: Array, dim: int, out: Array) -> Array:
+    result = _softmax(data, dim, out)
     if np.isnan(result.take(0, dim)).any():
         np.copyto(result, 0, where=_largest(data, dim) == -np.inf)
     return result
@@ -81,20 +93,22 @@ class SafeSoftmaxBackward0(SoftmaxBackward0):
 
 
 def _along(
-    kind: type[Node], kernel: Callable[[Array, int], Array], input: Tensor, dim: int, dtype: dtypes.dtype | None
+    kind: type[Node], kernel: Callable[..., Array], input: Tensor, dim: int, dtype: dtypes.dtype | None
 ) -> Tensor:
     return _apply(input if dtype is None else cast(input, dtypes.to_numpy(dtype)), kind, kernel, dim)
 
 
 @widened
-def _apply(input: Tensor, kind: type[Node], kernel: Callable[[Array, int], Array], dim: int) -> Tensor:
+def _apply(input: Tensor, kind: type[Node], kernel: Callable[..., Array], dim: int) -> Tensor:
     data = input._data
     dim = wrap_dim(dim, data.ndim)
     if not data.size:
         result = data.copy()
     else:
         require_float(data, "softmax_lastdim_kernel_impl")
-        result = kernel(np.ascontiguousarray(data), dim).reshape(data.shape)
+        rows = np.ascontiguousarray(data)
+        result = kernel(rows, dim, None) if data.size < LARGE else on_slices(kernel, (dim,), rows, dim)
+        result = result.reshape(data.shape)
     return record(kind, result, (input,), result, dim)
 
 
@@ -118,17 +132,26 @@ def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) ->
     """log Σ exp(x) over `dim`, without overflow. Its gradient is the softmax."""
     data = floating(input)
     dims = wrap_dims(dim, data.ndim)
+    total = on_slices(_logsumexp, dims, data, dims)
+    result = np.asarray(total if keepdim else total.squeeze(dims), order="C")
+    return record(LogsumexpBackward0, result, (input,), input, dims, result)
+
+
+def _logsumexp(data: Array, dims: Shape, out: Array) -> Array:
     shift: Array = 0
     if data.size:
         # Taking out the largest keeps exp from overflowing, unless that is infinite itself.
         largest = reduce_by(np.maximum, data, dims, True)
         shift = kernels.keep(largest, np.isfinite(largest))
-    terms = np.asarray(data - shift)
-    total = np.log(kernels.sum(np.exp(terms, terms), dims, True)) + shift
-    result = np.asarray(total if keepdim else total.squeeze(dims), order="C")
-    return record(LogsumexpBackward0, result, (input,), input, dims, result)
+    terms = np.asarray(np.subtract(data, shift, out))
+    return np.log(kernels.sum(np.exp(terms, terms), dims, True)) + shift
 
 
 class LogsumexpBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, dim: Shape, result: Value) -> Grads:
-        return (unreduce(grad, input.shape, dim) * xp.exp(input - unreduce(result, input.shape, dim)),)
+        return (_times_softmax(input, unreduce(result, input.shape, dim), unreduce(grad, input.shape, dim), xp),)
+
+
+@blockwise
+def _times_softmax(input: Value, logsumexp: Value, grad: Value, xp: Ops) -> Value:
+    return grad * xp.exp(input - logsumexp)
