@@ -192,7 +192,7 @@ def masked_fill(input: Array, mask: Array, value: float) -> Array:
         return np.asarray(where(mask, fill, input), order="C")
     # As in `keep`, work on the bit patterns: clear the masked elements, then set the bits of the value there.
     bits = _SAME_SIZE_INTEGER[input.itemsize]
-    result = np.empty(np.broadcast_shapes(input.shape, mask.shape), bits)
+    result = np.empty(np.broadcast(input, mask).shape, bits)
 
     def write(result: Array, input: Array, mask: Array) -> None:
         np.bitwise_and(input, np.subtract(mask, 1, dtype=bits), result)

@@ -123,7 +123,7 @@ class NormBackward(Node):
         values, grad = input.reshape(shape), grad.reshape(shape)
         if not dims:  # running statistics, which are constants
             mean, inverse_std = running_mean.reshape(affine), 1 / xp.sqrt(running_var.reshape(affine) + eps)
-        gain = xp.new_zeros(inverse_std, affine) + 1 if weight is None else weight.reshape(affine)
+        gain = xp.new_zeros(grad, affine) + 1 if weight is None else weight.reshape(affine)
         spread = tuple([dim for dim, size in enumerate(affine) if size == 1])
         args = values, grad, gain, mean, rest, inverse_std, xp, needs, grouping, spread
         result, *sums = _gradients(*args, None) if xp.records else on_slices(_gradients, dims, *args, least=_LEAST)
