@@ -9,7 +9,7 @@ from typing import Any
 
 from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import enable_grad
-from minigrad.compiler.following import Follower
+from minigrad.compiler.following import Follower, no_collections
 from minigrad.compiler.replay import DIVERGED, MISSED, build
 from minigrad.compiler.tape import Untraceable
 from minigrad.compiler.tracing import foretold, trace_call
@@ -53,6 +53,7 @@ class Compiled:
         if self.resting or ((watchers or anomaly.enabled or mode.transformed or sys.gettrace()) and is_watched()):
             self.resting -= self.resting > 0
             return self.function(*args, **kwargs)
+        is_new = True
         for replay in self.replays:
             result = silence().run(replay, args, kwargs)
             if result is not MISSED and result is not DIVERGED:
@@ -61,23 +62,27 @@ class Compiled:
                 return result
             if result is DIVERGED:
                 self._strike(replay)
-        return self._on_miss(args, kwargs)
+                is_new &= not replay.has_masks  # another trace would fit just one other count of true entries
+        return self._on_miss(args, kwargs, is_new)
 
     def _strike(self, replay: Any) -> None:
-        """A replay that gives up halfway wastes time. One that always does, as on a mask of the data, is dropped."""
-        replay.strikes = getattr(replay, "strikes", 0) + 1
+        """A replay that gives up halfway wastes time. One that always does is dropped."""
+        replay.strikes += 1
         if replay.strikes == _STRIKES:
             self.replays = [each for each in self.replays if each is not replay]
             self.attempts += 2
+            if not self.replays and self.credit < 0:  # it never earned what it cost
+                self.resting = _REST
 
-    def _on_miss(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _on_miss(self, args: tuple[Any, ...], kwargs: dict[str, Any], is_new: bool) -> Any:
         """A trace costs as much as dozens of calls, so each waits for twice as many misses as the one before."""
         self.misses, self.credit = self.misses + 1, self.credit - 1
-        if self.attempts < MOST_TRACES and (self.fullgraph or self.misses > 2**self.attempts):
+        if is_new and self.attempts < MOST_TRACES and (self.fullgraph or self.misses > 2**self.attempts):
             self.attempts += 1
             try:
-                trace = trace_call(self.function, args, kwargs)
-                replay = silence().run(build, trace, self)
+                with no_collections():
+                    trace = trace_call(self.function, args, kwargs)
+                    replay = silence().run(build, trace, self)
             except Untraceable as error:
                 if self.fullgraph and error.is_refusal:
                     self.attempts -= 1

@@ -18,7 +18,7 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from minigrad.compiler.state import PACKAGE, State, is_engine_file
-from minigrad.compiler.tape import NotWorthwhile, Untraceable
+from minigrad.compiler.tape import NotWorthwhile, Tape, Untraceable
 from minigrad.core.backward import run_backward
 
 # The engine's code that depends on its arguments alone, and its code that also reads the attributes of its objects.
@@ -27,6 +27,7 @@ _PURE = tuple(
     compat/deep_graphs compat/missing autograd/grad_mode autograd/gradients autograd/function.
     autograd/variable""".split()
 )
+_TAPE_FILE = Tape.run.__code__.co_filename
 _ASK_ABOUT_AUTOCAST = "is_autocast_enabled", "_is_cpu"  # always the same answer: under autocast, nothing replays
 _STATEFUL = "nn", "optim", "distributions", "compiler/entry"
 # A tensor's place in memory and in the graph is not the same in a trace, and a whole `__dict__` has no names to follow.
@@ -82,6 +83,18 @@ def _trust(filename: str) -> str:
     )
 
 
+@contextlib.contextmanager
+def no_collections() -> Iterator[None]:
+    """Collecting garbage would run other people's finalizers in the middle of a trace, and find none of ours."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collects:
+            gc.enable()
+
+
 class Follower:
     def __init__(self, state: State) -> None:
         self.state = state
@@ -93,20 +106,20 @@ class Follower:
 
     @contextlib.contextmanager
     def following(self) -> Iterator[None]:
-        before, collects = sys.gettrace(), gc.isenabled()
-        gc.disable()  # or it would run other people's finalizers in the middle
-        sys.settrace(self._on_call)
-        try:
-            yield
-            if sys.gettrace() is None:  # Python swallows what is raised in a finalizer, and stops following
-                raise Untraceable("it runs a finalizer")
-        finally:
-            sys.settrace(before)
-            if collects:
-                gc.enable()
+        before = sys.gettrace()
+        with no_collections():
+            sys.settrace(self._on_call)
+            try:
+                yield
+                if sys.gettrace() is None:  # Python swallows what is raised in a finalizer, and stops following
+                    raise Untraceable("it runs a finalizer")
+            finally:
+                sys.settrace(before)
 
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
         code = frame.f_code
+        if code.co_filename is _TAPE_FILE:  # most calls by far
+            return None
         trust = _trust(code.co_filename)
         if code.co_name == "<module>":
             raise NotWorthwhile("it loads a module for the first time")

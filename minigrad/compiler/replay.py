@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from minigrad.compiler.guards import guards
@@ -11,7 +11,7 @@ from minigrad.compiler.memory import free_early, reuse_memory, spread_operands
 from minigrad.compiler.nodes import link, spent_node
 from minigrad.compiler.spelling import Speller
 from minigrad.compiler.state import Input
-from minigrad.compiler.tape import Step, Traced
+from minigrad.compiler.tape import SAME_SHAPE, Step, Traced
 from minigrad.compiler.tidying import Tidy, tidy
 from minigrad.compiler.tracing import Made, Trace
 from minigrad.core import dtypes
@@ -53,7 +53,7 @@ def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]
     scope.update(mode=mode, dtypes=dtypes, current=current, rebuild=tree_unflatten, idle=[True])
     speller = Speller(program, scope)
     forward = [step for step in program.steps if not step.is_late]
-    written = [each for each in state.inputs.values() if _is_written(each, forward)]
+    written = _written(state.inputs.values(), forward)
     tests = _indented(guards(trace, speller, written))
     body = _protected(trace, speller, forward, written) + _effects(trace, speller, written, owner)
     lines = ["try:", *tests, "except Exception: return MISSED"]
@@ -65,21 +65,24 @@ def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]
         lines += ["if only_check: return None", *body]
     scope["source"] = "\n".join(["def replay(args, kwargs, only_check=False):", *_indented(lines)])
     exec(scope["source"], scope)
-    return scope["replay"]
+    replay = scope["replay"]
+    replay.strikes, replay.has_masks = 0, any(step.target is SAME_SHAPE for step in forward)
+    return replay
 
 
 def _indented(lines: Sequence[str]) -> list[str]:
     return [f"    {line}" for line in lines]
 
 
-def _is_written(input: Input, steps: Sequence[Step]) -> bool:
-    return any(each.root is input.traced for step in steps for each in step.written)
+def _written(inputs: Iterable[Input], steps: Sequence[Step]) -> list[Input]:
+    roots = {id(each.root) for step in steps for each in step.written}
+    return [each for each in inputs if id(each.traced) in roots]
 
 
 def _protected(trace: Trace, speller: Speller, steps: list[Step], written: list[Input]) -> list[str]:
     """What is written before the last step that can fail is first set aside, for the eager call to find whole."""
     end = max([index + 1 for index, step in enumerate(steps) if step.may_fail], default=0)
-    exposed = written if trace.backward else [each for each in written if _is_written(each, steps[:end])]
+    exposed = written if trace.backward else _written(written, steps[:end])
     arrays = [speller.variable(each.traced) for each in exposed]
     drawn = trace.backward or any(not step.is_pure for step in steps[:end])
     generators = [speller.constant(each) for each in trace.generators] if drawn else []

@@ -6,6 +6,7 @@ It is no ndarray, so whatever would take its values behind the tape's back must 
 from __future__ import annotations
 
 import dataclasses
+import functools
 import operator
 import threading
 from collections.abc import Callable, Iterator
@@ -61,7 +62,7 @@ def traced_in(*values: Any) -> list[Traced]:
             found.append(value)
         elif kind is slice:
             found += traced_in(value.start, value.stop, value.step)
-        elif issubclass(kind, list | tuple):
+        elif issubclass(kind, (list, tuple)):
             found += traced_in(*value)
     return found
 
@@ -79,6 +80,7 @@ UFUNCS: dict[Any, Any] = {
 # These give a result whose shape depends on values, or raise for some values.
 _SHAPED_BY_VALUES = {"nonzero", "flatnonzero", "argwhere", "unique", "bincount", "repeat", "compress", "arange"}
 _MAY_RAISE = {"take", "at", "put", "take_along_axis", "put_along_axis", "unravel_index", "power"}
+SAME_SHAPE = "{}.shape == {}"  # the guard that follows one of the first kind
 
 
 class Tape:
@@ -121,27 +123,27 @@ class Tape:
         finally:
             self.thread = threading.get_ident()
         step = Step(form, target, args, kwargs)
-        operands, name = step.reads, getattr(target, "__name__", target)
+        operands, name, same = step.reads, getattr(target, "__name__", target), None
         if result is None or writes is not None or "out" in kwargs:
             step.written = traced_in(kwargs.get("out", args[:1] if writes is None else writes))
-        same = next((each for each in operands if each.value is result and each.is_array), None)
+        for each in reversed(operands):
+            if each.value is result and each.is_array:
+                same = each
         if same is not None and same is not args[0]:
             step.written = [same]
         if same is not None and not step.written:
             return same
-        if any(not each.is_array for each in step.written) or (result is None and not step.written):
+        if any(not each.is_array for each in step.written) if step.written else result is None:
             raise Untraceable(f"it calls {name}() on an array whose origin is not known")
         if not operands and not isinstance(result, np.ndarray | tuple | list):
             return result
         step.result = None if same is not None else self._adopt(result, operands)
         # Two ways to one view, such as a matrix and its transpose's transpose, are one value.
-        view = step.result if type(step.result) is Traced and step.result.root is not step.result else None
-        if (
-            view is not None
-            and not traced_in(args[1:])
-            and (known := self.views.setdefault(view.place(), view)) is not view
-        ):
-            return known
+        view = step.result
+        if type(view) is Traced and view.root is not view and not traced_in(args[1:]):
+            self.views.setdefault(view.root.place(), view.root)
+            if (known := self.views.setdefault(view.place(), view)) is not view:
+                return known
         step.is_locked = isinstance(result, np.ndarray) and not result.flags.writeable
         self._add(step, name, operands)
         if type(result) is bool:  # which code may test with `is`
@@ -150,8 +152,8 @@ class Tape:
 
     def _add(self, step: Step, name: str, operands: list[Traced]) -> None:
         keys = traced_in(step.args[1]) if step.form.startswith("{}[{}]") else []
-        by_number = step.form in ("call", "method") and any(type(each.value) is int for each in operands)
-        by_mask = any(each.is_array and each.value.dtype == bool for each in keys)
+        by_number = step.form in ("call", "method") and int in [type(each.value) for each in operands]
+        by_mask = keys and any(each.is_array and each.value.dtype == bool for each in keys)
         reshaped = by_number or by_mask or name in _SHAPED_BY_VALUES or (name == "where" and len(step.args) == 1)
         step.may_fail = bool(
             keys or reshaped or name in _MAY_RAISE or "linalg" in str(getattr(step.target, "__module__", ""))
@@ -167,12 +169,12 @@ class Tape:
             )  # which decides the type
         for each in step.results() if reshaped else ():
             if each.is_array:
-                self.steps.append(Step("guard", "{}.shape == {}", (each, each.value.shape), {}, may_fail=True))
+                self.steps.append(Step("guard", SAME_SHAPE, (each, each.value.shape), {}, may_fail=True))
         if len(self.steps) > MOST_CALLS or self.elements > MOST_ELEMENTS:
             raise NotWorthwhile("it is too large to gain from a replay")
 
     def _adopt(self, result: Any, operands: list[Traced]) -> Any:
-        if isinstance(result, tuple | list):
+        if isinstance(result, (tuple, list)):
             if not all(
                 type(result) is not list and isinstance(each, np.generic) or isinstance(each, np.ndarray)
                 for each in result
@@ -184,20 +186,19 @@ class Tape:
             return result
         if not isinstance(result, np.ndarray):
             return Traced(self, result)
-        # One of several results may be an operand itself, which has no base.
-        arrays = [each for each in operands if each.is_array and (result.base is not None or each.value is result)]
-        root = next((each.root for each in arrays if np.may_share_memory(each.value, result)), None)
-        return self.array(result, root)
+        for each in operands:  # one of several results may be an operand itself, which has no base
+            if each.value is result or (
+                result.base is not None and each.is_array and np.may_share_memory(each.value, result)
+            ):
+                return self.array(result, each.root)
+        return self.array(result)
 
     def array(self, value: np.ndarray, root: Traced | None = None) -> Traced:
         if root is None:
             self.elements += value.size
             if value.size > LARGEST_ARRAY:
                 raise NotWorthwhile("its arrays are too large to gain from a replay")
-        traced = Traced(self, value, root)
-        if root is None:
-            self.views[traced.place()] = traced
-        return traced
+        return Traced(self, value, root)
 
     def guard(self, pattern: str, traced: Traced, *constants: Any) -> None:
         if self.is_running():
@@ -301,6 +302,11 @@ def _operator(pattern: str, function: Callable[..., Any], reflected: bool = Fals
     return call
 
 
+def _layout(name: str, traced: Traced) -> Any:
+    traced.touched = True
+    return getattr(traced.value, name)
+
+
 def _in_place(symbol: str, name: str) -> Callable[..., Any]:
     def call(self: Traced, other: Any) -> Any:
         if not self.is_array:
@@ -327,5 +333,7 @@ for _name, _symbol in _ARITHMETIC.items():
     setattr(Traced, f"__i{_name}__", _in_place(_symbol, _name))
 for _name, _symbol in zip("eq ne lt le gt ge".split(), "== != < <= > >=".split()):
     setattr(Traced, f"__{_name}__", _operator(f"{{}} {_symbol} {{}}", getattr(operator, _name)))
+for _name in "shape", "dtype", "ndim", "size", "flags":  # as `__getattr__` gives them, but far sooner
+    setattr(Traced, _name, property(functools.partial(_layout, _name)))
 for _name, _pattern in {"neg": "-{}", "pos": "+{}", "invert": "~{}", "abs": "abs({})"}.items():
     setattr(Traced, f"__{_name}__", _operator(_pattern, getattr(operator, _name)))

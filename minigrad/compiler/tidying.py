@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,13 +26,14 @@ class Versions:
 
     def __init__(self, inputs: Iterable[Traced]) -> None:
         self.owners = dict.fromkeys(map(id, inputs), 0)
-        self.counts: Counter[int] = Counter()
+        self.counts: dict[int, int] = defaultdict(int)
 
     def of(self, value: Traced) -> int:
         return self.counts[self._memory(value)] if value.is_array else 0
 
     def note(self, step: Step) -> None:
-        self.counts.update(map(self._memory, step.written))
+        for each in step.written:
+            self.counts[self._memory(each)] += 1
 
     def _memory(self, array: Traced) -> int:
         return self.owners.get(id(array.root), id(array.root))
@@ -121,13 +122,11 @@ def _without_repeats(steps: list[Step], inputs: list[Traced], escaping: set[int]
 def _without_dead_steps(steps: list[Step], lasting: set[int], needed: set[int]) -> list[Step]:
     kept, memory = [], set(lasting)
     for step in reversed(steps):
-        wanted = any(id(each) in needed for each in step.results()) or any(
-            id(each.root) in memory for each in step.written
-        )
-        if wanted or step.may_fail or not step.is_pure:
+        is_wanted = not (needed.isdisjoint(map(id, step.results())) and memory.isdisjoint(_roots(step.written)))
+        if is_wanted or step.may_fail or not step.is_pure:
             kept.append(step)
             needed.update(map(id, step.reads))
-            memory.update(id(each.root) for each in step.reads)
+            memory.update(_roots(step.reads))
     return kept[::-1]
 
 
@@ -135,15 +134,18 @@ def _constants(steps: list[Step], varying: set[int]) -> set[int]:
     """Memory is constant if all that goes into it is, and nothing that varies reads it before it is complete."""
     varying = set(varying)
     last_write = {id(each.root): index for index, step in enumerate(steps) for each in step.written}
-    uses = [(step, step.reads, [*step.results(), *step.written]) for step in steps]
+    uses = [(step, _roots(step.reads), _roots(step.results() + step.written)) for step in steps]
     count = -1
     while count != len(varying):
         count = len(varying)
         for index, (step, reads, changes) in enumerate(uses):
-            if not step.is_pure or any(id(each.root) in varying for each in (*reads, *changes)):
-                varying.update(id(each.root) for each in changes)
-                varying.update(id(each.root) for each in reads if last_write.get(id(each.root), -1) > index)
-    return {id(each) for _, reads, changes in uses for each in (*reads, *changes) if id(each.root) not in varying}
+            if not (step.is_pure and varying.isdisjoint(reads) and varying.isdisjoint(changes)):
+                varying.update(changes, [root for root in reads if last_write.get(root, -1) > index])
+    return {id(each) for step in steps for each in step.reads + step.results() if id(each.root) not in varying}
+
+
+def _roots(values: list[Traced]) -> list[int]:
+    return [id(each.root) for each in values]
 
 
 def _is_settled(step: Step, fixed: set[int]) -> bool:

@@ -174,7 +174,16 @@ def test_a_trace_that_never_fits_the_data_is_dropped():
     compiled = Compiled(lambda x: x[x > 0].sum(), fullgraph=False)
     for count in range(100):
         assert compiled.run((count - torch.arange(100.0),), {}) == count * (count + 1) / 2
-    assert not compiled.replays
+    assert not compiled.replays and compiled.resting
+
+
+def test_a_mask_of_the_data_is_traced_once_and_each_side_of_a_branch_too():
+    masked = Compiled(lambda x: x[x > 0].sum(), fullgraph=False)
+    branching = Compiled(lambda x: x * 2 if x.sum() > 0 else x * 3, fullgraph=False)
+    for count in range(6):
+        x = (count - torch.arange(6.0)) * (-1) ** count
+        assert all(torch.equal(each.run((x,), {}), each.function(x)) for each in (masked, branching))
+    assert (masked.attempts, len(branching.replays)) == (1, 2)
 
 
 counter, array, numbers, kept = 0, np.ones(2), iter(range(10**6)), []
