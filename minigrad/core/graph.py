@@ -202,9 +202,9 @@ def accumulator(leaf: Any) -> AccumulateGrad:
     """A leaf's one AccumulateGrad, which lives as long as some graph has an edge to it."""
     node = leaf._accumulator and leaf._accumulator()
     if node is None:
-        node = AccumulateGrad()
+        node, data = AccumulateGrad(), leaf._data
         node.variable, node.hooks, node.order = leaf, leaf._hooks, next_order()
-        node.shape, node.dtype = leaf._data.shape, leaf._data.dtype
+        node.shape, node.dtype = data.shape, data.dtype
         with _leaves:
             node = (leaf._accumulator and leaf._accumulator()) or node  # another thread may have been first
             leaf._accumulator = weakref.ref(node)
@@ -239,11 +239,7 @@ class MultiNode(Node):
     outputs: dict[int, weakref.ref[Output]]
 
     def output(self, index: int) -> Node:
-        node = self.outputs[index]() if index in self.outputs else None
-        if node is None:
-            node = Output(self, index)
-            self.outputs[index] = weakref.ref(node)
-        return node
+        return (self.outputs[index]() if index in self.outputs else None) or Output(self, index)
 
     def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
         saved = self.unpack(xp.records)
@@ -256,7 +252,7 @@ class MultiNode(Node):
     def filled(self, xp: Ops, grad: OutputGrads) -> list[Value]:
         """Every result's gradient, with zeros for those that were not used."""
         some = next(iter(grad.values()))
-        return [grad[i] if i in grad else xp.new_zeros(some, shape) for i, (shape, _) in enumerate(self.layouts)]
+        return [grad[i] if i in grad else xp.new_zeros(some, self.layouts[i][0]) for i in range(len(self.layouts))]
 
 
 class Output(Node):
@@ -267,6 +263,7 @@ class Output(Node):
         self.index = index
         self.shape, self.dtype = node.layouts[index]
         self.order = node.order - 1 / (index + 2)  # just ahead of the op, in the order of its results
+        node.outputs[index] = weakref.ref(self)
 
     def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
         return (None if grad is None else OutputGrads({self.index: grad}),)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad.core.base import TensorBase, wrap
-from minigrad.core.graph import MultiNode, Node, accumulator, next_order
+from minigrad.core.graph import MultiNode, Node, Output, accumulator, next_order
 from minigrad.core.mode import mode
 from minigrad.core.saved import SavedResult, SavedTensor
 from minigrad.kernels import Array
@@ -81,12 +81,12 @@ _NOTHING = np.empty(0)
 
 def record_many(kind: type[MultiNode], arrays: Sequence[Array], inputs: Sequence[Any], *saved: Any) -> list[Tensor]:
     """`record` for an op with several differentiable results."""
-    results = [wrap(data) for data in arrays]
+    results = [*map(wrap, arrays)]
     node = connect(kind, inputs)
     if node is not None:
         node.layouts, node.outputs = [(data.shape, data.dtype) for data in arrays], {}
         for index, result in enumerate(results):
-            result._node, result._requires_grad = node.output(index), True
+            result._node, result._requires_grad = Output(node, index), True
         save_many(node, saved, arrays, results)
     return results
 
