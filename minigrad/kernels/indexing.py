@@ -70,10 +70,22 @@ def locate(data: Array, positions: Array) -> tuple[Array, Any]:
     return (data.ravel(), positions) if data.flags.c_contiguous else (data, np.unravel_index(positions, data.shape))
 
 
+def nonzero(data: Array) -> Sequence[Array]:
+    """``data.nonzero()``, whose loop is quick only for a vector of booleans. A 0-d array counts as a vector."""
+    if data.size < SMALL:
+        return (data if data.ndim else data[None]).nonzero()
+    coordinates = [np.flatnonzero(data.astype(bool, copy=False))]
+    for size in data.shape[:0:-1]:
+        outer = coordinates[0] // size
+        coordinates[0] -= outer * size
+        coordinates.insert(0, outer)
+    return coordinates
+
+
 def add_at(target: Array, indices: Sequence[Array | None], values: Array) -> None:
     """``target[indices] += values``, where an index that repeats counts each time. None stands for a whole dim."""
-    key: Any = tuple(slice(None) if index is None else index for index in indices)
-    if target.size == 0 or not target.flags.c_contiguous or np.size(values) < 64:
+    key: Any = tuple([slice(None) if index is None else index for index in indices])
+    if target.size == 0 or not target.flags.c_contiguous or values.size < 256:
         np.add.at(target, key, values)
         return
     indexed = [dim for dim, index in enumerate(indices) if index is not None]

@@ -60,6 +60,15 @@ def extended(block: Array, place: int, count: int, seed: int) -> tuple[Array, in
     return block, place - spent
 
 
+def trimmed(block: Array, place: int) -> tuple[Array, int]:
+    """The block without the states that are spent, and where `place` is in that."""
+    spent = (place - 1) // WORDS * WORDS
+    rest = block[spent:].copy()
+    if block is _twister.block:
+        _twister.block = rest
+    return rest, place - spent
+
+
 def state_at(block: Array, place: int, seed: int) -> tuple[Array, int]:
     """The state that gave the last word before `place`, and how many of its words are used."""
     if not place:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import iadd, imul, isub, itruediv
+
 from minigrad import ops
 from minigrad.core.base import count_write
 from minigrad.core.door import Op, as_method
@@ -64,16 +66,11 @@ class OpMethods:
     __rdiv__ = __rtruediv__
     __pow__, __rpow__ = operator(ops.pow), operator(ops.pow, reflected=True)
     neg_ = negative_ = inplace(ops.neg)
-    add_, sub_, mul_, div_, pow_ = (
-        inplace(ops.add),
-        inplace(ops.sub),
-        inplace(ops.mul),
-        inplace(ops.div),
-        inplace(ops.pow),
-    )
+    add_, sub_ = updating(inplace(ops.add), iadd, scales=True), updating(inplace(ops.sub), isub, scales=True)
+    mul_, div_, pow_ = updating(inplace(ops.mul), imul), updating(inplace(ops.div), itruediv, "fd"), inplace(ops.pow)
     subtract_, multiply_, divide_, true_divide_ = sub_, mul_, div_, inplace(ops.true_divide)
     reciprocal_, square_ = inplace(ops.reciprocal), inplace(ops.square)
-    __iadd__, __isub__, __imul__ = updating(add_, np.add), updating(sub_, np.subtract), updating(mul_, np.multiply)
+    __iadd__, __isub__, __imul__ = operator(add_), operator(sub_), operator(mul_)
     __itruediv__, __ipow__ = operator(div_), operator(pow_)
     lerp, lerp_ = both(ops.lerp)
     addcmul, addcmul_ = both(ops.addcmul)

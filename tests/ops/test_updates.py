@@ -1,4 +1,4 @@
-"""``x += y`` takes a short way when there is nothing to record. Every kind of target and operand must not notice."""
+"""``x += y`` and its like take a short way when there is nothing to record. No target or operand may notice."""
 
 import operator
 
@@ -26,18 +26,28 @@ OPERANDS = {
     "a float": lambda t, x: 0.1,
     "a bool": lambda t, x: True,
     "wider": lambda t, x: t.full(x.shape, 0.1, dtype=t.float64),
+    "a row": lambda t, x: x.new_full(x.shape[-1:], 3),
+    "a 0-d tensor": lambda t, x: x.new_tensor(3),
     "too large": lambda t, x: t.ones(2, *x.shape, dtype=x.dtype),
     "itself": lambda t, x: x,
     "its transpose": lambda t, x: x.t(),
     "tracked": lambda t, x: t.full(x.shape, 3.0, requires_grad=True),
 }
+UPDATES = [
+    *(operator.iadd, operator.isub, operator.imul, operator.itruediv),
+    lambda x, y: x.add_(y, alpha=2),
+    lambda x, y: x.sub_(y, alpha=0.5),
+    lambda x, y: x.copy_(y),
+    lambda x, y: x.zero_(),
+    lambda x, y: operator.setitem(x, ..., y),
+]
 
 
 @pytest.mark.parametrize("recording", [True, False])
 @pytest.mark.parametrize("target", TARGETS)
 def test_updates(target, recording):
     for operand in OPERANDS.values():
-        for update in operator.iadd, operator.isub, operator.imul:
+        for update in UPDATES:
 
             def program(t, operand=operand, update=update):
                 base = t.arange(1.0, 10).reshape(3, 3).clone()

@@ -14,7 +14,7 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
         raise RuntimeError("one_hot is only applicable to index tensor of type LongTensor.")
     if not classes.size and num_classes <= 0:
         raise RuntimeError("Can not infer total number of classes from empty tensor.")
-    if classes.min(initial=0) < 0:
+    if classes.size and classes.item(classes.argmin()) < 0:
         raise RuntimeError("Class values must be non-negative.")
     needed = int(classes.max(initial=0)) + 1
     count = needed if num_classes == -1 else num_classes.__index__()

@@ -48,7 +48,8 @@ def _counted(first: float, stride: float, count: int, kind: np.dtype, options: O
         if stride:
             values = np.arange(first, first + stride * count, stride, dtype=np.int64)
             return finish(values.astype(kind, copy=False), options)
-    return finish((first + stride * np.arange(count, dtype=np.int64)).astype(kind, copy=False), options)
+    values = np.arange(count, dtype=np.int64)
+    return finish((first + stride * values if first or stride != 1 else values).astype(kind, copy=False), options)
 
 
 @op
@@ -67,19 +68,15 @@ def logspace(start: Operand, end: Operand, steps: int, base: float = 10.0, **opt
 
 
 def _spaced(start: Operand, end: Operand, steps: int, kind: np.dtype) -> Array:
-    if any(isinstance(bound, TensorBase) and bound._data.ndim for bound in (start, end)):
+    if (isinstance(start, TensorBase) and start._data.ndim) or (isinstance(end, TensorBase) and end._data.ndim):
         raise RuntimeError("linspace and logspace only support 0-dimensional start and end tensors")
     (steps,) = integers((steps,))
     if steps < 0:
         raise RuntimeError("number of steps must be non-negative")
     # PyTorch rounds the ends and the step to the result's type, and counts inwards from both ends.
-    first, last = (float(np.asarray(number(value)).astype(kind)) for value in (start, end))
+    first, last = float(np.array(number(start)).astype(kind)), float(np.array(number(end)).astype(kind))
     rounded = kind.type if kind.kind in FLOATING else float
-    step = float(rounded(rounded(last - first) / rounded(max(steps - 1, 1))))
-    half = max(steps // 2, 1)
-    values = np.arange(steps, dtype=np.float64)
-    values[half:] -= steps - 1
-    values *= step
-    values[:half] += first
-    values[half:] += last
-    return values
+    step = float(rounded(last - first) / rounded(steps - 1 if steps > 1 else 1))
+    half = steps // 2 or steps
+    offsets = np.arange((steps + 1) // 2, dtype=np.float64) * step
+    return np.concatenate([first + offsets[:half], last - offsets[: steps - half][::-1]])

@@ -40,7 +40,7 @@ def cast(input: Tensor, dtype: np.dtype, copy: bool = False, format: formats.mem
     if (
         data.dtype == dtype
         and not copy
-        and (format in (None, formats.preserve_format) or format is formats.suggested(data))
+        and (format is None or format is formats.preserve_format or format is formats.suggested(data))
     ):
         return input
     if dtype.kind in FLOATING:
@@ -65,8 +65,8 @@ def to(
     memory_format: formats.memory_format | None = None,
 ) -> Tensor:
     """The tensor with another dtype, device or format, or with those of another tensor. Itself if nothing changes."""
-    target = parse_destination((*args, dtype, device))
-    copy = copy or args[-2:-1] in ((True,), (False,)) and args[-1] is True
+    target = parse_destination(args if dtype is None and device is None else (*args, dtype, device))
+    copy = copy or (len(args) > 1 and type(args[-2]) is bool and args[-1] is True)
     return cast(input, target or input._data.dtype, copy, memory_format)
 
 
@@ -74,14 +74,14 @@ def parse_destination(args: Sequence[Any]) -> np.dtype | None:
     """The type that the arguments of `to` ask for, if any. They may also name a device, which must be the CPU."""
     target = None
     for arg in args:
-        if isinstance(arg, TensorBase):
-            target = arg._data.dtype
-        elif isinstance(arg, dtypes.dtype | type):
+        if isinstance(arg, (devices.device, str, int)):
+            devices.require_cpu(None if type(arg) is bool else arg)
+        elif isinstance(arg, (dtypes.dtype, type)):
             target = dtypes.to_numpy(arg)
-        elif not isinstance(arg, str | int | devices.device | None):
+        elif isinstance(arg, TensorBase):
+            target = arg._data.dtype
+        elif arg is not None:
             raise TypeError(f"to() takes a dtype, a device or a tensor, not {type(arg).__name__}")
-        elif not isinstance(arg, bool):
-            devices.require_cpu(arg)
     return target
 
 

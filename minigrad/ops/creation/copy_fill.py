@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from minigrad.core.views import CopyBackwards
+from minigrad.core.writing import check_overlap
+from minigrad.kernels.memory import check_not_expanded
 from minigrad.ops.creation.clone_to import cast as cast_to, detach
 from minigrad.ops.creation.options import fill_value_for
 from minigrad.ops.toolkit import *
+from minigrad.ops.updates import clearing, updating
 
 
 @method
 def copy(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
     """The values of `src`, broadcast to the shape of `input` and cast to its type."""
     source = src._data if isinstance(src, TensorBase) else np.asarray(number(src))
+    if input._is_destination and source is not input._data:  # a copy onto itself is always allowed
+        check_overlap(input, (src,))
     result = destination(input)
     if source.shape != result.shape and broadcast_shape(result.shape, source.shape) != result.shape:
         raise RuntimeError(
@@ -56,6 +61,7 @@ def _filled(result: Array, input: Tensor, value: Operand, by_number: type[Node],
     if not isinstance(value, TensorBase):
         result.fill(fill_value_for(result, value))
     else:  # which is cast, whatever it holds
+        check_not_expanded(result)
         result[...] = cast_to(detach(_single(value, "fill_")), result.dtype)._data
     if result.dtype.kind in FLOATING and isinstance(value, TensorBase):
         return record(by_tensor, result, (input, value))
@@ -90,11 +96,10 @@ class ZeroBackward0(FlatBackward):
     pass
 
 
-copy_ = named(inplace(copy), "copy_", "Overwrite the entries with those of `src`, which is broadcast and cast to fit.")
+copy_ = updating(inplace(copy, allow_overlap=True), kernels.copy_)
+named(copy_, "copy_", "Overwrite the entries with those of `src`, which is broadcast and cast to fit.")
 fill_ = named(inplace(_fill, allow_overlap=True), "fill_", "Set every entry to `value`, in place.")
-zero_ = named(inplace(zero, allow_overlap=True), "zero_", "Set every entry to 0, in place.")
-
-
+zero_ = named(clearing(inplace(zero, allow_overlap=True)), "zero_", "Set every entry to 0, in place.")
 zero_.is_function = fill_.is_function = True  # type: ignore[attr-defined]
 
 

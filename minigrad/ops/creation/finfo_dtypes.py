@@ -13,18 +13,18 @@ class finfo:
     __module__ = "torch"
     is_function = True  # exported like an op
 
+    bits: int
+    dtype: str
+    min: float
+    max: float
+    eps: float
+    tiny: float
+    smallest_normal: float
+    resolution: float
+
     def __init__(self, type: dtypes.dtype | builtins.type | None = None) -> None:
-        if known := getattr(type, "limits", None):  # of a type that NumPy does not have
-            vars(self).update(known)
-            return
-        kind = dtypes.default_float if type is None else dtypes.to_numpy(type)
-        if kind.kind not in FLOATING:
-            raise TypeError("torch.finfo() requires a floating point input type. Use torch.iinfo for integers.")
-        limits = np.finfo(kind)
-        self.bits, self.dtype = limits.bits, kind.name
-        self.min, self.max, self.eps = float(limits.min), float(limits.max), float(limits.eps)
-        self.tiny = self.smallest_normal = float(limits.tiny)
-        self.resolution = 10.0**-limits.precision
+        known = getattr(type, "limits", None)  # of a type that NumPy does not have
+        vars(self).update(known or _float_limits(dtypes.default_float if type is None else dtypes.to_numpy(type)))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, finfo) and self.dtype == other.dtype
@@ -32,6 +32,15 @@ class finfo:
     def __repr__(self) -> str:
         names = "resolution", "min", "max", "eps", "smallest_normal", "tiny"
         return f"finfo({''.join(f'{name}={getattr(self, name):g}, ' for name in names)}dtype={self.dtype})"
+
+
+@functools.cache
+def _float_limits(kind: np.dtype) -> dict[str, Any]:
+    if kind.kind not in FLOATING:
+        raise TypeError("torch.finfo() requires a floating point input type. Use torch.iinfo for integers.")
+    limits = np.finfo(kind)
+    numbers = {name: float(getattr(limits, name)) for name in ("min", "max", "eps", "tiny", "smallest_normal")}
+    return {"bits": limits.bits, "dtype": kind.name, **numbers, "resolution": 10.0**-limits.precision}
 
 
 class iinfo:

@@ -141,6 +141,7 @@ class Generator:
             result = np.empty(count, convert(twister.NO_WORDS).dtype)
             for (piece,) in in_blocks(result, step=_PIECE):
                 piece[:] = self._draw(convert, len(piece), words_each)
+            self._block, self._place = twister.trimmed(self._block, self._place)
             return result
 
     def _look_up(self, convert: Convert, count: int, words_each: int) -> Array:

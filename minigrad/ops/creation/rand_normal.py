@@ -105,8 +105,9 @@ def _uniform(count: int, kind: np.dtype, low: float, high: float, generator: Gen
     # By way of float64, float32 is rounded once, as by PyTorch's fused multiply-add.
     for (piece,) in in_blocks(values) if count > BLOCK else [(values,)]:
         piece[:] = piece.astype(np.float64) * float(end - start) + float(start)
-    values = values.astype(kind, copy=False)
-    values[values == kind.type(high)] = low  # rounding must not reach the open end
+    if values.dtype is not kind:
+        values, end = values.astype(kind), kind.type(high)
+    values[values == end] = low  # rounding must not reach the open end
     return values
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import array
 import contextlib
+from typing import NoReturn
 
 from minigrad.kernels.memory import cut_off
 from minigrad.ops.creation.clone_to import cast, clone
@@ -20,40 +21,37 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
             "To copy construct from a tensor, it is recommended to use sourceTensor.detach().clone().", stacklevel=3
         )
         return finish(formats.copy(data._data, chosen_dtype(options, data._data.dtype)), options)
-    values, kind = _read(data, None if options.get("dtype") is None else chosen_dtype(options))
-    kind = chosen_dtype(options, kind)
+    wanted = None if options.get("dtype") is None else chosen_dtype(options)
+    values, kind = _read(data, wanted)
+    kind = chosen_dtype(options, kind) if wanted is None else wanted
     if kind not in dtypes.BY_NUMPY:
         _refuse_array(values)
-    if (
-        values.dtype.kind != "b"
-        and kind.kind in "iu"
-        and kind != values.dtype
-        and values.size
-        and not isinstance(data, np.ndarray)
-    ):
+    if isinstance(data, np.ndarray):
+        return finish(formats.copy(values, kind), options)
+    if kind.kind in "iu" and kind != values.dtype and values.dtype.kind != "b" and values.size:
         fitting(values.min(), kind), fitting(values.max(), kind)
-    return finish(
-        formats.copy(values, kind) if isinstance(data, np.ndarray) else values.astype(kind, copy=False), options
-    )
+    return finish(values.astype(kind, copy=False), options)
 
 
 def _read(data: Any, wanted: np.dtype | None = None) -> tuple[Array, np.dtype]:
     """Nested data as an array, and the type that PyTorch infers for it."""
-    if isinstance(data, np.ndarray | np.generic):
+    if isinstance(data, (np.ndarray, np.generic)):
         if data.dtype.kind not in "biuf":
             _refuse_array(data)
         return np.asarray(data), np.dtype(data.dtype.str[1:])  # in native byte order
-    if isinstance(data, int | float):
+    if isinstance(data, (int, float)):
         return np.asarray(number(data)), dtypes.of_number(data)
     _check_depth(data)
     # Flatten one level at a time, so that plain lists are checked at the speed of C.
     shape: list[int] = []
     level = [data]
     while level and _is_sequence(level[0]):
-        if all(type(item) is np.ndarray and item.shape == level[0].shape for item in level):
+        if type(first := level[0]) is np.ndarray and all(
+            type(each) is np.ndarray and each.shape == first.shape for each in level
+        ):
             kind = functools.reduce(dtypes.common, {_read(item)[1] for item in level})
-            return np.array(level).reshape(shape + list(level[0].shape)), kind
-        shape.append(len(level[0]))
+            return np.array(level).reshape(shape + list(first.shape)), kind
+        shape.append(len(first))
         level = _next_level(level, shape)
     types = set(map(type, level))
     if not types <= {float, int, bool}:
@@ -62,7 +60,7 @@ def _read(data: Any, wanted: np.dtype | None = None) -> tuple[Array, np.dtype]:
     else:
         kinds = {dtypes.of_number(each()) for each in types}
     kind = functools.reduce(dtypes.common, kinds) if kinds else dtypes.default_float
-    if kind == dtypes.INT64 and wanted == np.uint64:
+    if wanted is not None and kind == dtypes.INT64 and wanted == np.uint64:
         return np.array(level, wanted).reshape(shape), kind
     return np.array(level, np.float64 if kind.kind in FLOATING else kind).reshape(shape), kind
 
@@ -81,12 +79,14 @@ def _check_depth(data: Any) -> None:
 
 
 def _is_sequence(item: Any) -> bool:
+    if type(item) in (list, float, int):
+        return type(item) is list
     if isinstance(item, np.ndarray):
         return item.ndim > 0
     return (
         hasattr(item, "__len__")
         and hasattr(item, "__getitem__")
-        and not isinstance(item, TensorBase | str | bytes | dict)
+        and not isinstance(item, (TensorBase, str, bytes, dict))
     )
 
 
@@ -108,16 +108,16 @@ def _element_dtype(item: Any) -> np.dtype:
         return item._data.dtype
     if _is_sequence(item):
         raise TypeError(f"must be real number, not {type(item).__name__}")
-    if isinstance(item, np.generic | np.ndarray):
+    if isinstance(item, (np.generic, np.ndarray)):
         return _read(item)[1]
-    if isinstance(item, str | bytes):
+    if isinstance(item, (str, bytes)):
         raise TypeError(f"new(): invalid data type '{type(item).__name__}'")
-    if isinstance(item, int | float | complex):
+    if isinstance(item, (int, float, complex)):
         return dtypes.of_number(number(item))
     raise RuntimeError(f"Could not infer dtype of {type(item).__name__}")
 
 
-def _refuse_array(data: Array) -> None:
+def _refuse_array(data: Array) -> NoReturn:
     if data.dtype.kind == "c":
         raise NotImplementedError(f"minigrad does not support the dtype torch.{data.dtype}")
     raise TypeError(
@@ -131,20 +131,23 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
     """A tensor on the array's own memory, so that a write to either shows in both."""
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"expected np.ndarray (got {type(ndarray).__name__})")
-    if not ndarray.dtype.isnative:
+    kind = ndarray.dtype
+    if not kind.isnative:
         raise ValueError("given numpy array has byte order different from the native byte order.")
-    if ndarray.dtype not in dtypes.BY_NUMPY or ndarray.dtype.kind == "V":
+    known = dtypes.BY_NUMPY.get(kind)
+    if known is None or known.numpy is None or kind.kind == "V":
         _refuse_array(ndarray)
-    if not ndarray.flags.forc and any(step < 0 and size > 1 for step, size in zip(ndarray.strides, ndarray.shape)):
+    data: Array = ndarray.view(known.numpy, np.ndarray)
+    flags = data.flags
+    if not flags.forc and any(step < 0 and size > 1 for step, size in zip(data.strides, data.shape)):
         raise ValueError(
             "At least one stride in the given numpy array is negative, and tensors with negative strides are not "
             "currently supported. Pass array.copy() instead."
         )
-    data = ndarray.view(dtypes.to_numpy(dtypes.BY_NUMPY[ndarray.dtype]), np.ndarray)
-    if not data.flags.writeable:  # as pandas hands them out
+    if not flags.writeable:  # as pandas hands them out
         warnings.warn("The given NumPy array is not writable. Copy it before writing to the tensor.", stacklevel=3)
         with contextlib.suppress(ValueError):  # NumPy allows this only if the memory's owner is writable
-            data.flags.writeable = True
+            flags.writeable = True
     return wrap(cut_off(data))
 
 
@@ -161,7 +164,7 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) 
     if isinstance(data, np.ndarray) and (dtype is None or data.dtype in dtypes.BY_NUMPY):
         data = from_numpy(data)
     if isinstance(data, TensorBase):
-        return cast(data, chosen_dtype({"dtype": dtype}, data._data.dtype))  # type: ignore[call-overload]
+        return cast(data, data._data.dtype if dtype is None else dtypes.to_numpy(dtype))  # type: ignore[call-overload]
     return tensor(data, dtype=dtype)
 
 
@@ -186,9 +189,9 @@ def asarray(
     requires_grad: bool | None = None,
 ) -> Tensor:
     """A tensor from a tensor, array, buffer or list, on the same memory where it can be and `copy` allows."""
-    if isinstance(obj, UntypedStorage | TypedStorage):
+    if isinstance(obj, (UntypedStorage, TypedStorage)):
         obj = wrap(obj._block[...])
-    elif isinstance(obj, bytes | bytearray | memoryview | array.array):
+    elif isinstance(obj, (bytes, bytearray, memoryview, array.array)):
         obj = frombuffer(obj, dtype=dtype or dtypes.get_default_dtype())
     result = as_tensor(obj, dtype, device)
     shared = result is obj or (isinstance(obj, np.ndarray) and result._data.dtype == obj.dtype)

@@ -18,7 +18,8 @@ def empty(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Opti
     """A tensor to be filled later: do not rely on its values."""
     if options.get("memory_format") is formats.preserve_format:
         raise RuntimeError("unsupported memory format Preserve")
-    return zeros(*sizes, size=size, **options)  # fresh zeros cost no more, and keep runs repeatable
+    # Fresh zeros cost no more, and keep runs repeatable.
+    return finish(np.zeros(new_shape(sizes, size), chosen_dtype(options)), options)
 
 
 @op

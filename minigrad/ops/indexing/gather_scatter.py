@@ -74,11 +74,13 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     dim = wrap_dim(dim, len(shape))
     size, count = shape.pop(dim), extent.pop(dim)
     rest = broadcast_shape(shape, extent)
-    indices = expand(wrap(from_the_front(indices._data, size)), (*rest[:dim], count, *rest[dim:]))
+    indices = expand(wrap(np.array(from_the_front(indices._data, size))), (*rest[:dim], count, *rest[dim:]))
     return gather(expand(input, (*rest[:dim], size, *rest[dim:])), dim, indices)
 
 
 def from_the_front(index: Array, size: int) -> Array:
+    if not index.size or index.item(index.argmin()) >= 0:
+        return index
     return np.where((index < 0) & (index >= -size), index + size, index)
 
 
@@ -124,9 +126,10 @@ def _used_part(data: Array, index: Array, src: Operand) -> Array:
     shape, extent = values.shape or (1,), index.shape or (1,)
     if len(shape) != len(extent):
         raise RuntimeError("Index tensor must have the same number of dimensions as src tensor")
-    if any(used > size for used, size in zip(extent, shape)):
+    corner = values.reshape(shape)[tuple(map(slice, extent))]
+    if corner.shape != extent:
         raise RuntimeError(f"Expected index {list(extent)} to be no larger than src {list(shape)}")
-    return values.reshape(shape)[tuple(map(slice, extent))]
+    return corner
 
 
 class ScatterBackward0(Node):

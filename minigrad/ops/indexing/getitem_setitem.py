@@ -8,6 +8,7 @@ from minigrad.core.views import mark_view
 from minigrad.core.writing import check_writable
 from minigrad.kernels.blocks import BLOCK, pieces
 from minigrad.kernels.layouts import in_order_of
+from minigrad.kernels.memory import partly_overlap
 from minigrad.ops.creation.copy_fill import copy_, fill_
 from minigrad.ops.creation.tensor_from_numpy import tensor
 from minigrad.ops.shapes.expand_broadcast import expand
@@ -15,6 +16,7 @@ from minigrad.ops.shapes.select_narrow import WHOLE, select_along, slice_along
 from minigrad.ops.shapes.squeeze_unsqueeze import unsqueeze
 from minigrad.ops.shapes.view_reshape import AliasBackward0, view
 from minigrad.ops.toolkit import *
+from minigrad.ops.updates import is_tracked
 
 Indices = Sequence["Tensor | None"]  # one entry for each dim, where None takes the whole dim; a mask covers several
 
@@ -26,6 +28,8 @@ def getitem(input: Tensor, key: Any) -> Tensor:
         return select_along(input, 0, key, 0)
     if type(key) is slice and input._data.ndim:
         return slice_along(input, 0, key)
+    if key is None:
+        return unsqueeze(input, 0)
     if type(key) is tuple and not input.requires_grad and (data := _view_at_once(input._data, key)) is not None:
         return mark_view(wrap(data), input)
     part, indices = _apply_views(input, key)
@@ -40,15 +44,15 @@ def setitem(input: Tensor, key: Any, value: Operand) -> None:
     data = input._data
     if isinstance(value, TensorBase):
         values = value._data
-        is_plain = not (values.shape or value.requires_grad) and values.dtype is data.dtype
+        is_plain = values.dtype is data.dtype and not is_tracked(value)
     elif isinstance(value, _NUMBERS):
         narrow, is_plain = data.dtype.char in kernels.NARROW, True  # such a number may overflow to infinity
         values = silence().run(data.dtype.type, number(value)) if narrow else fitting(value, data.dtype)
     else:
         raise TypeError(f"can't assign a {type(value).__name__} to a {input.type()}")
-    if is_plain and not input.requires_grad:  # one number and no graph, as in a loop that counts
+    if is_plain and not is_tracked(input):  # no graph, as in a loop that counts or fills a table
         target = _view_at_once(data, key if type(key) is tuple else (key,))
-        if target is not None:
+        if target is not None and _fits_plainly(values, target):
             check_writable(input, ())
             target[...] = values
             count_write(input)
@@ -72,6 +76,12 @@ def setitem(input: Tensor, key: Any, value: Operand) -> None:
         fill_(part, source)
 
 
+def _fits_plainly(values: Array, target: Array) -> bool:
+    if 0 in target.strides:
+        return False
+    return not getattr(values, "ndim", 0) or (values.shape == target.shape and not partly_overlap(target, values))
+
+
 def delitem(input: Tensor, key: Any) -> None:
     """``del input[key]``, which is always an error."""
     raise TypeError("Tensor does not support deleting items")
@@ -81,11 +91,12 @@ def _apply_views(input: Tensor, key: Any) -> tuple[Tensor, Indices]:
     """The view that the plain entries of `key` select, and the index tensors that remain to be applied to it."""
     if isinstance(key, TensorBase) and 0 < key._data.ndim <= input._data.ndim:  # the commonest key with no view in it
         return input, [key]  # type: ignore[list-item]
-    items = [item if type(item) in _PLAIN else _read_index(item) for item in _entries(key)]
-    used = 0
-    for item in items:
-        if item is not None and item is not ... and type(item) is not bool:
-            used += item._data.ndim if _is_mask(item) else 1
+    items, used = [], 0
+    for item in key if isinstance(key, tuple) else _entries(key):
+        if type(item) not in _PLAIN:
+            item = _read_index(item)
+        items.append(item)
+        used += _PLAIN[type(item)] if type(item) in _PLAIN else _dims_covered(item)
     ndim = input._data.ndim
     if used > ndim:
         if not ndim and type(key) is int:
@@ -113,32 +124,41 @@ def _apply_views(input: Tensor, key: Any) -> tuple[Tensor, Indices]:
             if type(item) is bool:  # a new dim, of which True keeps the one entry and False none
                 input, item = unsqueeze(input, dim), wrap(np.zeros(int(item), np.int64))
             indices += [None] * (dim - covered) + [item]
-            dim = covered = dim + (item._data.ndim if _is_mask(item) else 1)
+            dim = covered = dim + _dims_covered(item)
     return input, indices
 
 
 def _view_at_once(data: Array, key: tuple[Any, ...]) -> Array:
     """With no graph to build, NumPy can apply a key of integers and slices in one go. None for any other key."""
     for item in key:
-        if not (type(item) is int or (type(item) is slice and item.step is None) or item is ...):
-            return None
+        if type(item) is slice:
+            if item.step is not None and not (type(item.step) is int and item.step > 0):
+                return None
+        elif type(item) is not int and item is not ...:
+            if not _is_integer(item):
+                return None
+            return _view_at_once(data, tuple([int(each) if _is_integer(each) else each for each in key]))
     try:
         return data[key if ... in key else key + (...,)]
     except IndexError:
         return None  # the long way round has PyTorch's words for it
 
 
+def _is_integer(item: Any) -> bool:
+    if isinstance(item, TensorBase):
+        return not item._data.ndim and item._data.dtype.kind == "i"
+    return isinstance(item, np.integer)
+
+
 _NUMBERS = int, float, np.number
-_PLAIN = {int, slice, bool, type(None), type(...)}
+_PLAIN = {int: 1, slice: 1, bool: 0, type(None): 0, type(...): 0}  # and how many dims each uses up
 
 
 def _entries(key: Any) -> Sequence[Any]:
-    if isinstance(key, tuple):
-        return key
     # A short list that holds more than numbers is an old spelling of a tuple.
     if type(key) is list and len(key) < 32:
         for item in key:
-            if item is None or item is ... or isinstance(item, TensorBase | slice | list | tuple | np.ndarray):
+            if item is None or item is ... or isinstance(item, (TensorBase, slice, list, tuple, np.ndarray)):
                 warnings.warn("Using a non-tuple sequence for multidimensional indexing is deprecated", stacklevel=6)
                 return key
     return (key,)
@@ -146,13 +166,15 @@ def _entries(key: Any) -> Sequence[Any]:
 
 def _read_index(item: Any) -> Any:
     if not isinstance(item, TensorBase):
-        if isinstance(item, int | np.integer | np.bool_):
+        if isinstance(item, (int, np.integer, np.bool_)):
             return bool(item) if isinstance(item, np.bool_) else int(item)
         if isinstance(item, str) or not hasattr(item, "__len__"):
             raise IndexError(
                 "only integers, slices (`:`), ellipsis (`...`), None and long or byte Variables are valid indices "
                 f"(got {type(item).__name__})"
             )
+        if type(item) in (list, range) and set(map(type, item)) == {int}:
+            return wrap(np.array(item, np.int64))
         shared = type(item) is np.ndarray and item.dtype is dtypes.INT64  # a later write reaches the derivative
         item = wrap(item) if shared else tensor(item)
         if item._data.dtype.kind not in "bu":
@@ -163,8 +185,12 @@ def _read_index(item: Any) -> Any:
     return item
 
 
-def _is_mask(item: Any) -> bool:
-    return isinstance(item, TensorBase) and item._data.dtype.kind in "bu"
+def _is_mask(index: Tensor) -> bool:
+    return index._data.dtype.kind in "bu"
+
+
+def _dims_covered(index: Tensor) -> int:
+    return index._data.ndim if index._data.dtype.kind in "bu" else 1
 
 
 def _takes_all(part: slice, size: int) -> bool:
@@ -187,7 +213,7 @@ def _positions(data: Array, indices: Indices) -> list[Array | None]:
                     f"The shape of the mask {list(mask.shape)} at index {dim} does not match the shape of the indexed "
                     f"tensor {list(data.shape)} at index {first + dim}"
                 )
-            arrays += mask.nonzero()
+            arrays += index_kernels.nonzero(mask)
         elif index._data.dtype.kind == "i" and index._data.itemsize >= 4:
             arrays.append(index._data)
         else:
@@ -208,7 +234,7 @@ def _reword(error: IndexError) -> IndexError:
 @watchable
 def _index(input: Tensor, indices: Indices) -> Tensor:
     data = input._data
-    if (mask := _whole_mask(data, indices)) is not None and data.size > BLOCK:
+    if data.size > BLOCK and (mask := _whole_mask(data, indices)) is not None:
         return record(IndexBackward0, _masked_entries(data, mask), (input,), data.shape, *indices)
     arrays = _positions(data, indices)
     try:
@@ -218,8 +244,10 @@ def _index(input: Tensor, indices: Indices) -> Tensor:
             result = np.asarray(data[_key(arrays)], order="C")
     except IndexError as error:
         raise _reword(error) from None
-    if result.ndim > 1 and not all(each is None or each.flags.c_contiguous for each in (data, *arrays)):
-        result = _laid_out(result, data, arrays)
+    for each in (data, *arrays) if result.ndim > 1 else ():
+        if each is not None and not each.flags.c_contiguous:
+            result = _laid_out(result, data, arrays)
+            break
     return record(IndexBackward0, result, (input,), data.shape, *indices)
 
 

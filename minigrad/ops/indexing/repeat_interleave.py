@@ -28,7 +28,7 @@ def repeat_interleave(
         raise RuntimeError(
             f"repeats must have the same size as input along dim, but got {list(counts.shape)} for a size of {size}"
         )
-    if counts.min(initial=0) < 0:
+    if counts.size and counts.item(counts.argmin()) < 0:
         raise RuntimeError("repeats can not be negative")
     if isinstance(repeats, TensorBase):
         result = index_select(input, dim, wrap(np.arange(size).repeat(counts.astype(np.intp))))

@@ -19,11 +19,12 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
     Given the condition alone, the indices at which it holds: one tensor for each dimension.
     """
     if input is None and other is None:
-        return tuple(wrap(index.astype(np.int64)) for index in np.atleast_1d(condition._data).nonzero())
+        return tuple(wrap(index.astype(np.int64, copy=False)) for index in index_kernels.nonzero(condition._data))
     if condition._data.dtype.kind not in "bu":
         kind = dtypes.legacy_name(condition._data.dtype)
         raise RuntimeError(f"where expected condition to be a boolean tensor, but got a tensor with dtype {kind}")
-    choices = promote_all(input, other)
+    are_tensors = isinstance(input, TensorBase) and isinstance(other, TensorBase)
+    choices = tensor_pair(input, other) if are_tensors else promote_all(input, other)  # type: ignore[arg-type]
     for choice in input, other:
         if not isinstance(choice, TensorBase) and choices[0].dtype.char not in kernels.NARROW:
             fitting(choice, choices[0].dtype)
@@ -111,7 +112,7 @@ def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ..
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """The indices of the entries that are not 0: a row for each or, `as_tuple`, a tensor for each dimension."""
     data = input._data
-    columns = np.array((data if data.ndim else data[None]).nonzero(), np.int64)
+    columns = np.array(index_kernels.nonzero(data), np.int64)
     return tuple(map(wrap, columns)) if as_tuple else wrap(columns[: data.ndim].T)
 
 

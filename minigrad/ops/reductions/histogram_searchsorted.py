@@ -19,7 +19,9 @@ def searchsorted(
     """Where each value would go in sorted rows: before the entries equal to it or, with `right`, after them."""
     if side not in (None, "left", "right") or (right and side == "left"):
         raise RuntimeError(f"searchsorted(): side can only be 'left' or 'right', and must agree with right={right}")
-    sequence, values = promote_all(wrap(sorted_sequence._data), input)
+    sequence, values = sorted_sequence._data, getattr(input, "_data", None)
+    if values is None or values.dtype is not sequence.dtype:
+        sequence, values = promote_all(sorted_sequence, input)
     if not sequence.ndim or (sequence.ndim > 1 and (not values.ndim or sequence.shape[:-1] != values.shape[:-1])):
         raise RuntimeError(
             "searchsorted(): boundaries tensor should be 1 dimension or the first N-1 dimensions of boundaries tensor "
@@ -34,7 +36,7 @@ def searchsorted(
 
 
 def _bisect(sequence: Array, values: Array, right: bool) -> Array:
-    if sequence.ndim == 1 and (sequence[:-1] <= sequence[1:]).all():
+    if sequence.ndim == 1 and np.count_nonzero(sequence[:-1] <= sequence[1:]) >= len(sequence) - 1:
         return sequence.searchsorted(values, "right" if right else "left")
     # NumPy searches one row only. This halves every range at once.
     size, shape = sequence.shape[-1], values.shape
@@ -62,7 +64,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     data = input._data
     if data.dtype.kind not in "iu":
         raise wrong_dtype(data, "bincount_cpu")
-    if data.ndim != 1 or (data < 0).any() or minlength < 0:
+    if data.ndim != 1 or np.count_nonzero(data < 0) or minlength < 0:
         raise RuntimeError("bincount only supports 1-d non-negative integral inputs, and a minlength >= 0.")
     if weights is None or not data.size:
         return wrap(np.bincount(data.astype(np.intp), None, minlength).astype(np.int64))

@@ -107,7 +107,8 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> return_types.Fi
     order = sorted_order(data, dim)
     ranked = index_kernels.gather(data, dim, order)
     ranks = counting_along(data, dim)
-    run_starts = np.maximum.accumulate(ranks * (ranked != np.roll(ranked, 1, dim)), dim)
+    previous = ranked.take(ranks.ravel() - 1, dim)
+    run_starts = np.maximum.accumulate(ranks * (ranked != previous), dim)
     longest = (ranks - run_starts).argmax(dim, keepdims=True)
     return return_types.mode(pick(ModeBackward0, input, dim, index_kernels.gather(order, dim, longest), keepdim))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from minigrad.kernels.sorting import sorted_order
 from minigrad.ops.toolkit import *
 
 
@@ -31,20 +32,25 @@ def _runs(
 ) -> Any:
     """One of each run of equal entries, or of equal slices along `dim`."""
     data, along = (input._data.reshape(-1), 0) if dim is None else (input._data, dim)
-    count = wrap(data).size(along)
+    count = len(data) if dim is None else input.size(dim)
     if count and not data.size:
         raise RuntimeError("There are 0 sized dimensions, and they aren't selected, so unique cannot be applied")
-    rows = np.moveaxis(data, along, 0).reshape(count, data.size // (count or 1))
-    order = np.lexsort(rows.T[::-1]) if sort_first and count else np.arange(count)
-    rows, starts = rows[order], np.ones(count, bool)
-    starts[1:] = (rows[1:] != rows[:-1]).any(1)
-    results = [without_derivative("unique", data.take(order[starts], along), input, kind=kind)]
+    rows = data if data.ndim == 1 else np.moveaxis(data, along, 0).reshape(count, data.size // (count or 1))
+    if sort_first and count:
+        order = sorted_order(rows, 0) if rows.ndim == 1 else np.lexsort(rows.T[::-1])
+    else:
+        order = np.arange(count)
+    rows, starts = rows[order], np.empty(count + 1, bool)  # of runs, and one more at the end
+    differs = rows[1:] != rows[:-1]
+    starts[0], starts[1:-1], starts[-1] = True, differs if rows.ndim == 1 else differs.any(1), True
+    bounds = starts.nonzero()[0]
+    results = [without_derivative("unique", data.take(order[bounds[:-1]], along), input, kind=kind)]
     if with_inverse:
         inverse = np.empty(count, np.int64)
-        inverse[order] = starts.cumsum() - 1
+        inverse[order] = starts[:-1].cumsum() - 1
         results.append(wrap(inverse.reshape(input._data.shape) if dim is None else inverse))
     if with_counts:
-        results.append(wrap(np.diff(starts.nonzero()[0], append=count).astype(np.int64)))
+        results.append(wrap((bounds[1:] - bounds[:-1]).astype(np.int64, copy=False)))
     return tuple(results) if with_inverse or with_counts else results[0]
 
 

@@ -16,14 +16,16 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     if not arrays:
         raise ValueError("torch.cat(): expected a non-empty list of Tensors")
     # A tensor of shape (0,) joins with anything, so that a result can grow from torch.tensor([]).
-    parts = [array for array in arrays if array.shape != (0,)]
+    shapes = [array.shape for array in arrays]
+    parts = [array for array in arrays if array.shape != (0,)] if (0,) in shapes else arrays
     dim = wrap_dim(dim, parts[0].ndim) if parts else 0
     try:
         result = np.concatenate(parts or arrays, dim, dtype=_common_dtype(arrays))
     except ValueError:
         raise RuntimeError(_describe_misfit(arrays, dim)) from None
-    sizes = [None if array.shape == (0,) else array.shape[dim] for array in arrays]
-    return record(CatBackward0, formats.arranged(result, joint_format(arrays)), tensors, sizes, dim)
+    if result.ndim > 3 or not result.flags.c_contiguous:
+        result = formats.arranged(result, joint_format(arrays))
+    return record(CatBackward0, result, tensors, shapes, dim)
 
 
 def joint_format(arrays: Sequence[Array]) -> formats.memory_format:
@@ -35,19 +37,23 @@ def joint_format(arrays: Sequence[Array]) -> formats.memory_format:
 
 
 class CatBackward0(Node):
-    def backward(self, xp: Ops, grad: Value, needs: Needs, sizes: list[int | None], dim: int) -> Grads:
-        pieces = cut(grad, [size or 0 for size in sizes], dim)
-        return [xp.new_zeros(grad, (0,)) if size is None else piece for size, piece in zip(sizes, pieces)]
+    def backward(self, xp: Ops, grad: Value, needs: Needs, shapes: list[Shape], dim: int) -> Grads:
+        pieces = cut(grad, [0 if shape == (0,) else shape[dim] for shape in shapes], dim)
+        return [xp.new_zeros(grad, shape) if shape == (0,) else piece for shape, piece in zip(shapes, pieces)]
 
 
 def _arrays(tensors: Sequence[Tensor], name: str) -> list[Array]:
-    if not isinstance(tensors, list | tuple):
+    if not isinstance(tensors, (list, tuple)):
         raise TypeError(f"{name}(): argument 'tensors' must be tuple of Tensors, not {type(tensors).__name__}")
     return [tensor._data for tensor in tensors]
 
 
 def _common_dtype(arrays: Sequence[Array]) -> np.dtype:
-    return functools.reduce(dtypes.common, {array.dtype for array in arrays})
+    kind = arrays[0].dtype
+    for array in arrays:
+        if array.dtype is not kind:
+            kind = dtypes.common(kind, array.dtype)
+    return kind
 
 
 def _describe_misfit(arrays: Sequence[Array], dim: int) -> str:
@@ -76,22 +82,23 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
         raise RuntimeError("stack expects a non-empty TensorList")
     shape = arrays[0].shape
     dim = wrap_dim(dim, len(shape) + 1)
-    result = _empty_stack(arrays, dim)
-    slots = result.transpose(dim, *range(dim), *range(dim + 1, result.ndim))
-    for position, array in enumerate(arrays):
+    for array in arrays:
         if array.shape != shape:
+            position = [each.shape for each in arrays].index(array.shape)
             raise RuntimeError(
                 f"stack expects each tensor to be equal size, but got {list(shape)} at entry 0 "
                 f"and {list(array.shape)} at entry {position}"
             )
-        slots[position] = array
+    result = _empty_stack(arrays, dim)
+    slots = result.transpose(dim, *range(dim), *range(dim + 1, result.ndim)) if dim else result
+    slots[...] = arrays
     return record(StackBackward0, result, tensors, dim)
 
 
 def _empty_stack(arrays: Sequence[Array], dim: int) -> Array:
     """Laid out as by `cat` along the dim that follows the new one or, if none does, along the new one."""
     shape, kind = arrays[0].shape, _common_dtype(arrays)
-    stacked = *shape[:dim], len(arrays), *shape[dim:]
+    stacked = shape[:dim] + (len(arrays),) + shape[dim:]
     if len(shape) < 3:
         return np.empty(stacked, kind)
     if dim == len(shape):
@@ -109,7 +116,7 @@ concat = concatenate = cat
 
 
 def _to_stack(tensors: Sequence[Tensor], ndim: int, name: str) -> Sequence[Tensor]:
-    if not isinstance(tensors, list | tuple):
+    if not isinstance(tensors, (list, tuple)):
         raise TypeError(f"{name}(): argument 'tensors' must be tuple of Tensors, not {type(tensors).__name__}")
     if not tensors:
         raise RuntimeError(f"{name} expects a non-empty TensorList")

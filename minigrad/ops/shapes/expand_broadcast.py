@@ -11,30 +11,9 @@ from minigrad.ops.toolkit import *
 @method
 def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
     """A view in which dimensions of size 1 repeat to the given sizes, with no copy. -1 keeps a size."""
-    data, wanted = input._data, integers(sizes, size)
-    added = len(wanted) - data.ndim
-    if added < 0:
-        raise RuntimeError(
-            f"expand: the number of sizes provided ({len(wanted)}) must be greater or equal to the number of "
-            f"dimensions in the tensor ({data.ndim})"
-        )
-    if added and min(wanted[:added]) < 0:
-        raise RuntimeError("The expanded size of the tensor (-1) isn't allowed in a leading, non-existing dimension")
-    shape, strides = list(wanted), [0] * added + list(data.strides)
-    for dim, old in enumerate(data.shape, added):
-        if old == 1 and shape[dim] not in (1, -1):
-            strides[dim] = 0
-        if shape[dim] == -1:
-            shape[dim] = old
-        elif shape[dim] != old and (old != 1 or shape[dim] < 0):
-            raise RuntimeError(
-                f"The expanded size of the tensor ({shape[dim]}) must match the existing size ({old}) at non-singleton "
-                f"dimension {dim}.  Target sizes: {list(wanted)}.  Tensor sizes: {list(data.shape)}"
-            )
-    for dim in reversed(range(added)):  # a new dim of size 1 lies outside the next
-        if shape[dim] == 1 and data.ndim:
-            strides[dim] = shape[dim + 1] * strides[dim + 1]
-    if tuple(shape) == data.shape:
+    data = input._data
+    shape, strides = _expanded(data.shape, data.strides, integers(sizes, size))
+    if shape == data.shape:
         pass
     elif data.flags.forc and data.size and 0 not in shape:  # several times quicker than `broadcast_to`
         data = np.ndarray(shape, data.dtype, data, 0, strides)
@@ -42,6 +21,34 @@ def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Ten
         writeable, data = data.flags.writeable, np.broadcast_to(data, shape)
         data.flags.writeable = writeable
     return record_view(ExpandBackward0, data, input)
+
+
+@functools.lru_cache(256)
+def _expanded(given: Shape, steps: Shape, wanted: Shape) -> tuple[Shape, Shape]:
+    """The shape and strides of the view."""
+    added = len(wanted) - len(given)
+    if added < 0:
+        raise RuntimeError(
+            f"expand: the number of sizes provided ({len(wanted)}) must be greater or equal to the number of "
+            f"dimensions in the tensor ({len(given)})"
+        )
+    if added and min(wanted[:added]) < 0:
+        raise RuntimeError("The expanded size of the tensor (-1) isn't allowed in a leading, non-existing dimension")
+    shape, strides = list(wanted), [0] * added + list(steps)
+    for dim, old in enumerate(given, added):
+        if old == 1 and shape[dim] not in (1, -1):
+            strides[dim] = 0
+        if shape[dim] == -1:
+            shape[dim] = old
+        elif shape[dim] != old and (old != 1 or shape[dim] < 0):
+            raise RuntimeError(
+                f"The expanded size of the tensor ({shape[dim]}) must match the existing size ({old}) at non-singleton "
+                f"dimension {dim}.  Target sizes: {list(wanted)}.  Tensor sizes: {list(given)}"
+            )
+    for dim in reversed(range(added)):  # a new dim of size 1 lies outside the next
+        if shape[dim] == 1 and given:
+            strides[dim] = shape[dim + 1] * strides[dim + 1]
+    return tuple(shape), tuple(strides)
 
 
 class ExpandBackward0(CloneBackward0):
@@ -66,7 +73,7 @@ def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
 @op
 def broadcast_to(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
     """A view of the tensor broadcast to a shape, as `expand`."""
-    return expand(input, *sizes, size=size)
+    return expand(input, integers(sizes, size))
 
 
 @op
@@ -78,7 +85,7 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
 
 def listed(tensors: Sequence[Any]) -> Sequence[Tensor]:
     """Tensors given one by one, or in one list."""
-    return tensors[0] if len(tensors) == 1 and isinstance(tensors[0], list | tuple) else tensors
+    return tensors[0] if len(tensors) == 1 and isinstance(tensors[0], (list, tuple)) else tensors
 
 
 def at_least_dims(ndim: int, tensors: Sequence[Any]) -> Any:

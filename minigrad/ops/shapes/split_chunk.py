@@ -25,7 +25,7 @@ class UnbindBackward0(MultiNode):
 @op
 def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
     """Views of pieces along `dim`: of one size (the last may be shorter), or of each size in a list."""
-    if isinstance(split_size_or_sections, Sequence):
+    if type(split_size_or_sections) is not int and isinstance(split_size_or_sections, Sequence):
         return split_with_sizes(tensor, split_size_or_sections, dim)
     dim, size = dim_and_size(tensor, dim, "split")
     step = split_size_or_sections.__index__()

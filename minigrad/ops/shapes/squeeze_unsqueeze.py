@@ -32,7 +32,7 @@ def squeeze(input: Tensor, *dims: Any, dim: Dims = None) -> Tensor:
         SqueezeBackward0
         if chosen is None
         else SqueezeBackward2
-        if isinstance(chosen, tuple | list)
+        if isinstance(chosen, (tuple, list))
         else SqueezeBackward1
     )
     dropped = () if chosen in ((), []) else wrap_dims(chosen, data.ndim)
