@@ -12,6 +12,7 @@ import pytest
 import minigrad as torch
 from minigrad import nn, randn
 from minigrad.autograd import grad
+from minigrad.compiler.compiled import Compiled
 from minigrad.compiler.tracing import _warnings_as_errors
 
 
@@ -257,3 +258,19 @@ def test_running_again_refuses_an_input_that_has_been_refilled():
 def test_a_step_with_an_lstm_replays():
     lstm = nn.LSTM(3, 4)
     assert torch.compiler.explain(lambda x: lstm(x)[0].sum().backward())(randn(2, 2, 3)).reason is None
+
+
+@pytest.mark.parametrize("padding", [0, -100])
+@pytest.mark.parametrize("weight", [None, torch.tensor([0.5, 1.0, 2.0])])
+def test_one_replay_fits_any_amount_of_padding(padding, weight):
+    def slopes(scores, labels):
+        return grad(nn.functional.cross_entropy(scores, labels, weight, ignore_index=padding), scores)[0]
+
+    compiled = Compiled(slopes, fullgraph=False)
+    for count in range(1, 20):
+        batch = (
+            randn(20, 3, requires_grad=True),
+            torch.randint(1, 3, (20,)).masked_fill(torch.arange(20) < count, padding),
+        )
+        assert torch.equal(compiled.run(batch, {}), slopes(*batch))
+    assert compiled.misses == 2

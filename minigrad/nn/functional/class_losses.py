@@ -5,6 +5,7 @@ from __future__ import annotations
 from minigrad import ops
 from minigrad.nn.functional.common import place, refuse_gradient
 from minigrad.nn.functional.reductions import chosen_reduction, record_loss
+from minigrad.ops.pointwise.activations import keep
 from minigrad.ops.toolkit import *
 
 
@@ -63,31 +64,39 @@ def _picked_loss(
     require_float(data, "nll_loss_out_frame")
     labels, positions, counted = _picks(data.shape, target._data, ignore_index)
     scores = data.take(positions)
-    count: float = len(labels)
+    count: float = len(labels) if counted is None else kernels.sum(counted.astype(data.dtype))
     if weight is not None:
         _check_class_weight(data, weight, data.shape[data.ndim > 1])
         refuse_gradient("nll_loss_forward", weight=weight)
-        weights = weight._data.ravel()[labels]
+        weights = _only(counted, weight._data.ravel()[labels])
         scores, count = scores * weights, kernels.sum(weights)
     divisor = count if reduction == "mean" else 1
     if reduction == "none":
-        shape = target._data.shape if data.ndim > 1 else ()
-        result = -scores.reshape(shape) if counted is None else place(-scores, counted, shape, False)
+        result = _only(counted, -scores).reshape(target._data.shape if data.ndim > 1 else ())
     else:
-        result = (0 - kernels.sum(scores)) / divisor  # a perfect score is 0, where negating would give -0
+        result = (
+            0 - kernels.sum(_only(counted, scores))
+        ) / divisor  # a perfect score is 0, where negating would give -0
     return record(kind, result, (input,), input, target, weight, ignore_index, divisor)
 
 
 def _picks(shape: Shape, target: Array, ignore_index: int) -> tuple[Array, Array, Array]:
-    """The labels that count, where their scores lie in the flattened input, and their mask unless all count."""
+    """The labels, where their scores lie in the flattened input, and the mask of those that count, unless all do.
+
+    An ignored label stands at class 0 and is masked later. So shapes do not depend on the data, and a replay fits it.
+    """
     labels, classes, pixels = target.ravel(), shape[len(shape) > 1], math.prod(shape[2:])
     positions, counted = _first_class_positions(len(labels), classes, pixels), None
     if 0 <= ignore_index < classes or _stray_label(labels, classes) is not None:
         counted = labels != ignore_index
-        labels, positions = labels[counted], positions[counted]
+        labels = labels * counted
         if (stray := _stray_label(labels, classes)) is not None:
             raise IndexError(f"Target {stray} is out of bounds.")
     return labels, positions + (labels if pixels == 1 else labels.astype(np.int64) * pixels), counted
+
+
+def _only(counted: Array, values: Value) -> Value:
+    return values if counted is None else keep(values, counted)
 
 
 @functools.lru_cache(maxsize=16)
@@ -130,12 +139,10 @@ class NllLossBackward0(Node):
         total_weight: float,
     ) -> Grads:
         labels, positions, counted = _picks(input.shape, target._data if xp.records else target, ignore_index)
-        if grad.ndim:
-            grad = grad.reshape(-1) if counted is None else grad.reshape(-1)[counted]
-        share = grad / (total_weight * -1.0)
+        share = (grad.reshape(-1) if grad.ndim else grad) / (total_weight * -1.0)
         if weight is not None:
             share = share * weight.reshape(-1)[labels.astype(np.int64)]
-        return (place(share, positions, input.shape, False),)
+        return (place(_only(counted, share), positions, input.shape, False),)
 
 
 class NllLoss2DBackward0(NllLossBackward0):
