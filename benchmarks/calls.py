@@ -35,6 +35,8 @@ F.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
 torch.zeros(n, n); torch.ones_like(c); torch.arange(n * n); torch.linspace(0, 1, n * n); torch.eye(n)
 torch.tensor(rows); torch.tensor(1.5); torch.from_numpy(array); c.numpy(); c.tolist(); repr(c); save_and_load(c)
 torch.rand(n, n); torch.randn(n, n); torch.randint(9, (n, n)); torch.randperm(n * n); torch.bernoulli(p.detach())
+c.clone().uniform_(-1, 1); c.clone().normal_(); torch.distributions.Gamma(2.0, 1.0).sample((n, n))
+torch.poisson(p.detach()); c.to(torch.device('cpu')); c.clone().clamp_(-1, 1); c.__setitem__(1, v.detach()); i == 3
 torch.multinomial(p.detach(), 1); torch.distributions.Categorical(logits=x).log_prob(i)
 torch.distributions.Normal(x, p).rsample(); list(data.DataLoader(data.TensorDataset(c, i), 8, shuffle=True))
 """

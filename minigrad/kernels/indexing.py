@@ -70,15 +70,17 @@ def locate(data: Array, positions: Array) -> tuple[Array, Any]:
     return (data.ravel(), positions) if data.flags.c_contiguous else (data, np.unravel_index(positions, data.shape))
 
 
-def nonzero(data: Array) -> Sequence[Array]:
+def nonzero(data: Array) -> Array:
     """``data.nonzero()``, whose loop is quick only for a vector of booleans. A 0-d array counts as a vector."""
     if data.size < SMALL:
         return (data if data.ndim else data[None]).nonzero()
-    coordinates = [np.flatnonzero(data.astype(bool, copy=False))]
-    for size in data.shape[:0:-1]:
-        outer = coordinates[0] // size
-        coordinates[0] -= outer * size
-        coordinates.insert(0, outer)
+    positions = np.flatnonzero(data.astype(bool, copy=False))
+    coordinates = np.empty((data.ndim, len(positions)), np.int64)
+    for rest, rows in in_blocks(positions, coordinates.T):
+        for dim in range(data.ndim - 1, 0, -1):
+            outer = rest // data.shape[dim]
+            rows[:, dim], rest = rest - outer * data.shape[dim], outer
+        rows[:, 0] = rest
     return coordinates
 
 

@@ -8,6 +8,7 @@ from minigrad.kernels import FLOATING, SMALL, Array
 from minigrad.kernels.indexing import gather
 
 _PIECE = 2**18  # elements that are searched at once
+_GROUP = 16
 
 
 def sorted_order(data: Array, dim: int, descending: bool = False) -> Array:
@@ -19,16 +20,26 @@ def sorted_order(data: Array, dim: int, descending: bool = False) -> Array:
 
 
 def _stable_order(data: Array, dim: int) -> Array:
-    if data.dtype.char != "f" or data.size < SMALL:
+    if data.size < SMALL or (ranks := _as_small_integers(data)) is None:
         return data.argsort(dim, "stable")
     # NumPy's unstable sort of plain integers is vectorised. So sort keys that hold each value above its position.
-    bits = (data + 0).view(np.int32)  # adding 0 turns -0 into 0
-    bits ^= (bits >> 31) & 0x7FFFFFFF  # now the integers are in the order of the floats
-    bits[np.isnan(data)] = 0x7FFFFFFF
-    keys = bits.astype(np.int64) << 32
+    keys = ranks.astype(np.int64)
+    keys <<= 32
     keys |= np.arange(data.shape[dim]).reshape(-1, *[1] * (data.ndim - 1 - dim))
     keys.sort(dim)
-    return keys & 0xFFFFFFFF
+    keys &= 0xFFFFFFFF
+    return keys
+
+
+def _as_small_integers(data: Array) -> Array:
+    """Integers that fit in 32 bits and are in the order of the entries, or None."""
+    if data.dtype.char == "f":
+        bits = (data + 0).view(np.int32)  # adding 0 turns -0 into 0
+        bits ^= (bits >> 31) & 0x7FFFFFFF
+        bits[np.isnan(data)] = 0x7FFFFFFF
+        return bits
+    fits = data.dtype.kind == "i" and data.itemsize > 2 and data.min() >= -(2**31) and data.max() < 2**31
+    return data if fits else None  # narrower types have a quick stable sort
 
 
 def top_indices(data: Array, k: int, dim: int, size: int, largest: bool) -> Array:
@@ -36,14 +47,14 @@ def top_indices(data: Array, k: int, dim: int, size: int, largest: bool) -> Arra
     if k == 1 and largest:
         return data.argmax(dim, keepdims=True)
     if data.size > _PIECE and k:
+        if size > 4 * _GROUP * k:
+            return _top_among(data, _in_best_groups(data, k, dim, largest), k, dim, largest)
         # Each way below takes several times the room of what it searches, so search by halves.
         for axis, length in enumerate(data.shape):
-            if length > (32 * k if axis == dim else 1):
-                halves = np.array_split(data, 2, axis)
-                first, second = (top_indices(half, k, dim, half.shape[dim], largest) for half in halves)
-                if axis != dim:
-                    return np.concatenate([first, second], axis)
-                return _top_among(data, np.concatenate([first, second + halves[0].shape[dim]], dim), k, dim, largest)
+            if length > 1 and axis != dim:
+                return np.concatenate(
+                    [top_indices(half, k, dim, size, largest) for half in np.array_split(data, 2, axis)], axis
+                )
     if 2 * k > size or not k or data.size < SMALL:
         return sorted_order(data, dim, largest)[(*before, slice(k))]
     if k <= 8 and largest and dim == data.ndim - 1 and data.dtype.kind in FLOATING and not (data == -np.inf).any():
@@ -57,6 +68,17 @@ def top_indices(data: Array, k: int, dim: int, size: int, largest: bool) -> Arra
     # Set the k apart in linear time, and sort only them.
     part = slice(size - k, None) if largest else slice(k)
     return _top_among(data, data.argpartition(size - k if largest else k - 1, dim)[(*before, part)], k, dim, largest)
+
+
+def _in_best_groups(data: Array, k: int, dim: int, largest: bool) -> Array:
+    """Deal the entries into groups. The k best are in the k groups whose best are best, or are left over."""
+    outer, (count, spare), inner = data.shape[:dim], divmod(data.shape[dim], _GROUP), data.shape[dim + 1 :]
+    dealt = data[(*[slice(None)] * dim, slice(count * _GROUP))].reshape(*outer, _GROUP, count, *inner)
+    bests = (np.maximum if largest else np.fmin).reduce(dealt, dim)  # NaN counts as the largest
+    groups = top_indices(bests, k, dim, count, largest)
+    first = np.zeros_like(groups.take([0], dim))
+    members = [groups + turn * count for turn in range(_GROUP)]
+    return np.concatenate(members + [first + (count * _GROUP + place) for place in range(spare)], dim)
 
 
 def _top_among(data: Array, candidates: Array, k: int, dim: int, largest: bool) -> Array:

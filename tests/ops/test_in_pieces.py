@@ -42,6 +42,12 @@ EXACT = {
     "multinomial, no replacement": lambda t: t.multinomial(t.rand(500, 11), 4),
     "topk, wide rows": lambda t: t.randperm(600_000).float().view(3, -1).topk(20),
     "topk, one row": lambda t: t.randperm(600_000).float().topk(5, largest=False),
+    "topk, with some left over": lambda t: t.arange(600_021.0).view(3, -1).topk(20),
+    "topk, smallest beside NaN": lambda t: t.randperm(300_007).sub(10**5).double().sqrt().topk(30, largest=False),
+    "argsort, integers": lambda t: tuple((t.randint(-9, 9, (3, 5000)) * by).argsort(stable=True) for by in (1, 2**30)),
+    "multinomial, blocks of rows": lambda t: t.rand(9000, 20).multinomial(3, True),
+    "nonzero": lambda t: t.randint(3, (50, 7, 300)).permute(2, 0, 1).nonzero(),
+    "linspace and arange": lambda t: (t.linspace(-1, 3, 70_001), t.arange(0.5, 35_000, 0.5)),
     "topk, columns": lambda t: t.randperm(600_000).view(-1, 3).topk(9, 0),
     "gather": lambda t: whole(t, 4, 300, 200).transpose(0, 2).gather(1, t.randint(300, (150, 100, 3))),
     "scatter": lambda t: whole(t, 300, 200).scatter(1, t.rand(290, 200).argsort(1)[:, :150], whole(t, 300, 200)),
@@ -151,6 +157,9 @@ def test_a_bad_index_in_an_expanded_tensor_is_named():
 # `x` is 1,000 by 1,000, and so 4 MB. Each case has the megabytes that it may take.
 ROOM = {
     "randperm": (lambda x, rows: minigrad.randperm(10**6), 12),
+    "uniform_": (lambda x, rows: x.uniform_(-1, 1), 2),
+    "linspace": (lambda x, rows: minigrad.linspace(0, 1, 10**6), 6),
+    "multinomial": (lambda x, rows: x.multinomial(5, True), 2),
     "topk": (lambda x, rows: x.view(2, -1).topk(50), 3),
     "scatter_add": (lambda x, rows: x[:10].scatter_add(0, rows[:, None].expand(-1, 1000), x), 2),
     "index backward": (lambda x, rows: x[:10].clone().requires_grad_()[rows].backward(x), 6),

@@ -44,6 +44,11 @@ def test_fills(name, dtype):
 
 
 @pytest.mark.parametrize("name", FILLS)
+def test_a_fill_in_pieces(name):
+    assert_same(lambda torch: (FILLS[name](torch.empty(98_309)), torch.rand(2)))
+
+
+@pytest.mark.parametrize("name", FILLS)
 def test_a_fill_in_a_graph_passes_back_zeros(name):
     def program(torch):
         leaf = torch.ones(3, requires_grad=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 
+from minigrad.kernels.blocks import BLOCK
 from minigrad.ops.creation.options import Options, chosen_dtype, finish
 from minigrad.ops.toolkit import *
 
@@ -48,26 +49,30 @@ def _counted(first: float, stride: float, count: int, kind: np.dtype, options: O
         if stride:
             values = np.arange(first, first + stride * count, stride, dtype=np.int64)
             return finish(values.astype(kind, copy=False), options)
-    values = np.arange(count, dtype=np.int64)
-    return finish((first + stride * values if first or stride != 1 else values).astype(kind, copy=False), options)
+    values = np.empty(count, kind)
+    for start in builtins.range(0, count, BLOCK):  # the sums are wider than the result
+        places = np.arange(start, min(start + BLOCK, count), dtype=np.int64)
+        values[start : start + BLOCK] = first + stride * places if first or stride != 1 else places
+    return finish(values, options)
 
 
 @op
 def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options]) -> Tensor:
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
     kind = chosen_dtype(options)
-    return finish(_spaced(start, end, steps, kind).astype(kind), options)
+    return finish(_spaced(start, end, steps, kind, kind), options)
 
 
 @op
 def logspace(start: Operand, end: Operand, steps: int, base: float = 10.0, **options: Unpack[Options]) -> Tensor:
     """`base` to the power of each number in ``linspace(start, end, steps)``."""
     kind = chosen_dtype(options)
-    exponents = _spaced(start, end, steps, np.dtype(np.float64) if kind.kind in FLOATING else kind)
+    double = np.dtype(np.float64)
+    exponents = _spaced(start, end, steps, double if kind.kind in FLOATING else kind, double)
     return finish((float(base) ** exponents).astype(kind), options)
 
 
-def _spaced(start: Operand, end: Operand, steps: int, kind: np.dtype) -> Array:
+def _spaced(start: Operand, end: Operand, steps: int, kind: np.dtype, stored_as: np.dtype) -> Array:
     if (isinstance(start, TensorBase) and start._data.ndim) or (isinstance(end, TensorBase) and end._data.ndim):
         raise RuntimeError("linspace and logspace only support 0-dimensional start and end tensors")
     (steps,) = integers((steps,))
@@ -77,6 +82,10 @@ def _spaced(start: Operand, end: Operand, steps: int, kind: np.dtype) -> Array:
     first, last = float(np.array(number(start)).astype(kind)), float(np.array(number(end)).astype(kind))
     rounded = kind.type if kind.kind in FLOATING else float
     step = float(rounded(last - first) / rounded(steps - 1 if steps > 1 else 1))
-    half = steps // 2 or steps
-    offsets = np.arange((steps + 1) // 2, dtype=np.float64) * step
-    return np.concatenate([first + offsets[:half], last - offsets[: steps - half][::-1]])
+    values, half = np.empty(steps, stored_as), (steps + 1) // 2
+    for at in builtins.range(0, half, BLOCK):
+        offsets = np.arange(at, stop := min(at + BLOCK, half), dtype=np.float64) * step
+        values[at:stop] = first + offsets
+        if steps > 1:
+            values[::-1][at:stop] = last - offsets
+    return values

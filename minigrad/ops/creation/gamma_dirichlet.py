@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from minigrad.kernels import gamma_draws, quantile_slopes
+from minigrad.kernels.blocks import BLOCK, pieces
 from minigrad.ops.creation.generator import Generator, chosen_generator
-from minigrad.ops.creation.rand_normal import insist
+from minigrad.ops.creation.rand_normal import every, insist
 from minigrad.ops.toolkit import *
 
 
-def _draws(shapes: Array, generator: Generator | None) -> Array:
-    """In float64. A shape of 0 gives 0, and uses no random numbers."""
-    insist((shapes >= 0).all(), "invalid gamma concentration, expected it to be non-negative")
-    result, drawn, source = np.zeros(shapes.shape), shapes > 0, chosen_generator(generator)
+def _draws(shapes: Array, kind: np.dtype, generator: Generator | None) -> Array:
+    """For the shapes as numbers of type `kind`. A shape of 0 uses no random numbers. No draw is less than `tiny`."""
+    insist(every(shapes >= 0), "invalid gamma concentration, expected it to be non-negative")
+    result, source = np.zeros(shapes.shape, kind), chosen_generator(generator)
     with source._lock:
-        result[drawn] = gamma_draws.standard_gamma(shapes[drawn], source)
-    return result
+        for piece in pieces(shapes.shape) if shapes.size > BLOCK else [...]:
+            part = shapes[piece].astype(kind)
+            drawn = part > 0
+            result[piece][drawn] = gamma_draws.standard_gamma(part[drawn], source)
+    return np.maximum(result, np.finfo(kind).tiny, out=result)
 
 
 def _require_wide_float(data: Array, name: str) -> None:
@@ -27,7 +31,7 @@ def standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
     """A draw from Gamma(shape, 1) for each shape in `input`. None is 0, so that its logarithm is finite."""
     shapes = input._data
     _require_wide_float(shapes, "gamma_cpu")
-    result = np.asarray(np.maximum(_draws(shapes, generator).astype(shapes.dtype), np.finfo(shapes.dtype).tiny))
+    result = _draws(shapes, shapes.dtype, generator)
     return record(StandardGammaBackward0, result, (input,), input, result)
 
 
@@ -36,8 +40,9 @@ def sample_dirichlet(input: Tensor, generator: Generator | None = None) -> Tenso
     """Gamma draws for the concentrations in `input`, as shares of their sum along the last dim. None is 0 or 1."""
     _require_wide_float(input._data, "dirichlet")
     kind, limits = input._data.dtype, np.finfo(input._data.dtype)
-    draws = np.maximum(_draws(input._data.astype(np.float64), generator), np.finfo(np.float64).tiny)
-    result = (draws / kernels.sum(draws, -1, True)).astype(kind).clip(limits.tiny, 1 - limits.epsneg)
+    draws = _draws(input._data, np.dtype(np.float64), generator)
+    draws /= kernels.sum(draws, -1, True)
+    result = draws.astype(kind).clip(limits.tiny, 1 - limits.epsneg)
     return record(_DirichletBackward, result, (input,), input, result)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from minigrad.kernels.blocks import BLOCK, in_blocks
+from minigrad.kernels.blocks import BLOCK
 from minigrad.ops.creation.generator import Generator, chosen_generator
 from minigrad.ops.creation.options import Options, chosen_dtype, finish, new_shape
 from minigrad.ops.creation.zeros_ones import blank_like
@@ -13,6 +13,16 @@ def lay_out(target: Array, values: Array) -> Array:
     """Write flat `values` to `target` in the order of its memory."""
     ordered = in_memory_order(target, target)
     ordered[...] = values.reshape(ordered.shape)
+    return target
+
+
+def drawn_into(target: Array, generator: Generator | None, draw: Callable[[int], Array]) -> Array:
+    """``lay_out(target, draw(target.size))``, without ever holding all of a large draw. No piece is a short one."""
+    if target.size < 2 * BLOCK or not target.flags.c_contiguous:
+        return lay_out(target, draw(target.size))
+    with chosen_generator(generator)._lock:
+        for piece in np.split(target.reshape(-1), range(BLOCK, target.size - BLOCK, BLOCK)):
+            piece[:] = draw(len(piece))
     return target
 
 
@@ -35,9 +45,9 @@ _UNIFORM, _EXPONENTIAL, _LOG_NORMAL, _CAUCHY, _GEOMETRIC = (
 _NORMAL = draw_nodes("Normal", 4)
 
 
-def overwritten(kind: type[Node], input: Tensor, values: Array, *others: Any) -> Tensor:
-    result = lay_out(destination(input), values)
-    return record(kind, result, (input, *others)) if result.dtype.kind in FLOATING else wrap(result)
+def overwritten(kind: type[Node], input: Tensor, generator: Generator | None, draw: Callable[[int], Array]) -> Tensor:
+    result = drawn_into(destination(input), generator, draw)
+    return record(kind, result, (input,)) if result.dtype.kind in FLOATING else wrap(result)
 
 
 def insist(condition: Any, message: str) -> None:
@@ -80,7 +90,7 @@ def uniform(
     require_float(data, "check_uniform_bounds")
     if max(-low, high, high - low) > _largest(data.dtype):
         raise RuntimeError(f"uniform_: [{low}, {high}) is out of bounds for {input.dtype}")
-    return overwritten(_UNIFORM, input, _uniform(data.size, data.dtype, low, high, generator))
+    return overwritten(_UNIFORM, input, generator, lambda count: _uniform(count, data.dtype, low, high, generator))
 
 
 @functools.cache
@@ -103,8 +113,7 @@ def _uniform(count: int, kind: np.dtype, low: float, high: float, generator: Gen
         return values
     start, end = values.dtype.type(low), values.dtype.type(high)
     # By way of float64, float32 is rounded once, as by PyTorch's fused multiply-add.
-    for (piece,) in in_blocks(values) if count > BLOCK else [(values,)]:
-        piece[:] = piece.astype(np.float64) * float(end - start) + float(start)
+    values[:] = values.astype(np.float64) * float(end - start) + float(start)
     if values.dtype is not kind:
         values, end = values.astype(kind), kind.type(high)
     values[values == end] = low  # rounding must not reach the open end
@@ -127,13 +136,13 @@ def randn(
 def randn_like(input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
     """`randn`, in the shape and type of `input`."""
     result = blank_like(input, options)
-    return finish(lay_out(result, _normal_for(result, 0.0, 1.0, generator)), options)
+    return finish(drawn_into(result, generator, _normals_for(result, 0.0, 1.0, generator)), options)
 
 
 @method
 def normal_fill(input: Tensor, mean: Any = 0.0, std: Any = 1.0, *, generator: Generator | None = None) -> Tensor:
     """Draws from the normal distribution with this mean and standard deviation."""
-    return overwritten(_NORMAL[0], input, _normal_for(input._data, number(mean), number(std), generator))
+    return overwritten(_NORMAL[0], input, generator, _normals_for(input._data, number(mean), number(std), generator))
 
 
 @op
@@ -163,8 +172,8 @@ def normal(
     return record(_NORMAL[isinstance(mean, TensorBase) + 2 * isinstance(std, TensorBase)], result, tensors)
 
 
-def _normal_for(like: Array, mean: float, std: float, generator: Generator | None) -> Array:
-    return _normal(like.size, like.dtype, mean, std, generator, like.flags.c_contiguous)
+def _normals_for(like: Array, mean: float, std: float, generator: Generator | None) -> Callable[[int], Array]:
+    return lambda count: _normal(count, like.dtype, mean, std, generator, like.flags.c_contiguous)
 
 
 def _normal(
@@ -194,8 +203,8 @@ def exponential(input: Tensor, lambd: float = 1.0, *, generator: Generator | Non
     if not lambd > 0:
         raise RuntimeError(f"exponential_ expects lambda > 0.0, but found lambda={lambd}")
     insist(input._data.dtype.kind in FLOATING, "Exponential distribution is continuous: dtype must be a floating point")
-    uniform = chosen_generator(generator)._uniform(input._data.size)
-    return overwritten(_EXPONENTIAL, input, -1 / number(lambd) * np.log1p(-uniform))
+    uniform = chosen_generator(generator)._uniform
+    return overwritten(_EXPONENTIAL, input, generator, lambda count: -1 / number(lambd) * np.log1p(-uniform(count)))
 
 
 @method
@@ -203,16 +212,19 @@ def cauchy(input: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator:
     """Draws with the density σ / (π ((x - median)² + σ²))."""
     insist(sigma > 0, f"cauchy_ expects sigma > 0.0, but found sigma={sigma}")
     insist(input._data.dtype.kind in FLOATING, "Cauchy distribution is continuous: dtype must be a floating point")
-    uniform = chosen_generator(generator)._uniform(input._data.size)
-    return overwritten(_CAUCHY, input, number(median) + number(sigma) * np.tan(math.pi * (uniform - 0.5)))
+    uniform = chosen_generator(generator)._uniform
+    centre, width = number(median), number(sigma)
+    return overwritten(
+        _CAUCHY, input, generator, lambda count: centre + width * np.tan(math.pi * (uniform(count) - 0.5))
+    )
 
 
 @method
 def geometric(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
     """Draws of the number of trials up to the first success: P(k) = (1 - p)^(k - 1) p, for k ≥ 1."""
     insist(0 < p < 1, f"geometric_ expects p to be in (0, 1), but got p={p}")
-    uniform = chosen_generator(generator)._uniform(input._data.size)
-    return overwritten(_GEOMETRIC, input, np.ceil(np.log(uniform) / math.log1p(-p)))
+    uniform = chosen_generator(generator)._uniform
+    return overwritten(_GEOMETRIC, input, generator, lambda count: np.ceil(np.log(uniform(count)) / math.log1p(-p)))
 
 
 @method
@@ -220,5 +232,5 @@ def log_normal(input: Tensor, mean: float = 1.0, std: float = 2.0, *, generator:
     """Draws of exp(z), where z is normal with this mean and standard deviation."""
     insist(std > 0, f"log_normal_ expects std > 0.0, but found std={std}")
     require_float(input._data, "log_normal_cpu")
-    normals = chosen_generator(generator)._normal_in_pairs(input._data.size)
-    return overwritten(_LOG_NORMAL, input, np.exp(normals * number(std) + number(mean)))
+    normals = chosen_generator(generator)._normal_in_pairs
+    return overwritten(_LOG_NORMAL, input, generator, lambda count: np.exp(normals(count) * number(std) + number(mean)))

@@ -6,12 +6,14 @@ import sys
 from operator import index as as_integer
 
 from minigrad.kernels import poisson_draws
+from minigrad.kernels.blocks import BLOCK, in_blocks, pieces, rows_per_block
 from minigrad.kernels.shuffling import shuffled
 from minigrad.kernels.sorting import sorted_order
 from minigrad.ops.creation.generator import Generator, chosen_generator
 from minigrad.ops.creation.options import Options, chosen_dtype, finish, new_shape
 from minigrad.ops.creation.rand_normal import (
     draw_nodes,
+    drawn_into,
     every,
     in_memory_order,
     insist,
@@ -64,9 +66,10 @@ def random_fill(input: Tensor, *bounds: Any, generator: Generator | None = None,
     low = lower_bound(start[0] if start else 0, named)
     end = 2 ** (np.finfo(data.dtype).nmant + 1) + 1 if data.dtype.kind in FLOATING else _limits(data.dtype)[1] + 1
     if not bounds:
-        return overwritten(_RANDOM[2], input, chosen_generator(generator)._below(data.size, end, data.itemsize == 8))
-    values = _integers(data.size, data.dtype, low, end if high is None else high, generator)
-    return overwritten(_RANDOM[0 if start or named else 1], input, values)
+        below = chosen_generator(generator)._below
+        return overwritten(_RANDOM[2], input, generator, lambda count: below(count, end, data.itemsize == 8))
+    kind, high = _RANDOM[0 if start or named else 1], end if high is None else high
+    return overwritten(kind, input, generator, lambda count: _integers(count, data.dtype, low, high, generator))
 
 
 @functools.cache
@@ -117,10 +120,11 @@ def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | N
 @method
 def bernoulli_fill(input: Tensor, p: Operand = 0.5, *, generator: Generator | None = None) -> Tensor:
     """Draws that are 1 with probability `p`, and otherwise 0."""
+    if not isinstance(p, TensorBase):
+        return overwritten(_BERNOULLI[2], input, generator, lambda count: coin_flips(count, number(p), generator))
     values = _coins(input._data, p, generator)
-    if isinstance(p, TensorBase):
-        return overwritten(_BERNOULLI[1], input, values, p)
-    return overwritten(_BERNOULLI[2], input, values)
+    result = lay_out(destination(input), values)
+    return record(_BERNOULLI[1], result, (input, p)) if result.dtype.kind in FLOATING else wrap(result)
 
 
 def _coins(like: Array, p: Operand, generator: Generator | None) -> Array:
@@ -174,14 +178,22 @@ def multinomial(
     has_weight = np.count_nonzero(weights) if weights.ndim == 1 else every(np.logical_or.reduce(weights, 1))
     insist(has_weight, "invalid multinomial distribution (sum of probabilities <= 0)")
     if replacement and count > 1:
-        totals = kernels.wide(weights).cumsum(-1)
-        shares, draws = totals / totals[..., -1:], source._uniform(totals.size // totals.shape[-1] * count)
-        return wrap(_search_rows(shares, draws.reshape(*weights.shape[:-1], count)))
+        return wrap(_with_replacement(weights, count, source))
     # A race: each category finishes after an exponential time, at a rate equal to its weight.
-    speeds = weights / lay_out(np.empty_like(weights), -np.log1p(-source._uniform(weights.size)))
+    times = drawn_into(np.empty_like(weights), source, lambda size: -np.log1p(-source._uniform(size)))
+    speeds = np.divide(weights, times, times)
     last = weights.ndim - 1
     winners = speeds.argmax(-1, keepdims=True) if count == 1 else sorted_order(-speeds, last)[..., :count]
     return wrap(winners.astype(np.int64, "C"))
+
+
+def _with_replacement(weights: Array, count: int, source: Generator) -> Array:
+    if weights.ndim == 2 and len(weights) > (step := 2 * rows_per_block(weights.shape[1])):
+        with source._lock:
+            return np.concatenate([_with_replacement(rows, count, source) for (rows,) in in_blocks(weights, step=step)])
+    totals = kernels.wide(weights).cumsum(-1)
+    draws = source._uniform(totals.size // totals.shape[-1] * count).reshape(*weights.shape[:-1], count)
+    return _search_rows(totals / totals[..., -1:], draws)
 
 
 def _search_rows(shares: Array, draws: Array) -> Array:
@@ -207,6 +219,9 @@ def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     rates, source = input._data, chosen_generator(generator)
     require_float(rates, "poisson_cpu")
     insist(_between(rates, 0, math.inf), "invalid Poisson rate, expected rate to be non-negative")
+    counts = np.empty(rates.shape, rates.dtype)
     with source._lock:
-        counts = poisson_draws.poisson(rates.astype(np.float64).ravel(), source)
-    return record(_POISSON, counts.astype(rates.dtype).reshape(rates.shape), (input,))
+        for piece in pieces(rates.shape, 4 * BLOCK) if rates.size > 4 * BLOCK else [...]:
+            part = rates[piece]
+            counts[piece] = poisson_draws.poisson(part.astype(np.float64).ravel(), source).reshape(part.shape)
+    return record(_POISSON, counts, (input,))

@@ -213,7 +213,7 @@ def _positions(data: Array, indices: Indices) -> list[Array | None]:
                     f"The shape of the mask {list(mask.shape)} at index {dim} does not match the shape of the indexed "
                     f"tensor {list(data.shape)} at index {first + dim}"
                 )
-            arrays += index_kernels.nonzero(mask)
+            arrays.extend(index_kernels.nonzero(mask))
         elif index._data.dtype.kind == "i" and index._data.itemsize >= 4:
             arrays.append(index._data)
         else:

@@ -112,7 +112,7 @@ def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ..
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """The indices of the entries that are not 0: a row for each or, `as_tuple`, a tensor for each dimension."""
     data = input._data
-    columns = np.array(index_kernels.nonzero(data), np.int64)
+    columns = np.asarray(index_kernels.nonzero(data), np.int64)
     return tuple(map(wrap, columns)) if as_tuple else wrap(columns[: data.ndim].T)
 
 
