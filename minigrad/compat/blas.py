@@ -1,4 +1,4 @@
-"""The threads of the OpenBLAS in NumPy's wheels. The package imports this first, so that it may precede NumPy."""
+"""The threads and buffers of the OpenBLAS in NumPy's wheels. The package imports this first, so that it may precede NumPy."""
 
 from __future__ import annotations
 
@@ -38,5 +38,24 @@ def _shorten_spinning() -> None:
         del os.environ[_TIMEOUT]
 
 
+def _map_buffers() -> None:
+    """Read a byte of each page at the start of the buffers that OpenBLAS packs matrices into, one for each thread.
+
+    Its loops prefetch past the end of what is packed. On a page that was never touched, each such prefetch walks the
+    page tables, which halves the speed of a small product until a larger one has run. Reading takes no memory.
+    """
+    names = "scipy_openblas_get_num_threads64_", "blas_memory_alloc", "blas_memory_free"
+    count, take, give_back = functions = [openblas(name) for name in names]
+    if None in functions:
+        return
+    import ctypes
+
+    take.restype = ctypes.POINTER(ctypes.c_char * 2**21)
+    for buffer in filter(None, [take(0) for _ in range(min(count(), 8))]):
+        memoryview(buffer.contents).cast("B")[::4096].tobytes()
+        give_back(buffer)
+
+
 if _TIMEOUT not in os.environ:
     _shorten_spinning()
+_map_buffers()

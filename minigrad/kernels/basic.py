@@ -45,7 +45,7 @@ def at_least(input: Array, lowest: Array) -> Array:
     if input.size < 8 * SMALL or input.dtype.char not in "efd":
         return np.maximum(input, lowest)
     result = np.empty_like(input, order=copy_order(input))
-    blocks.in_place(lambda result, input: input.clip(lowest, np.inf, result), result, input)
+    blocks.in_place(lambda result, input: input.clip(lowest, np.inf, out=result), result, input)
     return result
 
 
@@ -192,12 +192,15 @@ def masked_fill(input: Array, mask: Array, value: float) -> Array:
         return np.asarray(where(mask, fill, input), order="C")
     # As in `keep`, work on the bit patterns: clear the masked elements, then set the bits of the value there.
     bits = _SAME_SIZE_INTEGER[input.itemsize]
-    result = np.empty(np.broadcast(input, mask).shape, bits)
 
-    def write(result: Array, input: Array, mask: Array) -> None:
-        np.bitwise_and(input, np.subtract(mask, 1, dtype=bits), result)
+    def write(result: Array, input: Array, mask: Array) -> Array:
+        result = np.bitwise_and(input, np.subtract(mask, 1, dtype=bits), result, order="C")
         if fill.view(bits):
             result |= mask * fill.view(bits)
+        return result
 
+    if input.size < blocks.HUGE:
+        return write(None, input.view(bits), mask).view(input.dtype)
+    result = np.empty(np.broadcast_shapes(input.shape, mask.shape), bits)
     blocks.in_place(write, result, input.view(bits), mask)
     return result.view(input.dtype)

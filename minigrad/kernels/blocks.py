@@ -110,7 +110,10 @@ def on_slices(kernel: Callable[..., Any], dims: Shape, *args: Any, least: int = 
     dim, out = counts.index(max(counts)), np.empty(first.shape, first.dtype)
     parts = ranges(first.shape[dim], counts[dim])
     jobs = [[_cut(arg, dim, part) for arg in (*args, out)] for part in parts]
-    found = share(kernel, jobs)
+    with np.errstate():  # which restores the buffer's size too
+        if first.shape[-1] >= 256:  # to broadcast, NumPy copies the rows that fit its buffer twice
+            np.setbufsize(256)
+        found = share(kernel, jobs)
     results = [
         None if blocks[0] is None else out if blocks[0] is jobs[0][-1] else np.concatenate(blocks, dim)
         for blocks in zip(*map(_as_tuple, found))

@@ -209,19 +209,23 @@ def _to_weight(output_stack: Array, image_stack: Array, plan: Plan) -> Array:
         return np.zeros(plan.weight, output_stack.dtype)
     rows = plan.rows
     patches = _patches(image_stack, 0, rows.kernel, rows.stride, rows.stops)
-    total = _sum_of_row_products(output_stack[:, _margin(plan) :][:, : rows.stops], patches.mT)
+    outputs = output_stack[:, _margin(plan) :][:, : rows.stops]
+    if outputs.shape[2] < 128:  # BLAS is quicker with the longer side first, unless turning the result costs more
+        total = _sum_of_row_products(patches, outputs.mT).mT
+    else:
+        total = _sum_of_row_products(outputs, patches.mT)
     split = total.reshape(plan.groups, -1, rows.kernel, plan.weight[1], tap_count(plan.within))
     return split.swapaxes(2, 3).reshape(plan.weight)
 
 
-def _sum_of_row_products(outputs: Array, patches: Array) -> Array:
+def _sum_of_row_products(left: Array, right: Array) -> Array:
     """In halves, until the products take little memory."""
-    groups, count, _, depth = patches.shape
+    groups, count, _, width = right.shape
     if count == 1:
-        return _product(outputs, patches)
-    if groups * count * outputs.shape[2] * depth <= HUGE:
-        return sum(_product(outputs, patches), 1, True)
-    first, second = (_sum_of_row_products(outputs[:, half], patches[:, half]) for half in ranges(count, 2))
+        return _product(left, right)
+    if groups * count * left.shape[2] * width <= HUGE:
+        return sum(_product(left, right), 1, True)
+    first, second = (_sum_of_row_products(left[:, half], right[:, half]) for half in ranges(count, 2))
     first += second
     return first
 

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.kernels.basic import NARROW, SMALL, Array, Shape, wide
+from minigrad.kernels.basic import NARROW, SMALL, Array, Shape, for_blas, wide
 
 _RUN = 32  # the longest running total in a long sum
-_ROW = 16 * _RUN  # the longest row for BLAS
+_ROW = 16 * _RUN  # the longest row for a product with a matrix
 _SHORT = 256  # a small array may have one this long, to save calls
 _PIECE = 2**18  # an array with gaps is copied this many elements at a time
 _add_up: Any = np.add.reduce
@@ -49,17 +49,24 @@ def mean(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = F
 
 
 def sum_of_products(input: Array, other: Array, dims: Shape) -> Array:
-    """``sum(input * other, dims, keepdim=True)``, without storing the products where BLAS can go along rows."""
-    if not (dims and dims[-1] == input.ndim - 1 and 16 <= (length := input.shape[-1]) == other.shape[-1]):
-        return sum(input * other, dims, True)
-    if length <= _RUN * _RUN:
-        rows = np.vecdot(input, other)[..., None]
+    """``sum(input * other, dims, keepdim=True)``, without storing the products where BLAS can do that."""
+    if dims and dims[-1] == input.ndim - 1 and 16 <= input.shape[-1] == other.shape[-1]:
+        rows = _along_rows(input, other)[..., None]
         return sum(rows, dims[:-1], True) if dims[:-1] else rows
+    if dims == (0,) and other.shape == (len(input), 1) and input.size > 16 * SMALL and not len(input) % _RUN:
+        return sum(other.reshape(-1, 1, _RUN) @ for_blas(input).reshape(-1, _RUN, input.shape[1]), 0)
+    return sum(input * other, dims, True)
+
+
+def _along_rows(input: Array, other: Array = None) -> Array:
+    """The sum of each row, or of its products with another. BLAS keeps `_RUN` totals side by side along a row."""
+    length = input.shape[-1]
+    if length <= _RUN * _RUN:
+        return np.vecdot(input, _ones(length, input.dtype.char) if other is None else other)
     count = -(-length // (_RUN * _RUN))  # a long row, as this many short ones and a few entries more
-    size = length // count
-    rows = np.vecdot(*[each[..., : count * size].reshape(*each.shape[:-1], count, size) for each in (input, other)])
-    total = sum(rows, dims, True)
-    return total + sum(input[..., count * size :] * other[..., count * size :], dims, True) if length % count else total
+    end, arrays = length - length % count, (input,) if other is None else (input, other)
+    total = sum(_along_rows(*[each[..., :end].reshape(*each.shape[:-1], count, end // count) for each in arrays]), -1)
+    return total + _along_rows(*[each[..., end:] for each in arrays]) if end < length else total
 
 
 def _wide_sum(input: Array, dim: int | Sequence[int] | None, keepdim: bool) -> Array:
@@ -75,7 +82,7 @@ def _wide_sum(input: Array, dim: int | Sequence[int] | None, keepdim: bool) -> A
         and _has_rows(input)
         and not (input.flags.c_contiguous and dims[0] == input.ndim - len(dims))
     ):
-        result = sum(_sum_rows(input)[..., None], dims[:-1], True)  # with no copy, even if there are gaps
+        result = sum(_along_rows(input)[..., None], dims[:-1], True)  # with no copy, even if there are gaps
     elif input.flags.c_contiguous:
         result = _sum_in_pieces(input, dims)
     else:  # work in the order of memory; a dim that was expanded goes first
@@ -100,11 +107,6 @@ def _has_rows(input: Array) -> bool:
     return input.dtype.char in "fd" and input.strides[-1] == input.itemsize and input.shape[-1] >= _RUN
 
 
-def _sum_rows(rows: Array) -> Array:
-    """BLAS keeps several totals side by side along a row."""
-    return np.vecdot(rows, _ones(rows.shape[-1], rows.dtype.char)) if rows.shape[-1] <= 2 * _ROW else _add_up(rows, -1)
-
-
 def _sum_dense(input: Array, dims: Shape) -> Array:
     """Sum each run of adjacent dims as one."""
     if not dims:
@@ -125,16 +127,9 @@ def _sum_middle(block: Array) -> Array:
     (before, count, after), kind = block.shape, block.dtype.char
     if count == 1:
         return block[:, 0].copy()
-    if after == 1:  # BLAS keeps several totals side by side along a row
+    if after == 1:
         rows = block.reshape(before, count)
-        if count <= _ROW:
-            return rows @ _ones(count, kind)
-        if before > 1 or count < 64 * _ROW:
-            return _add_up(rows, 1)
-        whole = count - count % _ROW  # one very long row, as many
-        return (
-            _sum_middle((rows[0, :whole].reshape(-1, _ROW) @ _ones(_ROW, kind))[None, :, None]) + rows[0, whole:].sum()
-        )
+        return rows @ _ones(count, kind) if count <= _ROW else _along_rows(rows)
     if count <= 2 * _RUN:
         return _ones(count, kind) @ block
     # Lay `_RUN` equal parts over one another, and go on with what is left.

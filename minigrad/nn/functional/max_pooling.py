@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from minigrad.core.mode import mode
-from minigrad.kernels.blocks import block_count, in_blocks
+from minigrad.kernels.blocks import block_count, ranges
 from minigrad.kernels.threads import share
 from minigrad.kernels.windows import (
     Sizes,
@@ -152,28 +152,27 @@ def _arranged_like(data: Array, result: Array, format: formats.memory_format, na
 
 def _maxima(planes: Array, table: Array, located: bool) -> tuple[Array, Array]:
     """The largest value in each window of each plane and, if `located`, its flat position."""
-    count, pixels = planes.shape
-    result, positions = np.empty((count, table.shape[1]), planes.dtype), np.empty((count, table.shape[1]), np.int64)
-    # One table for a whole block of planes gives every step below long rows.
-    step = max(1, -(-count // block_count(count * table.size)))
-    table = (table[:, None] + np.arange(0, step * pixels, pixels, dtype=np.intp)[:, None]).reshape(len(table), -1)
+    # Small planes are taken several at a time, as one, which gives every step below long rows.
+    together = math.gcd(len(planes), 1 << (1024 // (table.shape[1] or 1)).bit_length())
+    table = (table[:, None] + np.arange(together, dtype=np.intp)[:, None] * planes.shape[1]).reshape(len(table), -1)
+    planes, (taps, stops) = planes.reshape(-1, together * planes.shape[1]), table.shape
+    result, positions = np.empty((len(planes), stops), planes.dtype), np.empty((len(planes), stops), np.int64)
     # Counted from the end, the first tap to hold the maximum is the one with the largest count.
-    countdown = np.arange(len(table), 0, -1, dtype=np.min_scalar_type(len(table)))[:, None]
-    beyond = np.arange(table.size, table.size + table.shape[1])  # where a tap after the last would be in the table
+    countdown = np.arange(taps, 0, -1, dtype=np.min_scalar_type(taps))[:, None]
+    beyond = np.arange(table.size, table.size + stops)  # where a tap after the last would be in the table
+    starts = np.arange(0, planes.size, planes.shape[1])[:, None]
 
-    def pool(start: int, block: Array, largest: Array, found: Array) -> None:
-        used = table[:, : largest.size]
-        taps = block.take(used, mode="wrap")
-        best = np.maximum.reduce(taps, 0, None, largest.ravel())
+    def pool(part: slice) -> None:
+        read = planes[part].take(table, 1, mode="wrap")
+        best = np.maximum.reduce(read, 1, None, result[part])
         if located:
-            winners = np.maximum.reduce((taps == best).view(np.uint8) * countdown, 0)
-            places = table.take(beyond[: len(best)] - winners * np.intp(table.shape[1]), mode="clip")
+            winners = np.maximum.reduce((read == best[:, None]).view(np.uint8) * countdown, 1)
+            places = table.take(beyond - winners * np.intp(stops), mode="clip")
             if not winners.all():  # NaN equals nothing. The last one wins.
-                np.copyto(places, (np.isnan(taps) * used).max(0), where=winners == 0)
-            np.add(places, start, found.ravel())
+                np.copyto(places, (np.isnan(read) * table).max(1), where=winners == 0)
+            np.add(places, starts[part], positions[part])
 
-    blocks = in_blocks(planes, result, positions, step=step)
-    share(pool, [(number * step * pixels, *block) for number, block in enumerate(blocks)])
+    share(pool, zip(ranges(len(planes), block_count(len(planes) * table.size))))
     return result, positions
 
 

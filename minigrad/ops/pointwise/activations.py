@@ -5,7 +5,7 @@ The first three have fused derivatives. Those are ops too, so each has a node fo
 
 from __future__ import annotations
 
-from minigrad.kernels.blocks import HUGE, LARGE, on_blocks
+from minigrad.kernels.blocks import LARGE
 from minigrad.ops.toolkit import *
 
 
@@ -80,8 +80,6 @@ class ThresholdBackwardBackward0(Node):
 
 @fused(ThresholdBackwardBackward0)
 def threshold_backward(grad_output: Array, input: Array, threshold: float) -> Array:
-    if input.size > HUGE:
-        return on_blocks(threshold_backward, grad_output, input, threshold)
     limit = threshold or kernels.ZERO.get(input.dtype.char, 0)
     return kernels.keep(grad_output, ~(input <= limit))  # not `>`: a NaN input lets the gradient through
 
@@ -99,7 +97,7 @@ def leak(values: Value, input: Value, slope: Value) -> Value:
     positive = input > 0
     if isinstance(positive, np.ndarray) and positive.size >= kernels.SMALL and type(slope) is float and 0 < slope < 1:
         factors = positive.astype(values.dtype)
-        return values * factors.clip(slope, 1, factors)  # in half the time
+        return values * factors.clip(slope, 1, out=factors)  # in half the time
     return keep(values, positive) + keep(values * slope, ~positive)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from minigrad.kernels.blocks import on_slices
 from minigrad.ops.reductions.max_min import counting_along, pick
 from minigrad.ops.reductions.sum_mean import accumulating, record_if_float, unreduce
 from minigrad.ops.toolkit import *
@@ -20,13 +19,9 @@ def _running(combine: np.ufunc, data: Array, dim: int) -> Array:
         return data.copy()
     if data.dtype.kind == "b":
         require_float(data, "cumulative " + combine.__name__)
-    return on_slices(_accumulate, (dim,), data, combine, dim)
-
-
-def _accumulate(data: Array, combine: np.ufunc, dim: int, out: Array) -> Array:
     # A running total gathers rounding errors, so floats keep theirs in float64.
     totals = combine.accumulate(data, dim, np.float64 if data.dtype.kind in FLOATING else data.dtype)
-    return totals.astype(data.dtype, order="C", copy=False) if out is None else kernels.copy_(out, totals)
+    return totals.astype(data.dtype, order="C", copy=False)
 
 
 class CumsumBackward0(Node):
