@@ -61,3 +61,31 @@ def test_updates(target, recording):
                 return x.detach(), base.detach(), x.requires_grad, base._version
 
             assert_same(program)
+
+
+KEYS = {
+    "a mask": lambda t, x: x > 4,
+    "a mask of rows": lambda t, x: x[:, 0] > 2,
+    "a mask that is too short": lambda t, x: x[:2, 0] > 2,
+    "rows": lambda t, x: t.tensor([2, -3]),
+    "rows, one out of range": lambda t, x: t.tensor([0, 3]),
+    "pairs": lambda t, x: (t.tensor([0, 1, 2]), t.tensor([1, 1, 0])),
+    "a mask and columns": lambda t, x: (x[:, 0] > 2, t.tensor([0, 2])),
+    "too many": lambda t, x: (t.tensor([0]),) * 3,
+    "0-d tensors": lambda t, x: (t.tensor(1), t.tensor(2)),
+    "every other row": lambda t, x: slice(None, None, 2),
+}
+
+
+@pytest.mark.parametrize("key", KEYS)
+@pytest.mark.parametrize("shape", [None, (), (1,), (3,), (1, 1, 3), (2, 3), (4,)])
+def test_writes_through_a_key(key, shape):
+    def program(t):
+        x = t.arange(1.0, 10).reshape(3, 3).clone()
+        try:
+            x[KEYS[key](t, x)] = -1 if shape is None else t.rand(shape)
+        except (IndexError, RuntimeError) as error:
+            return type(error).__name__
+        return x, x._version
+
+    assert_same(program)

@@ -28,8 +28,7 @@ def copy(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
 
 def contiguous_destination(input: Tensor) -> Array:
     """`destination`, for the ops whose copy is in row order whatever the order of the input."""
-    result = destination(input)
-    return result if result is input._data else np.asarray(result, order="C")
+    return destination(input) if input._is_destination else input._data.copy()
 
 
 def filler(value: Operand, kind: np.dtype, name: str) -> float:

@@ -51,12 +51,14 @@ def setitem(input: Tensor, key: Any, value: Operand) -> None:
     else:
         raise TypeError(f"can't assign a {type(value).__name__} to a {input.type()}")
     if is_plain and not is_tracked(input):  # no graph, as in a loop that counts or fills a table
-        target = _view_at_once(data, key if type(key) is tuple else (key,))
-        if target is not None and _fits_plainly(values, target):
-            check_writable(input, ())
-            target[...] = values
-            count_write(input)
-            return
+        entries = key if type(key) is tuple else (key,)
+        if (target := _view_at_once(data, entries)) is not None and _fits_plainly(values, target):
+            return _write(input, target, ..., values)
+        if target is None and data.size < kernels.SMALL and (arrays := _only_arrays(entries)):
+            try:
+                return _write(input, data, arrays, values)
+            except (IndexError, TypeError, ValueError):
+                pass  # nothing is written yet, and the long way round has PyTorch's words for it
     source = value if isinstance(value, TensorBase) else wrap(np.array(values, data.dtype))
     shape = source._data.shape
     if key is False:
@@ -74,6 +76,22 @@ def setitem(input: Tensor, key: Any, value: Operand) -> None:
         copy_(part, source)
     else:
         fill_(part, source)
+
+
+def _write(input: Tensor, target: Array, key: Any, values: Array) -> None:
+    check_writable(input, ())
+    target[key] = values
+    count_write(input)
+
+
+def _only_arrays(key: tuple[Any, ...]) -> tuple[Array, ...]:
+    """A key of nothing but masks and index tensors, for NumPy, which reads those as PyTorch does. Otherwise ()."""
+    for item in key:
+        if not (
+            isinstance(item, TensorBase) and item._data.dtype.char in "?lq" and item._data.ndim and item._data.size
+        ):
+            return ()
+    return tuple([item._data for item in key])
 
 
 def _fits_plainly(values: Array, target: Array) -> bool:
@@ -283,7 +301,7 @@ def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool 
     source = values._data
     # NumPy writes through a mask of the whole tensor several times faster than through the positions where it is true.
     mask = _whole_mask(input._data, indices)
-    whole = mask is not None and (not accumulate or mask.size > BLOCK)
+    whole = mask is not None and source.ndim < 2 and (not accumulate or mask.size > BLOCK)
     arrays = [mask] if whole else _positions(input._data, indices)
     if source.dtype != input._data.dtype:
         names = dtypes.legacy_name(input._data.dtype), dtypes.legacy_name(source.dtype)
