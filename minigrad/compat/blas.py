@@ -1,4 +1,4 @@
-"""The threads and buffers of the OpenBLAS in NumPy's wheels. The package imports this first, so that it may precede NumPy."""
+"""Tuning the OpenBLAS in NumPy's wheels. The package imports this first, so that it may precede NumPy."""
 
 from __future__ import annotations
 

@@ -164,7 +164,7 @@ def _maxima(planes: Array, table: Array, located: bool) -> tuple[Array, Array]:
 
     def pool(part: slice) -> None:
         read = planes[part].take(table, 1, mode="wrap")
-        best = np.maximum.reduce(read, 1, None, result[part])
+        best = np.maximum.reduce(read, 1, out=result[part])
         if located:
             winners = np.maximum.reduce((read == best[:, None]).view(np.uint8) * countdown, 1)
             places = table.take(beyond - winners * np.intp(stops), mode="clip")
