@@ -50,6 +50,8 @@ def mean(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = F
 
 def sum_of_products(input: Array, other: Array, dims: Shape) -> Array:
     """``sum(input * other, dims, keepdim=True)``, without storing the products where BLAS can do that."""
+    if not input.ndim:
+        return input * other
     if dims and dims[-1] == input.ndim - 1 and 16 <= input.shape[-1] == other.shape[-1]:
         rows = _along_rows(input, other)[..., None]
         return sum(rows, dims[:-1], True) if dims[:-1] else rows
