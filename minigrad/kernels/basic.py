@@ -37,6 +37,8 @@ def wide(input: Array) -> Array:
 def sign(input: Array) -> Array:
     if input.dtype.kind == "b":
         return input.copy()
+    if input.size >= SMALL:
+        return ((input > 0).view(np.int8) - (input < 0).view(np.int8)).astype(input.dtype)
     return (input > 0).astype(input.dtype) - (input < 0)  # NumPy's sign keeps NaN; PyTorch's makes it 0
 
 
@@ -59,20 +61,6 @@ def sigmoid(input: Array) -> Array:
     result, one = exp(-input), ONE.get(input.dtype.char, 1) if input.ndim else 1
     result += one
     return one / result
-
-
-@blocks.blockwise
-def modulo(input: Array, other: Array) -> Array:
-    """``input % other``. NumPy's loop is slow, and for float32, a - b ⌊a / b⌋ is exact in float64 up to 2²⁸ times b."""
-    if input.size < SMALL or input.dtype != WIDE or np.ndim(other):
-        return input % other
-    divisor = np.float64(np.float32(other))
-    multiple = np.floor(input / divisor)
-    if not (max(multiple.max(), -multiple.min()) < 2**28 and np.isfinite(divisor)):
-        return input % other
-    multiple *= divisor
-    result = np.subtract(input, multiple, multiple).astype(WIDE)
-    return result if divisor > 0 else -np.abs(result)  # a zero too has the divisor's sign
 
 
 def repeats_memory(input: Array) -> bool:

@@ -39,7 +39,6 @@ def blockwise(kernel: Kernel, least: int = LARGE) -> Kernel:
     """Run a kernel that treats each element by itself on blocks of its arrays, in threads, if the first is large.
 
     It may be a node's `backward`. It returns an array, or a tuple of arrays and None, of its arrays' broadcast shape.
-    Cutting and handing over costs about as much as five additions, so a kernel that does less is better left whole.
     """
     first = 2 if kernel.__name__ == "backward" else 0  # after `self` and `xp`
 
@@ -50,6 +49,11 @@ def blockwise(kernel: Kernel, least: int = LARGE) -> Kernel:
         return kernel(*args)
 
     return cast(Kernel, call)
+
+
+def cheap_blockwise(kernel: Kernel) -> Kernel:
+    """`blockwise` for a few cheap passes, which gain only once their temporaries no longer fit in the cache."""
+    return blockwise(kernel, HUGE)
 
 
 def on_blocks(kernel: Callable[..., Any], *args: Any) -> Any:

@@ -22,6 +22,7 @@ import numpy as np
 
 from minigrad.kernels import SMALL, Array, Shape, matmul_into, sum
 from minigrad.kernels.blocks import HUGE, block_count, ranges
+from minigrad.kernels.formats import arranged, contiguous_format
 from minigrad.kernels.threads import share
 from minigrad.kernels.windows import Window, Windows, copy_rows, gather_taps, scatter_taps, stops_of, tap_count
 
@@ -69,6 +70,9 @@ def products(plan: Plan, wanted: Sequence[Any], image: Array, output: Array, wei
     That for the output is the convolution itself. An array that none of them reads may be None. Below a `size` of
     `HUGE` there is one block, and the image's `stack` may be given.
     """
+    image, output, weight = (
+        None if each is None else arranged(each, contiguous_format) for each in (image, output, weight)
+    )
     dtype = (output if image is None else image).dtype
     new_image = np.empty(plan.image, dtype) if wanted[0] else None
     new_output = np.empty(plan.output, dtype) if wanted[1] else None

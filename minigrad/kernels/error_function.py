@@ -15,6 +15,13 @@ SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)
 # erf(x) = tanh(x · P(x²)) for this P, highest power first: a minimax fit with a relative error below 1e-7.
 _INSIDE_TANH = (1.41852123e-7, -5.66847385e-6, 8.76373165e-5, -6.19784629e-4, -1.91830838e-4, 0.102769056, 1.12837927)
 
+# erfinv(y) = y · Q(t - 0.36) / t with t = 1 / √(4 - log(1 - y²)), for this Q: a fit to float32's range, within 5e-8.
+_INVERSE = (
+    43303754.79, 473870228.4, -50678441.54, -46294403.83, 6116665.361, 2014119.656,
+    -377311.891, -49842.01057, 15913.72603, 661.1485187, -554.1173404, -2.569078839,
+    21.81232516, 0.3594292835, -1.792978733, 0.6456099329,
+)  # fmt: skip
+
 _STEPS = 128  # points of the float64 tables in each unit of x
 _UNDERFLOW = 28  # erfc is 0 in float64 from here on
 
@@ -71,7 +78,14 @@ def _tables() -> tuple[Array, Array, list[Array]]:
 @blockwise
 def erfinv(input: Array) -> Array:
     y = np.abs(input, dtype=np.float64)
-    return np.copysign(invert(y, 1 - y), input).astype(input.dtype, copy=False)
+    if input.dtype.char == "d":
+        return np.copysign(invert(y, 1 - y), input)
+    t = 1 / np.sqrt(4 - np.log(1 - y * y))
+    total, shifted = np.zeros_like(t), t - 0.36
+    for coefficient in _INVERSE:
+        total *= shifted
+        total += coefficient
+    return (input * np.abs(total) / t).astype(input.dtype)
 
 
 def invert(value: Array, complement: Array) -> Array:

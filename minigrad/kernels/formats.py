@@ -121,7 +121,14 @@ def copy(data: Array, dtype: np.dtype | None = None, format: memory_format | Non
 
 
 def _assign(target: Array, source: Array) -> None:
-    target[...] = source
+    """NumPy runs along the target's rows. Reads a multiple of 2 KB apart evict one another, so eight go at a time."""
+    inner = min(range(target.ndim), key=lambda dim: (target.shape[dim] == 1, target.strides[dim]))
+    width = target.shape[inner]
+    if source.strides[inner] and not source.strides[inner] % 2048 and target.size >= 32 * width:
+        width = 8
+    for start in range(0, target.shape[inner], width):
+        strip = (slice(None),) * inner + (slice(start, start + width),)
+        target[strip] = source[strip]
 
 
 def arranged(data: Array, format: memory_format) -> Array:

@@ -26,7 +26,7 @@ def gamma_slope(shape: Array, draw: Array) -> Array:
     lower = x < a + 0.9
     for term, part in ((_lower_gamma, lower & ~huge), (_upper_gamma, ~lower & ~huge)):
         g[part] = _fraction(term, draw.dtype, a[part] + _H * 1j, x[part])
-    log_slope = np.log(x) - polygamma(0, a + lower) - g.imag / _H / g.real
+    log_slope = np.log(x) - polygamma(a + lower, 0) - g.imag / _H / g.real
     slope = np.where(huge, (1 + x / a) / 2, x / (np.where(lower, -a, 1) * g.real) * log_slope)
     return slope.astype(draw.dtype).reshape(draw.shape)
 
@@ -39,7 +39,7 @@ def dirichlet_slope(concentration: Array, draw: Array) -> Array:
     lower, moved, g = x < (a + 1) / (total + 2), a + _H * 1j, np.ones(len(x), complex)
     arguments = *np.where(lower, (moved, b), (b, moved)), np.where(lower, x, 1 - x)
     g[usual] = _fraction(_lower_beta, draw.dtype, *[each[usual] for each in arguments])
-    log_slope = np.log(x) - polygamma(0, a + lower) + polygamma(0, total) - g.imag / _H / g.real
+    log_slope = np.log(x) - polygamma(a + lower, 0) + polygamma(total, 0) - g.imag / _H / g.real
     slope = np.where(b > 0, x / (np.where(lower, -a, b) * g.real) * log_slope, 0)
     normal = (b / total / total + (x - a / total) * (1 / a - 3 / total) / 2) / (1 - x)
     return np.where(usual, slope, normal).astype(draw.dtype).reshape(draw.shape)

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from minigrad._tensor import Tensor
 from minigrad.autograd.gradients import grad as gradients_of
+from minigrad.kernels.blocks import ranges
+from minigrad.kernels.threads import share
 from minigrad.nn.functional import linear
 from minigrad.ops import cat, stack
 from minigrad.ops.shapes.split_chunk import SplitBackward0
@@ -103,14 +105,30 @@ def lstm_layer(
     gates = np.empty((length, 4, batch, size), np.float32)  # each gate is contiguous
     hs, cs, tanh_cs = states = np.empty((3, length + 1, batch, size), np.float32)
     hs[0], cs[0], tanh_cs[-1] = h._data, c._data, 0
+    recurrent = weight._data.T.copy() if length > 8 else weight._data.T  # BLAS is faster on rows, once the copy pays
+    biased = inputs._data if bias is None else inputs._data + bias._data
+    share(_lstm_forward, [(recurrent, *parts) for parts in _by_samples(size, biased[order], gates, hs, cs, tanh_cs)])
+    operands = inputs, h, c, weight, bias
+    results = hs[1:][order].copy(), hs[-1].copy(), cs[-1].copy()
+    return record_many(LstmLayerBackward0, results, operands, *operands, reverse, gates, states)
+
+
+def _by_samples(size: int, *arrays: Array) -> list[Sequence[Array]]:
+    """Each sequence is independent of the others, so threads take parts of a large batch through all the steps."""
+    batch = arrays[0].shape[-2]
+    if batch < 32 or batch * size < 2**13:
+        return [arrays]
+    return [[each[..., part, :] for each in arrays] for part in ranges(batch, 2 * -(-batch // 128))]
+
+
+def _lstm_forward(recurrent: Array, inputs: Array, gates: Array, hs: Array, cs: Array, tanh_cs: Array) -> None:
+    _, batch, size = hs.shape
     # sigmoid(x) = tanh(x / 2) / 2 + 1/2, so one tanh serves all four gates.
     scale = np.full((4, batch, size), 0.5, np.float32)
     scale[2] = 1
     shift, joined = 1 - scale, np.empty((batch, 4 * size), np.float32)
     by_gate = joined.reshape(batch, 4, size).swapaxes(0, 1)
-    recurrent = weight._data.T.copy() if length > 8 else weight._data.T  # BLAS is faster on rows, once the copy pays
-    biased = inputs._data if bias is None else inputs._data + bias._data
-    for t, (input, gate) in enumerate(zip(biased[order], gates)):
+    for t, (input, gate) in enumerate(zip(inputs, gates)):
         hs[t].dot(recurrent, joined)
         joined += input
         gate[...] = by_gate
@@ -121,9 +139,6 @@ def lstm_layer(
         cell = np.multiply(gate[1], cs[t], cs[t + 1])
         cell += gate[0] * gate[2]
         np.multiply(gate[3], np.tanh(cell, tanh_cs[t]), hs[t + 1])
-    operands = inputs, h, c, weight, bias
-    results = hs[1:][order].copy(), hs[-1].copy(), cs[-1].copy()
-    return record_many(LstmLayerBackward0, results, operands, *operands, reverse, gates, states)
 
 
 class LstmLayerBackward0(MultiNode):
@@ -139,30 +154,40 @@ def _lstm_backward(
 ) -> Grads:
     order = slice(None, None, -1 if reverse else 1)
     length, _, batch, size = gates.shape
-    write, forget, new, read = gates.swapaxes(0, 1)
-    # For all steps at once: the derivative of c (for the last gate, of h) in each gate's input, and of h in c.
-    slopes = 1 - gates
-    slopes *= gates
-    slopes[:, 0] *= new
-    slopes[:, 1] *= cs
-    slopes[:, 2] = (1 - new * new) * write
-    slopes[:, 3] *= tanh_cs
-    h_by_c = (1 - tanh_cs * tanh_cs) * read
-    grad_hs, grad_h, grad_c = grads[0][order], grads[1].copy(), grads[2].copy()
+    grad_h, grad_c = grads[1].copy(), grads[2].copy()
     grad_joined = np.empty((length, batch, 4 * size), np.float32)
-    by_gate = grad_joined.reshape(length, batch, 4, size).swapaxes(1, 2)
-    for t in reversed(range(length)):
-        grad_h += grad_hs[t]
-        grad_c += h_by_c[t] * grad_h
-        slope = slopes[t]
-        slope[:3] *= grad_c
-        slope[3] *= grad_h
-        by_gate[t] = slope
-        grad_h = grad_joined[t].dot(weight)
-        grad_c *= forget[t]
+    arrays = gates, cs, tanh_cs, grads[0][order], grad_h, grad_c, grad_joined
+    share(_back_through_time, [(weight, *parts) for parts in _by_samples(size, *arrays)])
     rows = grad_joined.reshape(length * batch, 4 * size)
     grad_weight = needs[3] and rows.T @ hs.reshape(length * batch, size)
     return grad_joined[order], grad_h, grad_c, grad_weight, needs[4] and kernels.sum(rows, 0)
+
+
+def _back_through_time(
+    weight: Array, gates: Array, cs: Array, tanh_cs: Array, grad_hs: Array, grad_h: Array, grad_c: Array, joined: Array
+) -> None:
+    """Takes `grad_h` and `grad_c` back to the start, and fills `joined` with the gradient of the gates' inputs."""
+    length, _, batch, size = gates.shape
+    by_gate = joined.reshape(length, batch, 4, size).swapaxes(1, 2)
+    for steps in ranges(length, -(-gates.size // 2**17))[::-1]:
+        # For several steps at once: the derivative of c (for the last gate, of h) in each gate's input, and of h in c.
+        write, forget, new, read = gates[steps].swapaxes(0, 1)
+        slopes = 1 - gates[steps]
+        slopes *= gates[steps]
+        slopes[:, 0] *= new
+        slopes[:, 1] *= cs[steps]
+        slopes[:, 2] = (1 - new * new) * write
+        slopes[:, 3] *= tanh_cs[steps]
+        h_by_c = (1 - np.square(tanh_cs[steps])) * read
+        for t in reversed(range(len(slopes))):
+            grad_h += grad_hs[steps.start + t]
+            grad_c += h_by_c[t] * grad_h
+            slope = slopes[t]
+            slope[:3] *= grad_c
+            slope[3] *= grad_h
+            by_gate[steps.start + t] = slope
+            joined[steps.start + t].dot(weight, grad_h)
+            grad_c *= forget[t]
 
 
 def _lstm_backward_by_steps(grads: Grads, needs: Needs, operands: Sequence[Any], reverse: bool) -> Grads:

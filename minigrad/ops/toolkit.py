@@ -39,7 +39,7 @@ from minigrad.core.precision import widened
 from minigrad.core.record import record, record_many
 from minigrad.core.views import record_view, record_views
 from minigrad.kernels import FLOATING, Array, Shape, elementary, formats, indexing as index_kernels
-from minigrad.kernels.blocks import blockwise
+from minigrad.kernels.blocks import blockwise, cheap_blockwise
 from minigrad.ops.flat import FlatBackward, NoDerivative, only_where, quotient_or_zero, without_derivative
 from minigrad.ops.naming import named, node_named
 

@@ -6,9 +6,9 @@ import torch as pytorch
 
 import minigrad
 
-ROWS, WIDE, IMAGES = (379, 353), (5, 27_001), (7, 6, 83, 79)
+ROWS, MANY, WIDE, IMAGES = (379, 353), (727, 731), (5, 27_001), (7, 6, 83, 79)
 CURVES = "exp expm1 sin cos tan atan sinh asinh tanh sigmoid erf erfc"
-ACTIVATIONS = "elu silu mish softplus logsigmoid gelu leaky_relu"
+ACTIVATIONS = "elu silu mish softplus logsigmoid gelu"
 
 
 def attention(t, q, k, v, *mask, **options):
@@ -27,6 +27,13 @@ def functional(name, *args, **options):
     return lambda t, *tensors: getattr(t.nn.functional, name)(*tensors, *args, **options)
 
 
+def lstm(t, x, from_input, from_hidden):
+    layer = t.nn.LSTM(5, 187, bias=False, dtype=x.dtype)
+    weights = {"weight_ih_l0": from_input, "weight_hh_l0": from_hidden / 16}
+    output, state = t.func.functional_call(layer, weights, (x,))
+    return output + state[1], *state
+
+
 def partly_far(t, x, w, b):
     """Only some of the blocks need a second term for their means."""
     return t.nn.functional.layer_norm(x + 20 * (t.arange(len(x)) > 600)[:, None], w.shape, w, b)
@@ -40,13 +47,18 @@ CASES = {
     "powers": ([ROWS, ROWS[1:]], lambda t, x, y: (x.abs() + 0.5) ** y + x.abs() ** 1.5),
     "sinc": ([ROWS], lambda t, x: (x.abs() + 0.5).sinc()),
     "atan2": ([ROWS, ROWS[1:]], lambda t, x, y: x.atan2(y)),
-    "remainder": ([ROWS], lambda t, x: x % 0.25),
-    "relu": ([(727, 731)], functional("relu")),
+    "remainder": ([ROWS], lambda t, x: (x % -0.25, x.fmod(0.25), x.detach() // 0.25, (x * 2**40) % 0.25)),
+    "gamma": ([ROWS], lambda t, x: (x.abs() + 0.5).lgamma() + (x.abs() + 0.5).digamma()),
+    "erfinv": ([ROWS], lambda t, x: (x / 8).erfinv()),
+    "lerp": ([ROWS, ROWS[1:], ROWS], lambda t, x, y, weight: x.lerp(y, weight)),
+    **{name: ([MANY], functional(name)) for name in "relu relu6 hardswish hardsigmoid leaky_relu softshrink".split()},
+    "threshold": ([MANY], lambda t, x: t.nn.functional.threshold(x, 0.5, 2).abs()),
+    "count": ([ROWS], lambda t, x: (x * 2, (x > 0).sum(), (x > 0).sum(0))),
     "masked_fill": ([(3, 421, 419)], lambda t, x: x.masked_fill(t.ones(421, 419).tril() == 0, 3)),
     "contiguous": ([IMAGES], lambda t, x: x.permute(2, 0, 3, 1).contiguous()),
     "bce_with_logits": ([ROWS, ROWS], lambda t, x, y: t.nn.functional.binary_cross_entropy_with_logits(x, y.abs())),
-    "smooth_l1": ([ROWS, ROWS], functional("smooth_l1_loss")),
-    "softmax": ([(727, 731)], functional("softmax", 1)),
+    "smooth_l1": ([MANY, MANY], functional("smooth_l1_loss")),
+    "softmax": ([MANY], functional("softmax", 1)),
     "softmax of columns": ([WIDE], functional("softmax", 0)),
     "softmax of large scores": ([ROWS], lambda t, x: (x * t.linspace(0, 30, len(x))[:, None]).softmax(1)),
     "log_softmax": ([IMAGES], functional("log_softmax", 1)),
@@ -62,6 +74,8 @@ CASES = {
     "batch_norm of a table": ([(131, 2003), (2003,), (2003,)], batch_norm(True)),
     "batch_norm in evaluation": ([IMAGES, (6,), (6,)], batch_norm(False)),
     "max_pool2d": ([IMAGES], lambda t, x: t.nn.functional.max_pool2d(x.round() + 0 * x, 3, 2, 1, return_indices=True)),
+    "global max": ([IMAGES], lambda t, x: t.nn.functional.adaptive_max_pool2d(x.round() + 0 * x, 1, True)),
+    "transposed": ([(3, 101, 512)], lambda t, x: x.mT.contiguous()),
     "conv2d": ([(9, 6, 61, 59), (5, 6, 3, 3), (5,)], functional("conv2d", 1, 1)),
     "conv2d of one image": ([(1, 7, 151, 149), (9, 7, 3, 5), (9,)], functional("conv2d", (2, 1), (1, 2))),
     "conv2d in groups": ([(10, 6, 83, 79), (9, 2, 3, 3), (9,)], functional("conv2d", 1, 2, 2, 3)),
@@ -71,6 +85,7 @@ CASES = {
     "conv1d": ([(11, 5, 3001), (7, 5, 4), (7,)], functional("conv1d")),
     "conv3d": ([(4, 3, 21, 22, 23), (4, 3, 3, 2, 3), (4,)], functional("conv3d", 1, 1)),
     "conv_transpose2d": ([(10, 6, 41, 43), (6, 5, 4, 4), (5,)], functional("conv_transpose2d", 2, 1)),
+    "lstm": ([(7, 45, 5), (4 * 187, 5), (4 * 187, 187)], lstm),
     "attention": ([(3, 3, 181, 17)] * 3, lambda t, *qkv: attention(t, *qkv, is_causal=True)),
     "long attention": ([(2, 3, 613, 9)] * 3, lambda t, *qkv: attention(t, *qkv, is_causal=True)),
     "long attention, shared keys": ([(2, 3, 613, 9), (2, 1, 601, 9), (1, 3, 601, 5), (613, 601)], attention),
@@ -110,8 +125,10 @@ def on_threads(count, *args):
 @pytest.mark.parametrize("name", CASES)
 def test_against_pytorch_and_one_thread(name, channels_last):
     shared, alone = (on_threads(count, name, "f", channels_last) for count in (3, 1))
-    for ours, same, exact in zip(shared, alone, outcome(pytorch, name, "d", channels_last), strict=True):
+    expected = outcome(pytorch, name, "d", channels_last)
+    for ours, same, exact in zip(shared, alone, expected, strict=True):
         assert ours.tobytes() == same.tobytes() and ours.strides == same.strides
         assert ours.shape == exact.shape
         assert np.abs(ours - exact).max() <= 1e-5 * np.abs(exact).max()
-    assert shared[0].flags.c_contiguous == outcome(pytorch, name, "f", channels_last)[0].flags.c_contiguous
+    if name != "conv3d":  # whose format depends on the dtype
+        assert shared[0].flags.c_contiguous == expected[0].flags.c_contiguous

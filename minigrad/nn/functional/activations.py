@@ -45,11 +45,13 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
     return _activate(LeakyReluBackward1 if inplace else LeakyReluBackward0, _leaky_relu, input, inplace, negative_slope)
 
 
+@cheap_blockwise
 def _leaky_relu(x: Array, slope: float) -> Array:
     return np.maximum(x, x * slope) if 0 < slope <= 1 else leak(x, x, slope)
 
 
 class LeakyReluBackward0(Node):
+    @cheap_blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, negative_slope: Value) -> Grads:
         return (leak(grad, input, negative_slope),)
 
@@ -90,7 +92,8 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
 
 
 def _threshold(x: Array, limit: float, value: float) -> Array:
-    return np.where(x <= x.dtype.type(limit), x.dtype.type(value), x)
+    low, fill = x <= x.dtype.type(limit), x.dtype.type(value)
+    return np.where(low, fill, x) if x.size < kernels.SMALL else kernels.masked_fill(x, low, fill)
 
 
 class ThresholdBackward0(Node):
@@ -116,6 +119,7 @@ def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace
 
 
 class HardtanhBackward0(Node):
+    @cheap_blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, min_val: float, max_val: float) -> Grads:
         return (keep(grad, (input > min_val) & (input < max_val)),)
 
@@ -129,10 +133,16 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
 @elementwise
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     """x / 6 + 1/2, clamped to [0, 1]: a sigmoid made of straight lines."""
-    return _activate(HardsigmoidBackward0, lambda x: (x + 3).clip(0, 6) / 6, input, inplace)
+    return _activate(HardsigmoidBackward0, _hardsigmoid, input, inplace)
+
+
+@cheap_blockwise
+def _hardsigmoid(x: Array) -> Array:
+    return (x + 3).clip(0, 6) / 6
 
 
 class HardsigmoidBackward0(Node):
+    @cheap_blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
         return (keep(grad / 6, xp.abs(input) < 3),)
 
@@ -140,10 +150,16 @@ class HardsigmoidBackward0(Node):
 @elementwise
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     """x · hardsigmoid(x)."""
-    return _activate(HardswishBackward0, lambda x: x * (x + 3).clip(0, 6) / 6, input, inplace)
+    return _activate(HardswishBackward0, _hardswish, input, inplace)
+
+
+@cheap_blockwise
+def _hardswish(x: Array) -> Array:
+    return x * (x + 3).clip(0, 6) / 6
 
 
 class HardswishBackward0(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
         return (keep(grad * (input / 3 + 0.5), xp.abs(input) < 3) + keep(grad, ~(input < 3)),)
 

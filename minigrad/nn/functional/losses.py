@@ -121,12 +121,17 @@ def smooth_l1_loss(
 def _huber(input: Tensor, target: Tensor, kind: type[Node], reduction: str, delta: float, divisor: float) -> Tensor:
     """A parabola within `delta` of zero, continued by straight lines."""
     delta, divisor = number(delta), number(divisor)
-    distance = np.abs(_errors(input, target, "huber_cpu"))
-    inner = kernels.at_most(distance, delta)
-    losses = inner * (distance - 0.5 * inner) / divisor
+    losses = _huber_curve(_errors(input, target, "huber_cpu"), delta, divisor)
     if kind is HuberLossBackward0 and reduction == "none":
         losses = kernels.laid_out(np.asarray(losses), (input._data,))
     return record_loss(kind, losses, reduction, (input, target), input, target, delta, divisor)
+
+
+@cheap_blockwise
+def _huber_curve(errors: Array, delta: float, divisor: float) -> Array:
+    distance = np.abs(errors)
+    inner = kernels.at_most(distance, delta)
+    return inner * (distance - 0.5 * inner) / divisor
 
 
 class HuberLossBackward0(Node):

@@ -72,6 +72,7 @@ class Reach:
     def __init__(self, each_dim: Sequence[Array], sizes: Sequence[int]) -> None:
         self.each_dim, self.sizes = each_dim, sizes
         self.stops = tuple(entries.shape[1] for entries in each_dim)
+        self.is_global = all(np.array_equal(each, np.arange(size)[:, None]) for each, size in zip(each_dim, sizes))
         self.reads = math.prod(entries.size for entries in each_dim)
 
     @functools.cached_property
@@ -115,10 +116,14 @@ def _pool(name: str, input: Tensor, reach: Reach, return_indices: bool) -> Any:
         require_float(data, "max_pool")
     shape, pixels = data.shape[:-rank] + reach.stops, math.prod(reach.sizes)
     located = return_indices or (mode.recording and input.requires_grad)
-    if reach.reads > _MAX_TABLE and data.size:
+    if reach.is_global and (found := _global_maxima(data.reshape(-1, pixels))):
+        result, positions = found
+    elif reach.reads > _MAX_TABLE and data.size:
         result, positions = _maxima_by_dim(data, reach, located)
     else:
-        result, positions = _maxima(data.reshape(-1, pixels), reach.table, located)
+        result, positions = _maxima(
+            formats.arranged(data, formats.contiguous_format).reshape(-1, pixels), reach.table, located
+        )
     keeps = data.ndim == rank + 2 and name != "AdaptiveMaxPool3D"
     format = formats.suggested(data) if keeps else formats.contiguous_format
     result = _arranged_like(data, result.reshape(shape), format, name)
@@ -127,6 +132,13 @@ def _pool(name: str, input: Tensor, reach: Reach, return_indices: bool) -> Any:
     positions = positions.reshape(shape)
     pooled = record(node_named(name, MaxPoolBackward), result, (input,), input, positions, format, pixels, False)
     return (pooled, wrap(_arranged_like(data, positions % pixels, format, name))) if return_indices else pooled
+
+
+def _global_maxima(planes: Array) -> tuple[Array, Array] | None:
+    """None if there is a NaN, as `argmax` finds the first of those, and pooling the last."""
+    positions = planes.argmax(1) + np.arange(0, planes.size, planes.shape[1], dtype=np.int64)
+    result = planes.take(positions)
+    return None if (result != result).any() else (result, positions)
 
 
 def _maxima_by_dim(data: Array, reach: Reach, located: bool) -> tuple[Array, Array]:

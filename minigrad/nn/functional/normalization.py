@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from minigrad import ops
-from minigrad.kernels.blocks import HUGE, on_slices
+from minigrad.kernels.blocks import HUGE, in_place, on_slices
 from minigrad.nn.functional.common import in_format, refuse_gradient
 from minigrad.ops.toolkit import *
 
@@ -49,13 +49,11 @@ _LEAST = HUGE // 2  # elements, for threads to gain
 _FAR = 256  # a mean of 16 standard deviations
 
 
-def _by_given_statistics(
-    values: Array, weight: Array, bias: Array, mean: Array, inverse_std: Array, out: Array
-) -> Array:
-    return _rescale(np.subtract(values, mean, out), inverse_std, weight, bias)
+def _by_given_statistics(out: Array, values: Array, mean: Array, factor: Array, *bias: Array) -> None:
+    _rescale(np.subtract(values, mean, out), factor, None, *bias)
 
 
-def _rescale(centered: Array, inverse_std: Array, weight: Array, bias: Array) -> Array:
+def _rescale(centered: Array, inverse_std: Array, weight: Array, bias: Array = None) -> Array:
     if weight is None:
         centered *= inverse_std
     elif weight.shape[-1] == 1 or inverse_std.shape == weight.shape:  # the two factors make a small array
@@ -73,18 +71,20 @@ def _normalized(
 ) -> tuple[Tensor, list[Array]]:
     """The recorded result, and the statistics. With no dims to take them over, the `running` ones are used."""
     data, (shape, dims, affine, eps, format, _) = input._data, grouping
-    values = formats.arranged(kernels.wide(data), formats.contiguous_format).reshape(shape)
+    values = kernels.wide(data)
     gain = None if weight is None else weight._data.reshape(affine)
     shift = None if bias is None else bias._data.reshape(affine)
     if dims:
-        result, *statistics = on_slices(_by_own_statistics, dims, values, gain, shift, dims, eps, least=_LEAST)
+        rows = formats.arranged(values, formats.contiguous_format).reshape(shape)
+        result, *statistics = on_slices(_by_own_statistics, dims, rows, gain, shift, dims, eps, least=_LEAST)
+        result = formats.arranged(result.reshape(data.shape), format)
     else:
-        inverse_std = 1 / np.sqrt(kernels.wide(running[1]._data).reshape(affine) + eps)
-        result = on_slices(
-            _by_given_statistics, (), values, gain, shift, running[0]._data.reshape(affine), inverse_std, least=_LEAST
-        )
+        mean, variance = (kernels.wide(each._data).reshape(affine) for each in running)
+        result, inverse_std = formats.empty(data.shape, values.dtype, format), 1 / np.sqrt(variance + eps)
+        others = mean, inverse_std if gain is None else inverse_std * gain, *(() if shift is None else (shift,))
+        in_place(_by_given_statistics, result.reshape(shape), values.reshape(shape), *others, least=_LEAST)
         statistics = [np.empty(0, values.dtype), None, inverse_std]
-    result = formats.arranged(result.astype(data.dtype, copy=False).reshape(data.shape), format)
+    result = result.astype(data.dtype, copy=False)
     saved_bias = bias if kind is NativeLayerNormBackward0 else None  # unused, but PyTorch watches it for writes
     saved = input, weight, saved_bias, grouping, *statistics[:3], *running
     return record(kind, result, (input, weight, bias), *saved), statistics
@@ -120,6 +120,8 @@ class NormBackward(Node):
         running_var: Value = None,
     ) -> Grads:
         shape, dims, affine, eps, format, _ = grouping
+        if not xp.records:
+            input, grad = (formats.arranged(each, formats.contiguous_format) for each in (input, grad))
         values, grad = input.reshape(shape), grad.reshape(shape)
         if not dims:  # running statistics, which are constants
             mean, inverse_std = running_mean.reshape(affine), 1 / xp.sqrt(running_var.reshape(affine) + eps)
@@ -153,7 +155,7 @@ def _gradients(
         _, centered, variance = _moments(xp, values, dims)
         inverse_std = 1 / xp.sqrt(variance + grouping.eps)
     else:
-        centered = values - mean if xp.records else np.subtract(values, mean, out, order="C")
+        centered = values - mean if out is None else np.subtract(values, mean, out)
         if dims and np.count_nonzero(rest):
             centered -= rest
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from minigrad.kernels.blocks import in_blocks, rows_per_block
+from minigrad.kernels.threads import share
 from minigrad.ops.creation.clone_to import contiguous
 from minigrad.ops.reductions.norm import p_norm
 from minigrad.ops.shapes.expand_broadcast import expand
@@ -40,19 +41,22 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
     if p == 2 and _suits_products(a, b):
         _distances_by_products(a, b, result)
     elif a.shape[-1]:
-        for rows in _row_blocks(shape, a.shape[-1]):
+
+        def measure(rows: slice) -> None:
             known = rows.start if a is b else 0  # among one set of points, these columns mirror earlier rows
             differences = a[..., rows, None, :] - b[..., None, known:, :]
-            result[..., rows, known:] = p_norm(differences, p, (len(shape),), False)
-            if known:
-                result[..., rows, :known] = result[..., :known, rows].mT
+            result[..., rows, known:] = found = p_norm(differences, p, (len(shape),), False)
+            if a is b:
+                result[..., rows.stop :, rows] = found[..., rows.stop - known :].mT
+
+        share(measure, zip(_row_blocks(shape, a.shape[-1])))
     return record(CdistBackward0, result, (x1, x2), x1, x2, p, result)
 
 
 def _row_blocks(shape: Shape, features: int) -> list[slice]:
     """Ranges of the rows of a result, few enough at a time that all their differences fit in the cache."""
     rows = shape[-2] or 1
-    step = 1 + 2**17 * rows // (math.prod(shape) * features or 1)
+    step = 1 + 2**18 * rows // (math.prod(shape) * features or 1)
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
@@ -107,8 +111,8 @@ class CdistBackward0(Node):
             and (found := _gradients_by_products(grad, x1, x2, result))
         ):
             return found
-        firsts, second = [], 0
-        for rows in _row_blocks(result.shape, x1.shape[-1]):
+
+        def pulls(rows: slice) -> tuple[Value, Value]:
             difference, distance = x1[..., rows, None, :] - x2[..., None, :, :], result[..., rows, :, None]
             # The slope of the p-norm is sign(d) (|d| / norm)^(p - 1), and is taken to be 0 where d is.
             slope = xp.sign(difference)
@@ -118,8 +122,14 @@ class CdistBackward0(Node):
                 distance = xp.masked_fill(distance, distance == 0, 1)  # or 0 / 0 would reach a second derivative
                 slope = slope * xp.masked_fill(xp.abs(difference) / distance, difference == 0, 1) ** (p - 1)
             pull = grad[..., rows, :, None] * slope
-            firsts.append(xp.sum(pull, -2))
-            second = second - xp.sum(pull, -3)
+            return xp.sum(pull, -2), xp.sum(pull, -3)
+
+        firsts, second, blocks = [], 0, _row_blocks(result.shape, x1.shape[-1])
+        for at in range(0, len(blocks), 8):  # each block's term for `second` is as large as it is
+            some = blocks[at : at + 8]
+            for first, term in map(pulls, some) if xp.records else share(pulls, zip(some)):
+                firsts.append(first)
+                second = second - term
         return xp.cat(firsts, -2), second
 
 

@@ -14,6 +14,7 @@ def abs(input: Tensor) -> Tensor:
 
 
 class AbsBackward0(Node):
+    @cheap_blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value) -> Grads:
         return (grad * xp.sign(input),)  # 0 at the kink
 

@@ -133,5 +133,6 @@ def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
 
 
 class HardshrinkBackward0(Node):
+    @cheap_blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, lambd: float) -> Grads:
         return (keep(grad, ~(xp.abs(input) <= lambd)),)

@@ -55,7 +55,7 @@ class LgammaBackward0(Node):
 @elementwise
 def digamma(input: Tensor) -> Tensor:
     """ψ(x) = Γ'(x) / Γ(x), the derivative of `lgamma`."""
-    return record(DigammaBackward0, gamma_function.polygamma(0, floating(input)), (input,), input)
+    return record(DigammaBackward0, gamma_function.polygamma(floating(input), 0), (input,), input)
 
 
 class DigammaBackward0(Node):
@@ -69,7 +69,7 @@ def polygamma(n: int, input: Tensor) -> Tensor:
     n = n.__index__()
     if n < 0:
         raise RuntimeError("polygamma(n, x) does not support negative n.")
-    return record(PolygammaBackward0, gamma_function.polygamma(n, floating(input)), (input,), input, n)
+    return record(PolygammaBackward0, gamma_function.polygamma(floating(input), n), (input,), input, n)
 
 
 class PolygammaBackward0(Node):

@@ -124,6 +124,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
 
 
 class LogitBackward0(Node):
+    @blockwise
     def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, eps: float) -> Grads:
         margin, beyond = (0, math.nan) if eps < 0 else (eps, 0.0)
         return (xp.where((input >= margin) & (input <= 1 - margin), grad / (input * (1 - input)), beyond),)

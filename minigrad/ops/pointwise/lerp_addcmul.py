@@ -20,10 +20,14 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     if weight._data.ndim == 0:
         weight = cast(weight, input._data.dtype)
     same_dtype(input._data, weight._data)
-    start, stop, share = input._data, end._data, weight._data
-    gap = stop - start
-    result = np.where(np.abs(share) < 0.5, start + share * gap, stop - gap * (1 - share))
+    result = _lerp(input._data, end._data, weight._data)
     return record(LerpBackward1, result, (input, end, weight), input, end, weight)
+
+
+@blockwise
+def _lerp(start: Array, stop: Array, weight: Array) -> Array:
+    gap = stop - start
+    return np.where(np.abs(weight) < 0.5, start + weight * gap, stop - gap * (1 - weight))
 
 
 class LerpBackward0(Node):

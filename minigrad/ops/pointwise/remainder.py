@@ -13,7 +13,7 @@ def floor_divide(input: Operand, other: Operand) -> Tensor:
     """``input // other``: the quotient, rounded down."""
     a, b = promote(input, other)
     check_divisor(a, b)
-    return without_derivative("floor_divide", a // b, input, other)
+    return without_derivative("floor_divide", elementary.floor_divide(a, b), input, other)
 
 
 @elementwise
@@ -25,8 +25,8 @@ def remainder(input: Operand, other: Operand) -> Tensor:
     if not isinstance(input, TensorBase):
         return without_derivative("remainder", a % b, other)
     if isinstance(other, TensorBase):
-        return record(RemainderBackward1, kernels.modulo(a, b), (input, other), input, other)
-    return record(RemainderBackward0, kernels.modulo(a, b), (input,))
+        return record(RemainderBackward1, elementary.remainder(a, b), (input, other), input, other)
+    return record(RemainderBackward0, elementary.remainder(a, b), (input,))
 
 
 class RemainderBackward0(CloneBackward0):
@@ -48,8 +48,8 @@ def fmod(input: Tensor, other: Operand) -> Tensor:
     a, b = promote(input, other)
     check_divisor(a, b)
     if isinstance(other, TensorBase):
-        return record(FmodBackward1, np.fmod(a, b), (input, other), input, other)
-    return record(FmodBackward0, np.fmod(a, b), (input,))
+        return record(FmodBackward1, elementary.fmod(a, b), (input, other), input, other)
+    return record(FmodBackward0, elementary.fmod(a, b), (input,))
 
 
 class FmodBackward0(CloneBackward0):

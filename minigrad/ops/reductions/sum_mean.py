@@ -11,12 +11,18 @@ ALL: Any = object()  # `dim` was left out, which PyTorch tells apart from dim=No
 @op
 def sum(input: Tensor, dim: Dims = ALL, keepdim: bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """Σ x, over all entries or over `dim`. With `keepdim`, the summed dimensions stay with size 1."""
-    data = accumulating(input, dtype)
+    data = input._data if dtype is None else accumulating(input, dtype)
     dims = None if dim is ALL else wrap_dims(dim, data.ndim)
-    result = np.asarray(kernels.sum(data, dims, keepdim), order="C")
     if data.dtype.kind not in FLOATING:
-        return wrap(result)
+        return wrap(_integer_sum(data, dims, keepdim, np.int64 if dtype is None else data.dtype))
+    result = np.asarray(kernels.sum(data, dims, keepdim), order="C")
     return record(SumBackward0 if dims is None else SumBackward1, result, (input,), data.shape, dims)
+
+
+def _integer_sum(data: Array, dims: Shape | None, keepdim: bool, kind: Any) -> Array:
+    if data.dtype.kind == "b" and data.size >= kernels.SMALL and dims is None and not keepdim:
+        return np.asarray(np.count_nonzero(data), kind)
+    return np.asarray(np.add.reduce(data, dims if data.ndim else None, kind, None, keepdim), order="C")
 
 
 def accumulating(input: Tensor, dtype: dtypes.dtype | None) -> Array:
