@@ -76,11 +76,9 @@ BACKEND_NODES: Entries = [
         "why": "The node belongs to one of PyTorch's backends. In float64 both engines record each step.",
     },
     {
-        "nodes": ["ScaledDotProductFlashAttention*"],
-        "pytorch": "Attention over a batch of heads is one `ScaledDotProductFlashAttentionForCpuBackward0` node.",
-        "engine": "The graph shows the two matrix products and the softmax. With over two million scores on long "
-        "sequences they are one node of that name, so that memory stays linear in length.",
-        "why": "The node belongs to one of PyTorch's backends, and unlike it these operations have second derivatives.",
+        "pytorch": "Attention that does not suit the fused kernel, as with dropout, is a graph of ordinary ops.",
+        "engine": "With over two million scores on long sequences it is one node, named as the fused kernel's is.",
+        "why": "That keeps memory linear in length.",
     },
 ]
 
@@ -111,7 +109,7 @@ LENIENCY: Entries = [
     {
         "pytorch": "Some harmless calls are refused or undefined: `np.sum(tensor)`, `torch.tensor(array[::-1])`, "
         "`x[:, 1:] = x[:, :-1]`, arithmetic in uint16 and wider, `deepcopy` of a subclass without `new_empty`, "
-        "a write to the output of a float32 LSTM before the backward pass.",
+        "a write to the output of a float32 LSTM before the backward pass, a second derivative of fused attention.",
         "engine": "They work. Run a script on PyTorch once before you hand it to someone who uses that.",
         "why": "The refusals come from how PyTorch is built, and guard against nothing here.",
     },

@@ -121,6 +121,12 @@ def gamma_gradient_is_exact(torch):
     return (above - below).abs().max().item() < 1e-12
 
 
+def long_attention_is_one_node(torch):
+    x = torch.ones(1, 1500, 2, requires_grad=True)
+    result = torch.nn.functional.scaled_dot_product_attention(x, x, x)
+    return "Attention" in result.grad_fn.next_functions[0][0].name()
+
+
 def muon_step(torch):
     torch.manual_seed(0)
     weight = torch.zeros(128, 300, requires_grad=True)
@@ -154,6 +160,7 @@ CASES = {
     "Antialiased": (resized_column_is_flat, True, False),
     "For a batch of one": (norm_gradient_ignores_layout, False, True),
     "In float16": (half_step_is_finite, False, True),
+    "Attention that": (long_attention_is_one_node, False, True),
     "A lazy": (lazy_layer_after_loading, 0, 3),
 }
 UNSAMPLED = [entry["pytorch"] for entry in DIFFERENCES if not entry.keys() & {"entries", "nodes", "text"}]

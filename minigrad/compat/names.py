@@ -96,9 +96,8 @@ TABLE = [
     Row("backends.cudnn", "version", NOTHING),
     Row("backends.mkldnn", "enabled", False),
     Row("backends.cudnn backends.mkldnn", "flags", BLOCK),
-    Row("backends.cuda", "sdp_kernel", BLOCK),
-    Row("backends.cuda", "enable_flash_sdp enable_math_sdp enable_mem_efficient_sdp enable_cudnn_sdp", NOTHING),
-    Row("backends.cuda", "SDPBackend", From("nn.attention")),
+    Row("backends.cuda", "enable_math_sdp enable_mem_efficient_sdp enable_cudnn_sdp", NOTHING),
+    Row("backends.cuda", "SDPBackend enable_flash_sdp sdp_kernel", From("nn.attention")),
     # What tunes TorchScript, or marks a timeline for another tool
     Row("jit", "set_fusion_strategy enable_onednn_fusion", NOTHING),
     Row("autograd.profiler", "emit_nvtx emit_itt", BLOCK),

@@ -24,6 +24,7 @@ from minigrad.core.graph import AccumulateGrad, Node, edge_to
 from minigrad.core.mode import mode
 from minigrad.core.saved import SavedTensor
 from minigrad.nn import Module
+from minigrad.nn.functional.attention import Kernels
 from minigrad.ops.namespaces import ARRAYS
 from minigrad.utils._pytree import tree_flatten
 
@@ -72,14 +73,14 @@ def trace_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
     tape = new_tape()
     state = State(tape)
     trace, follower = Trace(state), Follower(state)
-    switches = mode.recording, mode.inference, dtypes.default_float
+    switches = mode.recording, mode.inference, dtypes.default_float, Kernels.flash
     try:
         with patched(tape, state.settings, trace.generators), _warnings_as_errors():
             _enter(state, function, args, kwargs)
             with follower.following():
                 result = function(*args, **kwargs)
-            if switches != (mode.recording, mode.inference, dtypes.default_float):
-                raise Untraceable("it changes the grad mode or the default dtype for good")
+            if switches != (mode.recording, mode.inference, dtypes.default_float, Kernels.flash):
+                raise Untraceable("it changes the grad mode, the default dtype or the choice of kernels for good")
             trace.ran_backward = follower.ran_backward
             _note_effects(trace, result)
             if "param_groups" in follower.user_names:
@@ -96,7 +97,7 @@ def trace_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
         raise failure from error
     finally:
         tape.thread = None
-        mode.recording, mode.inference, dtypes.default_float = switches
+        mode.recording, mode.inference, dtypes.default_float, Kernels.flash = switches
         changed = state.restore()
         for generator, before in trace.generators.items():
             generator.set_state(before)

@@ -6,10 +6,12 @@ from typing import Any
 
 from minigrad import ops
 from minigrad._tensor import Tensor
+from minigrad.core.dtypes import float32
 from minigrad.func.batched import Call, named, rule
 from minigrad.func.rules import along, elementwise
 from minigrad.nn import functional as F
-from minigrad.nn.functional.attention import _attend, _attend_in_blocks, _masked
+from minigrad.nn.functional.attention_blocks import attend_in_blocks
+from minigrad.nn.functional.attention_steps import _masked, attend_by_steps, repeat_heads
 from minigrad.nn.functional.gelus import _slope
 from minigrad.nn.functional.reductions import chosen_reduction, reduced
 from minigrad.nn.modules.rnn import _batch_first
@@ -32,9 +34,15 @@ def _mask_scores(call: Call) -> Any:
     return scores + mask if mask.is_floating_point() else ops.where(mask, scores, -float("inf"))
 
 
-@rule(_attend_in_blocks)
+@rule(attend_in_blocks)
 def _attend_at_once(call: Call) -> Any:
-    return _attend(call.input, call["key"], call["value"], call["mask"], call["how"])
+    query, key, value, how = call.input, call["key"], call["value"], call["how"]
+    if not how.flash:
+        return attend_by_steps(query, key, value, call["mask"], how)
+    kind = ops.promote_types(query.dtype, float32)
+    key, value = repeat_heads(key, query).to(kind), repeat_heads(value, query).to(kind)
+    result = attend_by_steps(query.to(kind), key, value, call["mask"], how).to(query.dtype)
+    return result if query.is_contiguous() else ops.empty_like(query).copy_(result)
 
 
 @rule(_gates)

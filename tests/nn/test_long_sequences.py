@@ -8,13 +8,13 @@ import pytest
 import torch
 
 import minigrad
-from minigrad.nn.functional import attention
+from minigrad.nn.functional import attention, attention_blocks
 
 
 @pytest.fixture
 def tiny_blocks(monkeypatch):
     for name, value in {"_MOST_SCORES": 0, "_BLOCK": 1, "_FEWEST_ROWS": 7}.items():
-        monkeypatch.setattr(attention, name, value)
+        monkeypatch.setattr(attention_blocks, name, value)
 
 
 def close(ours, theirs, tolerance=1e-9):
@@ -58,6 +58,80 @@ def test_attention_in_blocks_matches_pytorch(name, tiny_blocks):
     assert "Attention" in ours[0].grad_fn.next_functions[0][0].name()
     assert ours[0].grad_fn.name() == theirs[0].grad_fn.name()
     close(ours, theirs)
+
+
+def heads_last(t, *shape):
+    return t.randn(shape[0], shape[2], shape[1], shape[3], dtype=t.float64).transpose(1, 2)
+
+
+# The shapes of the queries and of the keys, and the options.
+FUSED = {
+    "plain": ((2, 3, 20, 2), (2, 3, 24, 2), lambda t: {}),
+    "causal": ((2, 3, 20, 2), (2, 3, 24, 2), lambda t: {"is_causal": True, "scale": 0.3}),
+    "short": ((5, 3, 3, 4), (5, 3, 2, 4), lambda t: {"is_causal": True}),
+    "groups": ((2, 4, 20, 2), (2, 2, 24, 2), lambda t: {"enable_gqa": True}),
+    "padding": ((2, 3, 20, 2), (2, 3, 24, 2), lambda t: {"attn_mask": t.rand(2, 1, 1, 24) > 0.3, "is_causal": True}),
+    "added mask": ((2, 3, 20, 2), (2, 3, 24, 2), lambda t: {"attn_mask": t.rand(20, 24, dtype=t.float64)}),
+    "not with a mask of three dims": ((2, 3, 4, 2), (2, 3, 4, 2), lambda t: {"attn_mask": t.rand(3, 4, 4) > 0.3}),
+    "not with shared keys": ((2, 3, 4, 2), (1, 3, 4, 2), lambda t: {}),
+    "not with dropout": ((2, 3, 4, 2), (2, 3, 4, 2), lambda t: {"dropout_p": 0.2}),
+}
+
+
+@pytest.mark.parametrize("in_blocks", [False, True])
+@pytest.mark.parametrize("name", FUSED)
+def test_attention_is_one_node_where_pytorchs_is(name, in_blocks, request):
+    def run(t):
+        t.manual_seed(0)
+        query, key, options = FUSED[name]
+        inputs = [heads_last(t, *shape).requires_grad_() for shape in (query, key, key)]
+        result = t.nn.functional.scaled_dot_product_attention(*inputs, **options(t))
+        graph = result.grad_fn.name(), [node.name() for node, _ in result.grad_fn.next_functions], result.stride()
+        return graph, (result, *t.autograd.grad(result, inputs, heads_last(t, *query)))
+
+    if in_blocks:
+        request.getfixturevalue("tiny_blocks")
+    ours, theirs = run(minigrad), run(torch)
+    assert ours[0] == theirs[0]
+    close(ours[1], theirs[1])
+
+
+@pytest.mark.parametrize("name", [name for name in FUSED if not name.startswith(("not", "padding"))])
+def test_fused_attention_has_the_second_derivative_of_its_steps(name):
+    def run(t, backend):
+        t.manual_seed(0)
+        query, key, options = FUSED[name]
+        inputs = [heads_last(t, *shape).requires_grad_() for shape in (query, key, key)]
+        with t.nn.attention.sdpa_kernel(getattr(t.nn.attention.SDPBackend, backend)):
+            result = t.nn.functional.scaled_dot_product_attention(*inputs, **options(t))
+        first = t.autograd.grad(result.square().sum(), inputs, create_graph=True)
+        return t.autograd.grad(sum(each.square().sum() for each in first), inputs)
+
+    close(run(minigrad, "FLASH_ATTENTION"), run(torch, "MATH"))
+
+
+@pytest.mark.parametrize("written", range(5))
+@pytest.mark.parametrize("t", [minigrad, torch])
+def test_fused_attention_notices_writes(t, written):
+    tensors = [*(t.ones(1, 2, 3, 4, requires_grad=True) * 2 for _ in range(3)), t.zeros(3, 3)]
+    tensors.append(t.nn.functional.scaled_dot_product_attention(*tensors))
+    total = tensors[-1].sum()
+    tensors[written].add_(1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        total.backward()
+
+
+def test_a_compiled_step_follows_the_choice_of_kernel():
+    def step(x):
+        x = x.detach().requires_grad_()
+        result = attention.scaled_dot_product_attention(x, x.sin(), x.cos(), is_causal=True)
+        return minigrad.autograd.grad(result.square().sum(), x)[0]
+
+    compiled, choice = minigrad.compile(step, fullgraph=True), minigrad.nn.attention
+    for backend in 3 * [choice.SDPBackend.FLASH_ATTENTION, choice.SDPBackend.MATH]:
+        x = minigrad.randn(2, 2, 6, 3)
+        with choice.sdpa_kernel(backend):
+            assert minigrad.equal(compiled(x), step(x))
 
 
 @pytest.mark.parametrize("spoiled", range(4))

@@ -1,4 +1,4 @@
-"""The choice among PyTorch's kernels for attention. minigrad has one, so the choice is accepted and changes nothing."""
+"""The choice among kernels for attention. On a CPU there are two: the fused one, and a graph of ordinary ops."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import enum
 from collections.abc import Iterator
 
 from minigrad.compat.missing import lazy_names
+from minigrad.nn.functional.attention import Kernels
 
 
 class SDPBackend(enum.Enum):
@@ -22,10 +23,27 @@ class SDPBackend(enum.Enum):
 
 @contextlib.contextmanager
 def sdpa_kernel(backends: list[SDPBackend] | SDPBackend, set_priority: bool = False) -> Iterator[dict[str, bool]]:
-    """A block or decorator in which PyTorch would use only these kernels."""
+    """A block or decorator in which the fused kernel is used only if `FLASH_ATTENTION` is among the `backends`."""
     if not isinstance(backends, list | SDPBackend):
         raise AssertionError("Backend must be an instance of SDPBackend or a list of SDPBackend instances")
-    yield {}
+    allowed = backends if isinstance(backends, list) else [backends]
+    before, Kernels.flash = Kernels.flash, SDPBackend.FLASH_ATTENTION in allowed
+    try:
+        yield {}
+    finally:
+        Kernels.flash = before
+
+
+def enable_flash_sdp(enabled: bool) -> None:
+    """Allow or forbid the fused kernel from now on."""
+    Kernels.flash = bool(enabled)
+
+
+def sdp_kernel(
+    enable_flash: bool = True, enable_math: bool = True, enable_mem_efficient: bool = True, enable_cudnn: bool = True
+) -> contextlib.AbstractContextManager[dict[str, bool]]:
+    """The older spelling of `sdpa_kernel`."""
+    return sdpa_kernel(SDPBackend.FLASH_ATTENTION if enable_flash else SDPBackend.MATH)
 
 
 __getattr__ = lazy_names(__name__)

@@ -22,7 +22,7 @@ def sum(input: Tensor, dim: Dims = ALL, keepdim: bool = False, *, dtype: dtypes.
 def _integer_sum(data: Array, dims: Shape | None, keepdim: bool, kind: Any) -> Array:
     if data.dtype.kind == "b" and data.size >= kernels.SMALL and dims is None and not keepdim:
         return np.asarray(np.count_nonzero(data), kind)
-    return np.asarray(np.add.reduce(data, dims if data.ndim else None, kind, None, keepdim), order="C")
+    return np.asarray(data.sum(dims if data.ndim else None, kind, keepdims=keepdim), order="C")
 
 
 def accumulating(input: Tensor, dtype: dtypes.dtype | None) -> Array:
