@@ -8,6 +8,9 @@ from types import ModuleType, SimpleNamespace
 
 import pytest
 
+from minigrad.core.door import watchers
+from minigrad.core.hooks import Hooks
+from minigrad.overrides.functions import subclasses
 from tests import warm_workers
 
 # A shell's background job ignores Ctrl-C and hands that on, so the tests that send one would wait for ever.
@@ -23,6 +26,14 @@ def pytest_addoption(parser):
 def child_python(request, monkeypatch):
     if python := request.config.getoption("--child-python"):
         monkeypatch.setattr(sys, "executable", python)
+
+
+@pytest.fixture(autouse=True)
+def short_paths():
+    """One tensor subclass, or one hook, turns these off for good. Like most programs, each test has neither."""
+    Hooks.in_use = False
+    if subclasses in watchers:
+        subclasses.remove()
 
 
 @pytest.fixture(scope="session")

@@ -27,6 +27,8 @@ def promote(input: Any, other: Any) -> tuple[Array, Array]:
         if type(other) is float or type(other) is int:
             if first.dtype.kind in FLOATING:
                 return first if first.ndim else first[()], other  # a NumPy scalar is ten times quicker than a 0-d array
+            if first.dtype is dtypes.INT64 and type(other) is int and -(2**63) <= other < 2**63:
+                return first, np.array(other, first.dtype)
         elif isinstance(other, TensorBase) and other._data.dtype is first.dtype:
             second = other._data
             if not (second.ndim or first.ndim):

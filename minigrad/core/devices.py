@@ -64,7 +64,7 @@ def is_meta(data: Any) -> bool:
 
 
 def require_cpu(where: str | int | device | None) -> None:
-    if where is not None and where is not CPU and where != "cpu" and device(where).type != "cpu":
+    if where is not None and getattr(where, "type", where) != "cpu" and device(where).type != "cpu":
         if device(where).type == "meta":
             raise MetaDeviceAsked("minigrad does not support the meta device in this call")
         raise NotImplementedError(

@@ -20,6 +20,7 @@ from minigrad.core.hooks import Hook, Hooks, RemovableHandle
 from minigrad.core.namespace import Ops as Ops
 from minigrad.core.saved import SavedTensor
 from minigrad.kernels import NARROW, WIDE
+from minigrad.kernels.formats import LARGE, fill
 from minigrad.kernels.memory import check_not_expanded
 
 if TYPE_CHECKING:
@@ -190,8 +191,8 @@ def add_to_grad(xp: Ops, tensor: Tensor, grad: Value) -> None:
         if xp.records:
             tensor._grad = xp.copy_(xp.empty_like(tensor), grad) if held is None else held + grad
         elif held is None:
-            first = np.array(grad, order="C") if data.flags.c_contiguous else xp.copy_(xp.empty_like(data), grad)
-            tensor._grad = wrap(first)
+            in_rows = data.flags.c_contiguous and (data.size < LARGE or grad.flags.c_contiguous)
+            tensor._grad = wrap(np.array(grad, order="C") if in_rows else fill(xp.empty_like(data), grad))
         else:
             check_not_expanded(held._data)
             held._data += grad

@@ -42,11 +42,11 @@ def sign(input: Array) -> Array:
     return (input > 0).astype(input.dtype) - (input < 0)  # NumPy's sign keeps NaN; PyTorch's makes it 0
 
 
-def at_least(input: Array, lowest: Array) -> Array:
+def at_least(input: Array, lowest: Array, out: Array = None) -> Array:
     """`maximum` starts faster; against a single number, `clip` has the faster loop."""
     if input.size < 8 * SMALL or input.dtype.char not in "efd":
-        return np.maximum(input, lowest)
-    result = np.empty_like(input, order=copy_order(input))
+        return np.maximum(input, lowest, out=out)
+    result = np.empty_like(input, order=copy_order(input)) if out is None else out
     blocks.in_place(lambda result, input: input.clip(lowest, np.inf, out=result), result, input)
     return result
 
@@ -123,7 +123,7 @@ def expand(input: Array, size: Shape) -> Array:
 
 def mm(input: Array, mat2: Array) -> Array:
     # `dot` starts faster; `matmul` does not clear its result first.
-    return input.dot(mat2) if input.size < SMALL else for_blas(input) @ for_blas(mat2)
+    return input.dot(mat2) if input.size < 4 * SMALL and mat2.size < 16 * SMALL else for_blas(input) @ for_blas(mat2)
 
 
 def for_blas(input: Array) -> Array:

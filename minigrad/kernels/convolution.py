@@ -110,6 +110,7 @@ def _added(terms: list[Array]) -> Array:
     return _added(terms[:half]) + _added(terms[half:]) if half else terms[0]
 
 
+@functools.lru_cache(maxsize=256)
 def _blocks_of(plan: Plan) -> tuple[list[slice], list[slice]]:
     """Ranges of the groups, and of the samples."""
     batch, columns, depth = plan.image[0], plan.image[0] * math.prod(plan.output[2:]), math.prod(plan.weight[1:])
@@ -131,6 +132,7 @@ def stack_image(image: Array, plan: Plan) -> Array:
     return stack
 
 
+@functools.lru_cache(maxsize=256)
 def _stack_shape(plan: Plan, rows: int) -> Shape:
     return plan.groups, rows, plan.weight[1] * tap_count(plan.within), plan.batch * math.prod(stops_of(plan.within))
 

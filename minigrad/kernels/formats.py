@@ -112,7 +112,11 @@ def copy(data: Array, dtype: np.dtype | None = None, format: memory_format | Non
     """`empty_like`, filled with the array's values."""
     if format is None and _plainly_in_row_order(data):
         return data.astype(dtype or data.dtype, "C")
-    result = empty_like(data, dtype, format)
+    return fill(empty_like(data, dtype, format), data)
+
+
+def fill(result: Array, data: Array) -> Array:
+    """``result[...] = data``, for two of one shape."""
     if data.size < LARGE:
         result[...] = data
     else:  # a copy into another order is slow enough to share sooner

@@ -96,7 +96,8 @@ def add_at(target: Array, indices: Sequence[Array | None], values: Array) -> Non
         rows, width = key[0].reshape(-1), target.size // len(target)
         if -len(target) <= rows.item(rows.argmin()) and rows.item(rows.argmax()) < len(target):
             values, table = values.reshape(-1, width), target.reshape(-1, width)
-            for some, part in in_blocks(rows, values, step=4 * rows_per_block(width)):
+            step = 4 * rows_per_block(width)
+            for some, part in in_blocks(rows, values, step=step) if len(rows) > step else [(rows, values)]:
                 _add_rows(table, some, part)
             return
     arrays = [np.asarray(indices[dim]) for dim in indexed]

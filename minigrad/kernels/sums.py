@@ -17,27 +17,47 @@ from minigrad.kernels.basic import NARROW, SMALL, Array, Shape, for_blas, wide
 
 _RUN = 32  # the longest running total in a long sum
 _ROW = 16 * _RUN  # the longest row for a product with a matrix
-_SHORT = 256  # a small array may have one this long, to save calls
+_SHORT = 256  # a small array may have one this long, to save calls. Up to 4, a reduction rounds as PyTorch does.
 _PIECE = 2**18  # an array with gaps is copied this many elements at a time
 _add_up: Any = np.add.reduce
 
 
 def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
     kind = input.dtype.char
-    if kind in "fd" and 16 <= input.size < SMALL:
-        # A product with ones starts three times faster than a reduction. (On fewer numbers, the reduction rounds
-        # just as PyTorch does.)
+    if kind in "fd" and input.size < 16 and input.ndim:  # on so few numbers, the reduction rounds just as PyTorch does
+        return _add_up(input, tuple(dim) if type(dim) is list else dim, None, None, keepdim)
+    if kind in "fd" and 16 <= input.size < SMALL:  # a product with ones starts three times faster than a reduction
         if dim is None and not keepdim:
             return input.ravel().dot(_ones(input.size, kind))
         if input.ndim == 2:
             rows, columns = input.shape
             if (dim == 0 or dim == (0,)) and rows <= _SHORT:
                 return _ones((1, rows) if keepdim else rows, kind).dot(input)
-            if dim == 1 and columns <= _SHORT:
+            if (dim == 1 or (dim == (1,) and columns > 4)) and columns <= _SHORT:
                 return input.dot(_ones((columns, 1) if keepdim else columns, kind))
+    is_modest = kind in "fd" and 16 <= input.size < 8 * SMALL and dim is not None and input.flags.c_contiguous
+    if ends := is_modest and _summed_ends(input.shape, tuple(dim) if type(dim) is list else dim, keepdim, kind):
+        before, after, shape = ends
+        input = input if after is None else input.reshape(-1, len(after)).dot(after)
+        return (input if before is None else before.dot(input.reshape(len(before), -1))).reshape(shape)
     if kind in NARROW:
         return _wide_sum(input, dim, keepdim).astype(input.dtype)
     return _wide_sum(input, dim, keepdim)
+
+
+@functools.lru_cache(256)
+def _summed_ends(shape: Shape, dims: Any, keepdim: bool, kind: str) -> tuple[Array, Array, Shape] | None:
+    """If `dims` are a few first ones and a few last ones: ones to multiply by on each side, and the result's shape."""
+    dims = (dims,) if isinstance(dims, int) else dims
+    kept = [dim for dim in range(len(shape)) if dim not in dims and dim - len(shape) not in dims]
+    if not kept or kept[-1] - kept[0] >= len(kept):
+        return None
+    counts = math.prod(shape[: kept[0]]), math.prod(shape[kept[-1] + 1 :])
+    if not 4 < max(counts) <= _SHORT or (counts[0] > 2 * _RUN and math.prod(shape) >= SMALL):
+        return None
+    result = [size if dim in kept else 1 for dim, size in enumerate(shape) if keepdim or dim in kept]
+    before, after = (_ones(count, kind) if count > 1 else None for count in counts)
+    return before, after, tuple(result)
 
 
 def mean(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
@@ -52,7 +72,7 @@ def sum_of_products(input: Array, other: Array, dims: Shape) -> Array:
     """``sum(input * other, dims, keepdim=True)``, without storing the products where BLAS can do that."""
     if not input.ndim:
         return input * other
-    if dims and dims[-1] == input.ndim - 1 and 16 <= input.shape[-1] == other.shape[-1]:
+    if dims and dims[-1] == input.ndim - 1 and 16 <= input.shape[-1] == other.shape[-1] and input.size > 2 * SMALL:
         rows = _along_rows(input, other)[..., None]
         return sum(rows, dims[:-1], True) if dims[:-1] else rows
     if dims == (0,) and other.shape == (len(input), 1) and input.size > 16 * SMALL and not len(input) % _RUN:

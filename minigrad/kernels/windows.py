@@ -67,10 +67,12 @@ def _sliding(sizes: Shape, kernels: Shape, strides: Shape, paddings: Shape, dila
     return tuple(windows)
 
 
+@functools.lru_cache(maxsize=256)
 def stops_of(windows: Windows) -> Shape:
     return tuple([window.stops for window in windows])
 
 
+@functools.lru_cache(maxsize=256)
 def tap_count(windows: Windows) -> int:
     return math.prod([window.kernel for window in windows])
 
@@ -82,7 +84,10 @@ def _has_short_rows(array: Array) -> bool:
 
 def copy_rows(target: Array, source: Array) -> None:
     """``target[...] = source``, with each short row moved as one wide element."""
-    in_place(_copy_rows, target, source, least=2**18)
+    if target.size < 4 * SMALL:
+        target[...] = source
+    else:
+        in_place(_copy_rows, target, source, least=2**18)
 
 
 def _copy_rows(target: Array, source: Array) -> None:
@@ -103,7 +108,11 @@ def gather_taps(image: Array, columns: Array, windows: Windows) -> None:
     shape, steps = (*planes, *[window.kernel for window in windows], *stops_of(windows)), image.strides[len(planes) :]
     by_tap = [step * window.dilation for step, window in zip(steps, windows)]
     by_stop = [step * window.stride for step, window in zip(steps, windows)]
-    taps = np.lib.stride_tricks.as_strided(image, shape, (*image.strides[: len(planes)], *by_tap, *by_stop))
+    strides = *image.strides[: len(planes)], *by_tap, *by_stop
+    if isinstance(image, np.ndarray) and image.flags.c_contiguous and image.size:
+        taps = np.ndarray(shape, image.dtype, image, 0, strides)  # the same view, made ten times sooner
+    else:
+        taps = np.lib.stride_tricks.as_strided(image, shape, strides)
     copy_rows(columns.reshape(shape), taps)
 
 
@@ -212,7 +221,9 @@ def stride_or_kernel(stride: Sizes | None, kernel_size: Sizes) -> Sizes:
 
 def per_dim(value: Any, rank: int, name: str) -> Shape:
     """One integer for each spatial dim, from an argument such as ``stride=2`` or ``stride=(2, 1)``."""
-    values = tuple(map(operator.index, value if isinstance(value, tuple | list) else [value]))
+    if not isinstance(value, (tuple, list)):
+        return (operator.index(value),) * rank
+    values = tuple(map(operator.index, value))
     if len(values) not in (1, rank):
         raise RuntimeError(f"expected {name} to be a single integer or a list of {rank} values, but got {list(values)}")
     return values if len(values) == rank else values * rank

@@ -24,7 +24,11 @@ def updating(public: Op, update: Callable[[Array, Any], Any], kinds: str = "fdil
             if not (isinstance(value, np.ndarray) and _is_plain_number(alpha, value)):
                 return general(input, *args, **kwargs)
             value = value * alpha
-        update(input._data, value)
+        data = input._data
+        if data.ndim or update is kernels.copy_:
+            update(data, value)
+        else:  # a NumPy scalar is ten times quicker than a 0-d array
+            data[()] = update(data[()], value)
         count_write(input)
         return input
 

@@ -56,6 +56,8 @@ F.logsigmoid(X(9))
 F.glu(X(3, 4))
 F.prelu(X(3, 4), X(4))
 F.cross_entropy(X(4, 3), T([0, 2, 1, 1]), C(3).abs(), ignore_index=2)
+F.softmax(X(), 0) * 1.5
+F.nll_loss(X(2, 0), T([-100, -100]), reduction="sum")
 F.conv2d(X(2, 2, 4, 5), X(2, 2, 3, 2), X(2), 2, 1)
 F.conv_transpose1d(X(2, 2, 4), X(2, 3, 3), X(3), 2, 1)
 F.max_pool2d(X(2, 5, 5), 3, 1, 1)
@@ -335,3 +337,13 @@ def test_random_geometry(seed):
     for source in random_geometry(random.Random(seed)):
         print(source)
         assert_same(lambda torch, source=source: run(source, torch, 1))
+
+
+def test_the_gradient_of_a_class_loss_reads_the_labels_afresh():
+    def program(torch):
+        scores, labels = torch.rand(4, 3, requires_grad=True), torch.tensor([0, 2, 1, 1])
+        loss = torch.nn.functional.nll_loss(scores, labels)
+        labels.data[0] = 1
+        return torch.autograd.grad(loss, scores)
+
+    assert_same(program)

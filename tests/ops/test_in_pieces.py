@@ -37,6 +37,13 @@ def tally(t, dtype, other):
 
 EXACT = {
     **{f"randperm({n})": lambda t, n=n: t.randperm(n) for n in (0, 1, 300, 32769, 49153, 100_000)},
+    "multinomial, few rows": lambda t: t.multinomial(t.rand(5, 11) * (t.arange(11) % 3), 40, True),
+    "running sums of whole rows": lambda t: (whole(t, 3, 9, 300).cumsum(1), whole(t, 300, 5).t().sign().cumprod(0)),
+    "isin": lambda t: tuple(t.isin(whole(t, n, 3).t(), whole(t, 2, 4), invert=n == 5) for n in (0, 5, 6, 900)),
+    **{
+        f"sum over {dims}": lambda t, dims=dims: (whole(t, 6, 3, 7, 5).sum(dims), whole(t, 70, 3, 7, 5).sum(dims, True))
+        for dims in (0, -1, (0, 1), (0, 3), (-1, -2), (0, 2, 3), (1, 2), (0, 2))
+    },
     "multinomial, many rows": lambda t: t.multinomial(t.rand(500, 11) * (t.arange(11) % 3), 5, True),
     "multinomial, one category": lambda t: t.multinomial(t.rand(40, 1), 2, True),
     "multinomial, no replacement": lambda t: t.multinomial(t.rand(500, 11), 4),

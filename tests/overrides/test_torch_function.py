@@ -10,6 +10,13 @@ import pytest
 import torch as pytorch
 
 import minigrad
+from minigrad.overrides.functions import watch_subclasses
+
+
+@pytest.fixture(autouse=True)
+def watched(short_paths):
+    """As the classes below asked when they were defined."""
+    watch_subclasses()
 
 
 class Ours(minigrad.Tensor):

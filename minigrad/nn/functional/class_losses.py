@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from minigrad import ops
-from minigrad.nn.functional.common import place, refuse_gradient
+from minigrad.nn.functional.common import Kept, place, refuse_gradient
 from minigrad.nn.functional.reductions import chosen_reduction, record_loss
 from minigrad.ops.pointwise.activations import keep
 from minigrad.ops.toolkit import *
@@ -62,22 +62,21 @@ def _picked_loss(
 ) -> Tensor:
     data = input._data
     require_float(data, "nll_loss_out_frame")
-    labels, positions, counted = _picks(data.shape, target._data, ignore_index)
-    scores = data.take(positions)
+    labels, positions, counted = picks = _picks(data.shape, target._data, ignore_index)
+    scores = data.take(positions) if data.size else np.zeros(len(labels), data.dtype)
     count: float = len(labels) if counted is None else kernels.sum(counted.astype(data.dtype))
     if weight is not None:
         _check_class_weight(data, weight, data.shape[data.ndim > 1])
         refuse_gradient("nll_loss_forward", weight=weight)
-        weights = _only(counted, weight._data.ravel()[labels])
+        weights = _only(counted, weight._data.ravel()[labels]) if data.size else scores
         scores, count = scores * weights, kernels.sum(weights)
     divisor = count if reduction == "mean" else 1
     if reduction == "none":
         result = _only(counted, -scores).reshape(target._data.shape if data.ndim > 1 else ())
-    else:
-        result = (
-            0 - kernels.sum(_only(counted, scores))
-        ) / divisor  # a perfect score is 0, where negating would give -0
-    return record(kind, result, (input,), input, target, weight, ignore_index, divisor)
+    else:  # a perfect score is 0, where negating would give -0
+        result = (0 - kernels.sum(_only(counted, scores))) / divisor
+    kept = Kept(picks, target._data.tobytes())
+    return record(kind, result, (input,), input, target, weight, ignore_index, divisor, kept)
 
 
 def _picks(shape: Shape, target: Array, ignore_index: int) -> tuple[Array, Array, Array]:
@@ -90,7 +89,7 @@ def _picks(shape: Shape, target: Array, ignore_index: int) -> tuple[Array, Array
     if 0 <= ignore_index < classes or _stray_label(labels, classes) is not None:
         counted = labels != ignore_index
         labels = labels * counted
-        if (stray := _stray_label(labels, classes)) is not None:
+        if (stray := _stray_label(labels if classes else target.ravel()[counted], classes)) is not None:
             raise IndexError(f"Target {stray} is out of bounds.")
     return labels, positions + (labels if pixels == 1 else labels.astype(np.int64) * pixels), counted
 
@@ -125,7 +124,7 @@ def _check_class_weight(data: Array, weight: Tensor, classes: int) -> None:
 class NllLossBackward0(Node):
     def for_hooks(self, input: Any, target: Any, weight: Any, total_weight: float, **_: Any) -> dict[str, Any]:
         total = kernels.wide(np.ones((), self.dtype)) * total_weight
-        return {"input": input, "target": target, "weight": weight, "total_weight": np.asarray(total)}
+        return {"input": input, "target": target, "weight": weight, "total_weight": np.asarray(total), "kept": None}
 
     def backward(
         self,
@@ -137,8 +136,12 @@ class NllLossBackward0(Node):
         weight: Value,
         ignore_index: int,
         total_weight: float,
+        kept: Kept | None,
     ) -> Grads:
-        labels, positions, counted = _picks(input.shape, target._data if xp.records else target, ignore_index)
+        if 0 in input.shape:
+            return (xp.zeros_like(input) * xp.sum(grad),)
+        given = target._data if xp.records else target
+        labels, positions, counted = (kept and kept.made_from(given)) or _picks(input.shape, given, ignore_index)
         share = (grad.reshape(-1) if grad.ndim else grad) / (total_weight * -1.0)
         if weight is not None:
             share = share * weight.reshape(-1)[labels.astype(np.int64)]

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from minigrad.core.mode import mode
 from minigrad.ops.creation.clone_to import CloneBackward0
 from minigrad.ops.toolkit import *
+from minigrad.ops.updates import is_tracked
 
 
 def refuse_gradient(function: str, **arguments: Tensor | None) -> None:
     for name, tensor in arguments.items():
-        if tensor is not None and tensor.requires_grad and mode.recording:
+        if tensor is not None and is_tracked(tensor):
             raise RuntimeError(
                 f"The function '{function}' is not differentiable with respect to argument '{name}'. "
                 "This input cannot have requires_grad True."

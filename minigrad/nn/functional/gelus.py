@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from minigrad import ops
-from minigrad.kernels.blocks import SHARED_BLOCK, in_blocks
+from minigrad.kernels.blocks import HUGE, SHARED_BLOCK, in_blocks
 from minigrad.kernels.memory import is_dense
 from minigrad.kernels.threads import share
 from minigrad.nn.functional.common import will_be_needed
@@ -31,7 +31,7 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
         raise RuntimeError("approximate argument must be either none or tanh.")
     require_float(input._data, "GeluKernelImpl")
     data = input._data
-    keeps = kernels.SMALL <= data.size <= _MOST_KEPT and will_be_needed(input)
+    keeps = data.size <= _MOST_KEPT and will_be_needed(input)
     result, *kept = _evaluate(data, approximate, 3 if keeps else 1)
     return record(GeluBackward0, result, (input,), input, approximate, kept)
 
@@ -50,7 +50,8 @@ def _evaluate(input: Array, approximate: str, count: int) -> list[Array]:
         if copy is not None:
             copy[...] = x
 
-    share(evaluate, in_blocks(*[each.ravel("K") for each in (input, *results)], step=SHARED_BLOCK))
+    flat = [each.ravel("K") for each in (input, *results)]
+    share(evaluate, in_blocks(*flat, step=2 * SHARED_BLOCK if input.size >= HUGE else SHARED_BLOCK))
     return results
 
 
@@ -102,7 +103,7 @@ class GeluBackward0(Node):
 @blockwise
 def _times_slope(grad: Value, input: Value, approximate: str, slope: Array = None, source: Array = None) -> Value:
     """A kept slope comes with what the input then held, since a write through ``.data`` leaves no other trace."""
-    return grad * (slope if slope is not None and (input == source).all() else _slope(input, approximate))
+    return grad * (slope if slope is not None and not np.count_nonzero(input != source) else _slope(input, approximate))
 
 
 class GeluSlopeBackward0(Node):

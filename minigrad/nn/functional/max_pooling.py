@@ -121,9 +121,8 @@ def _pool(name: str, input: Tensor, reach: Reach, return_indices: bool) -> Any:
     elif reach.reads > _MAX_TABLE and data.size:
         result, positions = _maxima_by_dim(data, reach, located)
     else:
-        result, positions = _maxima(
-            formats.arranged(data, formats.contiguous_format).reshape(-1, pixels), reach.table, located
-        )
+        planes = formats.arranged(data, formats.contiguous_format).reshape(-1, pixels)
+        result, positions = _maxima(planes, _lookups_for(reach, planes.shape), located)
     keeps = data.ndim == rank + 2 and name != "AdaptiveMaxPool3D"
     format = formats.suggested(data) if keeps else formats.contiguous_format
     result = _arranged_like(data, result.reshape(shape), format, name)
@@ -147,7 +146,8 @@ def _maxima_by_dim(data: Array, reach: Reach, located: bool) -> tuple[Array, Arr
     for dim, entries in enumerate(reversed(reach.each_dim), 1):
         rows = data.swapaxes(-dim, -1)
         shape = *rows.shape[:-1], entries.shape[1]
-        largest, found = _maxima(rows.reshape(-1, rows.shape[-1]), entries, located)
+        lines = rows.reshape(-1, rows.shape[-1])
+        largest, found = _maxima(lines, _lookups(entries, *lines.shape), located)
         data = largest.reshape(shape).swapaxes(-dim, -1)
         if positions is not None:
             positions = positions.swapaxes(-dim, -1).take(found).reshape(shape).swapaxes(-dim, -1)
@@ -162,17 +162,30 @@ def _arranged_like(data: Array, result: Array, format: formats.memory_format, na
     return formats.arranged(result, format)
 
 
-def _maxima(planes: Array, table: Array, located: bool) -> tuple[Array, Array]:
-    """The largest value in each window of each plane and, if `located`, its flat position."""
-    # Small planes are taken several at a time, as one, which gives every step below long rows.
-    together = math.gcd(len(planes), 1 << (1024 // (table.shape[1] or 1)).bit_length())
-    table = (table[:, None] + np.arange(together, dtype=np.intp)[:, None] * planes.shape[1]).reshape(len(table), -1)
-    planes, (taps, stops) = planes.reshape(-1, together * planes.shape[1]), table.shape
-    result, positions = np.empty((len(planes), stops), planes.dtype), np.empty((len(planes), stops), np.int64)
+def _lookups(table: Array, count: int, pixels: int) -> tuple[Array, ...]:
+    """What `_maxima` needs for `count` planes. Small ones are taken several at a time, which gives it long rows."""
+    together = math.gcd(count, 1 << (1024 // (table.shape[1] or 1)).bit_length())
+    table = (table[:, None] + np.arange(together, dtype=np.intp)[:, None] * pixels).reshape(len(table), -1)
     # Counted from the end, the first tap to hold the maximum is the one with the largest count.
-    countdown = np.arange(taps, 0, -1, dtype=np.min_scalar_type(taps))[:, None]
-    beyond = np.arange(table.size, table.size + stops)  # where a tap after the last would be in the table
-    starts = np.arange(0, planes.size, planes.shape[1])[:, None]
+    countdown = np.arange(len(table), 0, -1, dtype=np.min_scalar_type(len(table)))[:, None]
+    beyond = np.arange(table.size, table.size + table.shape[1])  # where a tap after the last would be in the table
+    return table, countdown, beyond, np.arange(0, count * pixels, together * pixels)[:, None]
+
+
+def _lookups_for(reach: Reach, planes: Shape) -> tuple[Array, ...]:
+    return _kept_lookups(reach, planes) if reach.reads * planes[0] < 2**16 else _lookups(reach.table, *planes)
+
+
+@functools.lru_cache(maxsize=32)
+def _kept_lookups(reach: Reach, planes: Shape) -> tuple[Array, ...]:
+    return _lookups(reach.table, *planes)
+
+
+def _maxima(planes: Array, lookups: tuple[Array, ...], located: bool) -> tuple[Array, Array]:
+    """The largest value in each window of each plane and, if `located`, its flat position."""
+    table, countdown, beyond, starts = lookups
+    planes, stops = planes.reshape(len(starts), planes.size // (len(starts) or 1)), table.shape[1]
+    result, positions = np.empty((len(planes), stops), planes.dtype), np.empty((len(planes), stops), np.int64)
 
     def pool(part: slice) -> None:
         read = planes[part].take(table, 1, mode="wrap")
@@ -180,7 +193,7 @@ def _maxima(planes: Array, table: Array, located: bool) -> tuple[Array, Array]:
         if located:
             winners = np.maximum.reduce((read == best[:, None]).view(np.uint8) * countdown, 1)
             places = table.take(beyond - winners * np.intp(stops), mode="clip")
-            if not winners.all():  # NaN equals nothing. The last one wins.
+            if np.count_nonzero(winners) < winners.size:  # NaN equals nothing. The last one wins.
                 np.copyto(places, (np.isnan(read) * table).max(1), where=winners == 0)
             np.add(places, starts[part], positions[part])
 

@@ -39,7 +39,7 @@ def _by_own_statistics(values: Array, weight: Array, bias: Array, dims: Shape, e
     """The result, and the statistics. Far from zero, the mean has a second term, which is what rounding lost."""
     mean, centered, variance = _moments(kernels, values, dims, out)
     rest = np.zeros(mean.shape, mean.dtype)
-    if (mean * mean > _FAR * variance).any():
+    if np.count_nonzero(mean * mean > _FAR * variance):
         rest, centered, variance = _moments(kernels, centered, dims, out)
     inverse_std = 1 / np.sqrt(variance + eps)
     return _rescale(centered, inverse_std, weight, bias), mean, rest, inverse_std, variance
@@ -120,7 +120,7 @@ class NormBackward(Node):
         running_var: Value = None,
     ) -> Grads:
         shape, dims, affine, eps, format, _ = grouping
-        if not xp.records:
+        if not (xp.records or (input.flags.c_contiguous and grad.flags.c_contiguous)):
             input, grad = (formats.arranged(each, formats.contiguous_format) for each in (input, grad))
         values, grad = input.reshape(shape), grad.reshape(shape)
         if not dims:  # running statistics, which are constants
@@ -129,10 +129,10 @@ class NormBackward(Node):
         spread = tuple([dim for dim, size in enumerate(affine) if size == 1])
         args = values, grad, gain, mean, rest, inverse_std, xp, needs, grouping, spread
         result, *sums = _gradients(*args, None) if xp.records else on_slices(_gradients, dims, *args, least=_LEAST)
-        grad_weight, grad_bias = (
+        grad_weight, grad_bias = [
             need and (each if each.shape == affine else xp.sum(each, spread)).reshape(need.shape)
             for need, each in zip(needs[1:], sums)
-        )
+        ]
         return needs[0] and in_format(result.reshape(input.shape), format), grad_weight, grad_bias
 
 
@@ -163,7 +163,10 @@ def _gradients(
     shared = tuple([dim for dim in spread if dim in dims])
     total = xp.sum(grad, shared, True) if shared else grad
     moment = _dot(grad, centered, shared) if shared else grad * centered
-    sums = needs[1] and _dot(moment, inverse_std, spread), needs[2] and xp.sum(total, spread, True)
+    if shared == spread:
+        sums = needs[1] and moment * inverse_std, total
+    else:
+        sums = needs[1] and _dot(moment, inverse_std, spread), needs[2] and xp.sum(total, spread, True)
     if not needs[0]:
         return None, *sums
     if not dims:

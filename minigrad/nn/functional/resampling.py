@@ -5,7 +5,8 @@ The derivative applies the transposed matrices.
 
 from __future__ import annotations
 
-from minigrad.kernels.blocks import in_blocks, rows_per_block
+from minigrad.kernels.blocks import block_count, in_blocks, ranges, rows_per_block
+from minigrad.kernels.threads import share
 from minigrad.nn.functional.common import in_format
 from minigrad.ops.toolkit import *
 
@@ -104,8 +105,20 @@ class MixBackward0(Node):
 
 @fused(MixBackward0)
 def _mix(input: Array, mixings: Sequence[Mixing]) -> Array:
+    leading, sizes = input.shape[: -len(mixings)], [mixing.new_size for mixing in mixings]
+    count = math.prod(leading)
+    parts = ranges(count, block_count(max(input.size, count * math.prod(sizes))))
+    if len(parts) == 1:
+        return _mix_planes(input, mixings)
+    planes, result = input.reshape(count, *input.shape[len(leading) :]), np.empty((count, *sizes), input.dtype)
+    share(lambda part: kernels.copy_(result[part], _mix_planes(planes[part], mixings)), zip(parts))
+    return result.reshape(*leading, *sizes)
+
+
+def _mix_planes(input: Array, mixings: Sequence[Mixing]) -> Array:
     result = _mix_each(kernels.wide(input), mixings, dense=True)
-    if not np.isfinite(result).all():  # the zeros of a whole matrix would spread one inf or NaN along its row
+    # The zeros of a whole matrix would spread one inf or NaN along its row.
+    if not all(mixing.only_copies for mixing in mixings) and np.count_nonzero(np.isfinite(result)) < result.size:
         result = _mix_each(kernels.wide(input), mixings, dense=False)
     return result.astype(input.dtype, copy=False)
 

@@ -149,8 +149,8 @@ def coin_flips(count: int, p: float, generator: Generator | None = None) -> Arra
     if not 0 <= p <= 1:
         raise RuntimeError(f"bernoulli_ expects p to be in [0, 1], but got p={p}")
     words = chosen_generator(generator)._long_words(count)
-    words &= 2**53 - 1
-    return words < math.ceil(p * 2**53)
+    words &= np.uint64(2**53 - 1)
+    return words < np.uint64(math.ceil(p * 2**53))
 
 
 @op
@@ -201,6 +201,8 @@ def _search_rows(shares: Array, draws: Array) -> Array:
     if shares.ndim == 1:
         return shares.searchsorted(draws).astype(np.int64, copy=False)
     (rows, size), count = shares.shape, draws.shape[1]
+    if rows * size * count <= 8 * kernels.SMALL:
+        return (shares[:, None] >= draws[..., None]).argmax(2).astype(np.int64, copy=False)
     if rows < 32 or count > 64:
         return np.array([row.searchsorted(draw) for row, draw in zip(shares, draws)], np.int64).reshape(rows, count)
     # A call for each row would cost more than its search, so bisect all rows at once.

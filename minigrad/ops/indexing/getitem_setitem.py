@@ -292,7 +292,14 @@ def _laid_out(result: Array, data: Array, arrays: Sequence[Array | None]) -> Arr
 
 class IndexBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, self_sym_sizes: Shape, *indices: Value) -> Grads:
-        return (xp.call(index_put_, xp.new_zeros(grad, self_sym_sizes), indices, grad, True),)
+        zeros = xp.new_zeros(grad, self_sym_sizes)
+        if xp.records or any(index is not None and index.dtype.kind != "i" for index in indices):
+            return (xp.call(index_put_, zeros, indices, grad, True),)
+        try:
+            index_kernels.add_at(zeros, indices + (None,) * (zeros.ndim - len(indices)), grad)
+        except IndexError as error:
+            raise _reword(error) from None
+        return (zeros,)
 
 
 @op

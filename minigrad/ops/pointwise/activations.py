@@ -64,7 +64,8 @@ def relu(input: Tensor) -> Tensor:
     data = input._data
     if data.dtype.kind == "b":
         raise RuntimeError("Boolean inputs not supported for relu")
-    result = kernels.at_least(data, kernels.ZERO.get(data.dtype.char, 0))
+    out = destination(input) if input._is_destination else None
+    result = kernels.at_least(data, kernels.ZERO.get(data.dtype.char, 0), out)
     return record(ReluBackward0, result, (input,), result)
 
 

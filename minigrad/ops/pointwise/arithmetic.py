@@ -160,7 +160,7 @@ def _rounded_quotient(a: Array, b: Array, rounding_mode: str) -> Array:
 def check_divisor(a: Array, b: Array) -> None:
     if a.dtype.kind == "b":
         require_float(a, "integer division")
-    if a.dtype.kind not in FLOATING and a.size and not b.all():
+    if a.dtype.kind not in FLOATING and a.size and np.count_nonzero(b) < b.size:
         raise RuntimeError("ZeroDivisionError")
 
 

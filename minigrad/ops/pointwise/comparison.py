@@ -59,7 +59,7 @@ def equals(input: Tensor, other: Any) -> Tensor:
 @op
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether the two have the same shape and the same entries, as one Python bool."""
-    return input._data.shape == other._data.shape and bool(np.equal(*promote(input, other)).all())
+    return input._data.shape == other._data.shape and not np.count_nonzero(np.not_equal(*promote(input, other)))
 
 
 @elementwise
@@ -88,4 +88,7 @@ def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = Fal
     if any(getattr(each, "dtype", None) is dtypes.bool for each in (elements, test_elements)):
         raise RuntimeError("Unsupported input type encountered for isin(): Bool")
     values, candidates = promote_all(elements, test_elements)
-    return wrap(np.isin(values, candidates, invert=invert))
+    if values.size * candidates.size > 8 * kernels.SMALL:
+        return wrap(np.isin(values, candidates, invert=invert))
+    found = np.logical_or.reduce(candidates.reshape(-1, *[1] * values.ndim) == values)  # which starts far sooner
+    return wrap(np.asarray(~found if invert else found, order="C"))

@@ -20,8 +20,14 @@ def _running(combine: np.ufunc, data: Array, dim: int) -> Array:
     if data.dtype.kind == "b":
         require_float(data, "cumulative " + combine.__name__)
     # A running total gathers rounding errors, so floats keep theirs in float64.
-    totals = combine.accumulate(data, dim, np.float64 if data.dtype.kind in FLOATING else data.dtype)
-    return totals.astype(data.dtype, order="C", copy=False)
+    kind = np.dtype(np.float64) if data.dtype.kind in FLOATING else data.dtype
+    if math.prod(data.shape[dim + 1 :]) < 256 or not data.size:
+        return combine.accumulate(data, dim, kind).astype(data.dtype, order="C", copy=False)
+    # NumPy would run down each column in turn. Whole rows are far quicker.
+    result, total = np.empty(data.shape, data.dtype), None
+    for row, place in zip(np.moveaxis(data, dim, 0), np.moveaxis(result, dim, 0)):
+        place[...] = total = row.astype(kind) if total is None else combine(total, row, total)
+    return result
 
 
 class CumsumBackward0(Node):
