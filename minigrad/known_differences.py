@@ -109,7 +109,8 @@ LENIENCY: Entries = [
     {
         "pytorch": "Some harmless calls are refused or undefined: `np.sum(tensor)`, `torch.tensor(array[::-1])`, "
         "`x[:, 1:] = x[:, :-1]`, arithmetic in uint16 and wider, `deepcopy` of a subclass without `new_empty`, "
-        "a write to the output of a float32 LSTM before the backward pass, a second derivative of fused attention.",
+        "a write to the output of a float32 LSTM before the backward pass, "
+        "a second or forward-mode derivative of fused attention.",
         "engine": "They work. Run a script on PyTorch once before you hand it to someone who uses that.",
         "why": "The refusals come from how PyTorch is built, and guard against nothing here.",
     },
@@ -163,6 +164,12 @@ PYTORCH_QUIRKS: Entries = [
         "`scatter_add` may add to entries that the index does not name.",
         "engine": "It adds to those that it names.",
         "why": "That is the definition, and what PyTorch itself gives for a contiguous copy of the index.",
+    },
+    {
+        "pytorch": "Fused attention gives too large a gradient to a query whose keys are all hidden by a finite number "
+        "such as -1e9, and misreads a float32 mask on float64 inputs.",
+        "engine": "It gives the same as the graph of ordinary ops.",
+        "why": "That is what PyTorch itself gives under `sdpa_kernel(SDPBackend.MATH)`.",
     },
     {
         "pytorch": "A lazy convolution or norm that gets its weights from `load_state_dict` prints 0 input channels.",

@@ -127,6 +127,18 @@ def long_attention_is_one_node(torch):
     return "Attention" in result.grad_fn.next_functions[0][0].name()
 
 
+def attention_kernels_agree(torch):
+    def gradient(backend, kind, mask):
+        torch.manual_seed(0)
+        x = torch.rand(1, 1, 20, 2, dtype=kind, requires_grad=True)
+        with torch.nn.attention.sdpa_kernel(getattr(torch.nn.attention.SDPBackend, backend)):
+            result = torch.nn.functional.scaled_dot_product_attention(x, x, x, mask)
+        return torch.autograd.grad(result.square().sum(), x)[0]
+
+    cases = (torch.float32, torch.full((20, 20), -1e9)), (torch.float64, torch.ones(20, 20).tril() * 3)
+    return [torch.allclose(gradient("FLASH_ATTENTION", *case), gradient("MATH", *case), 1e-3) for case in cases]
+
+
 def muon_step(torch):
     torch.manual_seed(0)
     weight = torch.zeros(128, 300, requires_grad=True)
@@ -161,6 +173,7 @@ CASES = {
     "For a batch of one": (norm_gradient_ignores_layout, False, True),
     "In float16": (half_step_is_finite, False, True),
     "Attention that": (long_attention_is_one_node, False, True),
+    "Fused attention": (attention_kernels_agree, [False, False], [True, True]),
     "A lazy": (lazy_layer_after_loading, 0, 3),
 }
 UNSAMPLED = [entry["pytorch"] for entry in DIFFERENCES if not entry.keys() & {"entries", "nodes", "text"}]

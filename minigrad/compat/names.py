@@ -97,7 +97,7 @@ TABLE = [
     Row("backends.mkldnn", "enabled", False),
     Row("backends.cudnn backends.mkldnn", "flags", BLOCK),
     Row("backends.cuda", "enable_math_sdp enable_mem_efficient_sdp enable_cudnn_sdp", NOTHING),
-    Row("backends.cuda", "SDPBackend enable_flash_sdp sdp_kernel", From("nn.attention")),
+    Row("backends.cuda", "SDPBackend enable_flash_sdp flash_sdp_enabled sdp_kernel", From("nn.attention")),
     # What tunes TorchScript, or marks a timeline for another tool
     Row("jit", "set_fusion_strategy enable_onednn_fusion", NOTHING),
     Row("autograd.profiler", "emit_nvtx emit_itt", BLOCK),

@@ -24,7 +24,7 @@ from minigrad.core.backward import run_backward
 # The engine's code that depends on its arguments alone, and its code that also reads the attributes of its objects.
 _PURE = tuple(
     """core kernels ops nn/functional nn/recurrence linalg special compiler _tensor return_types overrides compat/legacy
-    compat/deep_graphs compat/missing autograd/grad_mode autograd/gradients autograd/function.
+    compat/blas compat/deep_graphs compat/missing autograd/grad_mode autograd/gradients autograd/function.
     autograd/variable""".split()
 )
 _TAPE_FILE = Tape.run.__code__.co_filename

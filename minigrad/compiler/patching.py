@@ -111,13 +111,15 @@ def patched(tape: Tape, settings: Callable[[Any], Any], generators: dict[Generat
     def refuse(*args: Any, **kwargs: Any) -> None:
         raise Untraceable("it seeds a random generator, or draws from one in a way that cannot be followed")
 
-    def leave_to_threads(*args: Any) -> None:
+    def leave_to_threads(real: Any, work: Callable[..., Any], jobs: list[Any], uses_blas: bool) -> list[Any]:
+        if tape.in_optimizer:  # where threads gain less than a replay does
+            return [work(*job) for job in jobs]
         raise NotWorthwhile("its arrays are large enough to share among threads, which a replay does not use")
 
     def step_group(real: Any, optimizer: Any, group: Any) -> None:
-        tape.hashes_loosely = True  # steps are grouped by their clocks, which `==` then tells apart
+        tape.in_optimizer = True
         real(optimizer, settings(group))
-        tape.hashes_loosely = False
+        tape.in_optimizer = False
 
     with undo:
         undo.callback(_one_at_a_time.release)

@@ -90,7 +90,7 @@ class Tape:
         self.thread: int | None = threading.get_ident()  # None once the trace is over
         self.views: dict[Any, Traced] = {}
         self.elements = 0
-        self.hashes_loosely = False
+        self.in_optimizer = False
 
     def is_running(self) -> bool:
         return self.thread == threading.get_ident()
@@ -279,7 +279,8 @@ class Traced:
         return float(self._escape("it turns a tensor into a Python number"))
 
     def __hash__(self) -> int:
-        return 0 if self.tape.hashes_loosely else hash(self._escape("it uses a tensor's value as a key"))
+        # An optimizer groups parameters by their clocks, which `==` then tells apart.
+        return 0 if self.tape.in_optimizer else hash(self._escape("it uses a tensor's value as a key"))
 
     def __format__(self, spec: str) -> str:
         return format(self._escape("it turns a tensor into text"), spec)

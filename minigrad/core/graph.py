@@ -20,7 +20,8 @@ from minigrad.core.hooks import Hook, Hooks, RemovableHandle
 from minigrad.core.namespace import Ops as Ops
 from minigrad.core.saved import SavedTensor
 from minigrad.kernels import NARROW, WIDE
-from minigrad.kernels.formats import LARGE, fill
+from minigrad.kernels.blocks import LARGE
+from minigrad.kernels.formats import fill
 from minigrad.kernels.memory import check_not_expanded
 
 if TYPE_CHECKING:

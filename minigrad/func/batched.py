@@ -76,7 +76,7 @@ class _Outline:
         return np.lib.stride_tricks.as_strided(np.empty(0, self.dtype), self.shape, self.strides).flags  # never read
 
     __getattr__ = __array__ = __getitem__ = __setitem__ = __iter__ = __bool__ = __neg__ = __abs__ = _refuse
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __invert__ = _refuse
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __invert__ = __int__ = _refuse
 
 
 for _name in "add sub mul truediv floordiv mod pow matmul and or xor".split():

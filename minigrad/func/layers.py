@@ -41,8 +41,7 @@ def _attend_at_once(call: Call) -> Any:
         return attend_by_steps(query, key, value, call["mask"], how)
     kind = ops.promote_types(query.dtype, float32)
     key, value = repeat_heads(key, query).to(kind), repeat_heads(value, query).to(kind)
-    result = attend_by_steps(query.to(kind), key, value, call["mask"], how).to(query.dtype)
-    return result if query.is_contiguous() else ops.empty_like(query).copy_(result)
+    return attend_by_steps(query.to(kind), key, value, call["mask"], how).to(query.dtype)
 
 
 @rule(_gates)

@@ -80,7 +80,7 @@ def on_blocks(kernel: Callable[..., Any], *args: Any) -> Any:
 
     sample = kernel(*given((slice(1),) * len(shape)))  # one element shows what the results are
     results: list[Array] = [None if each is None else np.empty(shape, each.dtype) for each in _as_tuple(sample)]
-    share(run, zip(shared_pieces(shape)))
+    share(run, zip(shared_pieces(shape)), uses_blas=False)
     back = [order.index(dim) for dim in range(len(shape))]
     outputs = tuple([None if result is None else result.transpose(back) for result in results])
     return outputs if type(sample) is tuple else outputs[0]
@@ -172,4 +172,5 @@ def in_place(kernel: Callable[..., Any], target: Array, *others: Array, least: i
         kernel(target, *others)
     else:
         arrays = [_in_order(each, _memory_order(target)) for each in (target, *others)]
-        share(kernel, [[part_of(each, piece) for each in arrays] for piece in shared_pieces(arrays[0].shape)])
+        jobs = [[part_of(each, piece) for each in arrays] for piece in shared_pieces(arrays[0].shape)]
+        share(kernel, jobs, uses_blas=False)

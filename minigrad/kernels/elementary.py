@@ -29,7 +29,7 @@ def log1p(x: Array) -> Array:
     correction = (x - (rounded - 1)) / rounded
     result = np.log(rounded)
     result += keep(correction, np.isfinite(correction))
-    return result
+    return result if x.all() else np.copysign(result, x, result)  # a zero has a sign too
 
 
 # NumPy's division with a remainder is slow. For float32, ⌊a / b⌋ and a - b ⌊a / b⌋ are exact in float64, up to a point.

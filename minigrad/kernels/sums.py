@@ -17,7 +17,8 @@ from minigrad.kernels.basic import NARROW, SMALL, Array, Shape, for_blas, wide
 
 _RUN = 32  # the longest running total in a long sum
 _ROW = 16 * _RUN  # the longest row for a product with a matrix
-_SHORT = 256  # a small array may have one this long, to save calls. Up to 4, a reduction rounds as PyTorch does.
+_SHORT = 256  # a small array may have one this long, to save calls
+_FEW = 4  # along so few entries, a reduction rounds as PyTorch does, and a product does not
 _PIECE = 2**18  # an array with gaps is copied this many elements at a time
 _add_up: Any = np.add.reduce
 
@@ -33,7 +34,7 @@ def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = Fa
             rows, columns = input.shape
             if (dim == 0 or dim == (0,)) and rows <= _SHORT:
                 return _ones((1, rows) if keepdim else rows, kind).dot(input)
-            if (dim == 1 or (dim == (1,) and columns > 4)) and columns <= _SHORT:
+            if (dim == 1 or (dim == (1,) and columns > _FEW)) and columns <= _SHORT:
                 return input.dot(_ones((columns, 1) if keepdim else columns, kind))
     is_modest = kind in "fd" and 16 <= input.size < 8 * SMALL and dim is not None and input.flags.c_contiguous
     if ends := is_modest and _summed_ends(input.shape, tuple(dim) if type(dim) is list else dim, keepdim, kind):
@@ -53,7 +54,7 @@ def _summed_ends(shape: Shape, dims: Any, keepdim: bool, kind: str) -> tuple[Arr
     if not kept or kept[-1] - kept[0] >= len(kept):
         return None
     counts = math.prod(shape[: kept[0]]), math.prod(shape[kept[-1] + 1 :])
-    if not 4 < max(counts) <= _SHORT or (counts[0] > 2 * _RUN and math.prod(shape) >= SMALL):
+    if not _FEW < max(counts) <= _SHORT or (counts[0] > 2 * _RUN and math.prod(shape) >= SMALL):
         return None
     result = [size if dim in kept else 1 for dim, size in enumerate(shape) if keepdim or dim in kept]
     before, after = (_ones(count, kind) if count > 1 else None for count in counts)

@@ -1,6 +1,6 @@
 """Sharing a large kernel's blocks among threads. NumPy lets go of Python's lock inside each of its loops.
 
-How the work is cut never depends on the number of threads, and so neither do the results.
+How the work is cut never depends on the number of threads, so only BLAS's own rounding can.
 """
 
 from __future__ import annotations
@@ -25,8 +25,8 @@ _chosen: int | None = None
 
 def get_count() -> int:
     """What `set_count` was last given. Until then, as many as the environment allows matrix products."""
-    if _chosen:
-        return _chosen
+    if count := _chosen or _team.blas_before:
+        return count
     if of_blas := openblas("scipy_openblas_get_num_threads64_"):
         return of_blas()
     allowed = os.environ.get("OMP_NUM_THREADS", "1" if sys.platform == "emscripten" else "")
@@ -45,21 +45,22 @@ def _limit_blas(count: int) -> None:
 
 
 def has_help() -> bool:
-    """Whether other threads are free to take jobs. Only work whose result is the same however it is cut may ask."""
-    return not _team.is_busy.locked() and get_count() > 1
+    """Whether other threads can take jobs. Only work whose result is the same however it is cut may ask."""
+    return not _this_thread.has_jobs and get_count() > 1
 
 
-def share(work: Callable[..., Any], jobs: Iterable[Iterable[Any]]) -> list[Any]:
+def share(work: Callable[..., Any], jobs: Iterable[Iterable[Any]], uses_blas: bool = True) -> list[Any]:
     """``[work(*job) for job in jobs]``, on several threads. No job may write to what another uses."""
     jobs = list(jobs)
     if len(jobs) < 2 or not has_help():
         return [work(*job) for job in jobs]
-    return _run_together(work, jobs)
+    with _team.turn:
+        return _run_together(work, jobs, uses_blas)
 
 
-def _run_together(work: Callable[..., Any], jobs: list[Iterable[Any]]) -> list[Any]:
-    waiting, results = deque(enumerate(jobs)), [None] * len(jobs)
-    endings: SimpleQueue[Exception | None] = SimpleQueue()
+def _run_together(work: Callable[..., Any], jobs: list[Iterable[Any]], uses_blas: bool) -> list[Any]:
+    waiting, results, errors = deque(enumerate(jobs)), [None] * len(jobs), []
+    at_work = [threading.Lock() for _ in range(min(get_count(), len(jobs), _MOST) - 1)]
 
     def take_jobs(take: Callable[[], Any]) -> None:
         with contextlib.suppress(IndexError):  # none is left
@@ -67,46 +68,78 @@ def _run_together(work: Callable[..., Any], jobs: list[Iterable[Any]]) -> list[A
                 index, job = take()
                 try:
                     results[index] = work(*job)
-                    endings.put(None)
                 except Exception as error:
-                    endings.put(error)
+                    errors.append(error)
 
-    with _team.is_busy:
-        count = get_count()
-        try:
-            _limit_blas(1)  # a product inside a job keeps to that job's thread
-            # Starting from opposite ends, each core mostly gets the blocks that it has cached from the last kernel.
-            _team.call(min(count, len(jobs), _MOST) - 1, lambda: take_jobs(waiting.pop))
-            take_jobs(waiting.popleft)
-            errors = [error for _ in jobs if (error := endings.get())]
-        finally:
-            waiting.clear()  # after Ctrl-C
-            _limit_blas(count)
+    def help_out(lock: threading.Lock) -> None:
+        with lock:  # Starting from opposite ends, each core mostly gets the blocks that it cached in the last kernel.
+            take_jobs(waiting.pop)
+
+    def finish() -> None:
+        waiting.clear()
+        for lock in at_work:
+            with lock:
+                pass
+        _team.release_blas()
+        _this_thread.has_jobs = False
+
+    try:
+        _this_thread.has_jobs = True
+        if uses_blas:
+            _team.hold_blas()
+        _team.call([functools.partial(help_out, lock) for lock in at_work])
+        take_jobs(waiting.popleft)
+        finish()
+    except BaseException:  # Ctrl-C, which may also arrive inside a `finally`
+        finish()
+        raise
     if errors:
         raise errors[0]
     return results
+
+
+class _ThisThread(threading.local):
+    has_jobs = False
 
 
 class _Team:
     """Threads that start when they are first needed. The caller works too, so it never waits for one to start."""
 
     def __init__(self) -> None:
-        self.size, self.is_busy = 0, threading.Lock()
+        self.size, self.turn = 0, threading.RLock()
         self.tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self.blas_before: int | None = None
 
-    def call(self, helpers: int, task: Callable[[], None]) -> None:
+    def call(self, tasks: list[Callable[[], None]]) -> None:
         with contextlib.suppress(RuntimeError):  # no thread can start in a browser, or while Python exits
-            while self.size < helpers:
+            while self.size < len(tasks):
                 threading.Thread(target=self.serve, name="minigrad", daemon=True).start()
                 self.size += 1
-        for _ in range(min(helpers, self.size)):  # the context holds NumPy's settings
+        for task in tasks[: self.size]:  # the context holds NumPy's settings
             self.tasks.put(functools.partial(contextvars.copy_context().run, task))
 
     def serve(self) -> None:
+        _this_thread.has_jobs = True
         while True:
             self.tasks.get()()
 
+    def hold_blas(self) -> None:
+        """Make a product inside a job keep to that job's thread. BLAS has only one limit, for the whole process."""
+        self.blas_before = get_count()
+        _limit_blas(1)
 
-_team = _Team()
+    def release_blas(self) -> None:
+        if self.blas_before:
+            _limit_blas(get_count())
+            self.blas_before = None
+
+
+def _start_afresh() -> None:
+    global _team
+    _team.release_blas()
+    _team = _Team()
+
+
+_team, _this_thread = _Team(), _ThisThread()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_team.__init__)  # type: ignore[misc]
+    os.register_at_fork(after_in_child=_start_afresh)

@@ -48,13 +48,18 @@ class _Twister(threading.local):
 _twister = _Twister()
 
 
+def _start_of_state(place: int) -> int:
+    """Of the one that gave the last word before `place`. A block keeps it, so place 0 always means a fresh seed."""
+    return max(place - 1, 0) // WORDS * WORDS
+
+
 def extended(block: Array, place: int, count: int, seed: int) -> tuple[Array, int]:
     """A later block, which holds `count` words from `place` on, and where that place is in it."""
     if not len(block):
         _twister.seed(seed)
     elif block is not _twister.block:
         _twister.load(_unscrambled(block[-WORDS:]), WORDS)
-    spent, missing = place - place % WORDS, place + count - len(block)
+    spent, missing = _start_of_state(place), place + count - len(block)
     fresh = _twister.words(max(missing + -missing % WORDS, _FEWEST))
     _twister.block = block = np.concatenate([block[spent:], fresh], dtype=">u4")
     return block, place - spent
@@ -62,7 +67,7 @@ def extended(block: Array, place: int, count: int, seed: int) -> tuple[Array, in
 
 def trimmed(block: Array, place: int) -> tuple[Array, int]:
     """The block without the states that are spent, and where `place` is in that."""
-    spent = (place - 1) // WORDS * WORDS
+    spent = _start_of_state(place)
     rest = block[spent:].copy()
     if block is _twister.block:
         _twister.block = rest
@@ -74,7 +79,7 @@ def state_at(block: Array, place: int, seed: int) -> tuple[Array, int]:
     if not place:
         _twister.seed(seed)
         return _twister.numpy[0].state["state"]["key"], WORDS
-    start = (place - 1) // WORDS * WORDS
+    start = _start_of_state(place)
     return _unscrambled(block[start : start + WORDS]), place - start
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter
 from threading import get_ident
 from typing import Any
@@ -27,6 +27,7 @@ from minigrad.optim.optimizer import Group, Optimizer, ParamsT, check_settings
 Update = Callable[..., None]
 # The names in the state of a parameter's buffers, and the update that takes them in that order.
 Rule = tuple[Sequence[str], Update]
+_WORTH_A_JOB = SHARED_BLOCK // 2  # elements
 
 
 class ElementwiseOptimizer(Optimizer):
@@ -56,6 +57,7 @@ class ElementwiseOptimizer(Optimizer):
         if group.get("weight_decay") or group["maximize"]:
             update = _with_decay_and_sign(update, group)
         small: dict[tuple[Any, str], dict[int, list[Array]]] = {}
+        large: dict[int, tuple[Any, list[Array]]] = {}  # by the owner of the memory, like each batch of small ones
         for param in group["params"]:
             if param._grad is None:
                 continue
@@ -79,20 +81,22 @@ class ElementwiseOptimizer(Optimizer):
             if watchers and param.is_meta:  # which has no values to update
                 continue
             # A long formula costs more in calls than in arithmetic on small parameters, so they go through together.
-            # Two that share memory cannot, as one's update would overwrite the other's.
+            # So do large ones, in threads. Two that share memory cannot, as one's update would overwrite the other's.
             if len(names) > 1 and data.size <= SMALL:
                 batch = small.setdefault((step, data.dtype.char), {})
                 if batch.setdefault(id(data if data.base is None else data.base), arrays) is arrays:
                     continue
             if data.dtype.char in NARROW or not shape:
                 _update_copies(update, step, [arrays])
-            elif data.size < LARGE or not all(array.flags.c_contiguous for array in arrays):
+            elif data.size < _WORTH_A_JOB or not all(array.flags.c_contiguous for array in arrays):
                 update(step, *arrays)
-            else:  # an update passes over its arrays many times, and a block of each stays in the cache meanwhile
-                blocks = [(step, *[array[piece] for array in arrays]) for piece in pieces(shape, SHARED_BLOCK)]
-                share(update, blocks)
+            elif large.setdefault(id(data if data.base is None else data.base), (step, arrays))[1] is not arrays:
+                _update_in_blocks(update, large.values())
+                large = {id(data if data.base is None else data.base): (step, arrays)}
         for (step, _), batch in small.items():
             _update_copies(update, step, list(batch.values()))
+        if large:
+            _update_in_blocks(update, large.values())
 
     def _advance_clock(self, state: dict[str, Any], group: Group) -> Any:
         """Advance a parameter's clock, and return what the update should know of it."""
@@ -114,6 +118,20 @@ class ElementwiseOptimizer(Optimizer):
 def scalar(value: float) -> Tensor:
     """A 0-d tensor for an optimizer's state, in at least float32."""
     return wrap(np.array(value, np.promote_types(dtypes.default_float, np.float32)))
+
+
+def _update_in_blocks(update: Update, parameters: Collection[tuple[Any, list[Array]]]) -> None:
+    """An update passes over its arrays many times, and a block of each stays in the cache meanwhile."""
+    if sum(arrays[0].size for _, arrays in parameters) < LARGE:
+        for step, arrays in parameters:
+            update(step, *arrays)
+        return
+    jobs = [
+        (step, *[array[piece] for array in arrays])
+        for step, arrays in parameters
+        for piece in pieces(arrays[0].shape, SHARED_BLOCK)
+    ]
+    share(update, jobs, uses_blas=False)
 
 
 def _update_copies(update: Update, step: Any, batch: Sequence[Sequence[Array]]) -> None:

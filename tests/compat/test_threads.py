@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,6 +14,7 @@ import threadpoolctl
 import minigrad as torch
 from minigrad.kernels.blocks import LARGE, blockwise
 from minigrad.kernels.threads import share
+from reference.testing import assert_same
 
 
 @pytest.fixture
@@ -71,6 +73,47 @@ def test_an_error_reaches_the_caller_and_leaves_the_threads_usable(three_threads
         share(work, [()] * 3)
     assert threadpoolctl.threadpool_info() == before
     assert sorted(share(meeting.wait, [()] * 3)) == [0, 1, 2]
+
+
+def test_no_job_outlasts_an_interrupt(three_threads):
+    meeting, ended = threading.Barrier(3, timeout=60), []
+
+    def work():
+        meeting.wait()
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        time.sleep(0.05)
+        ended.append(True)
+
+    with pytest.raises(KeyboardInterrupt):
+        share(work, [()] * 3)
+    assert len(ended) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the limit does not reach BLAS")
+def test_holding_blas_to_one_thread_is_not_taken_for_the_setting(monkeypatch):
+    def blas_threads():
+        return [each["num_threads"] for each in threadpoolctl.threadpool_info() if "numpy" in each["filepath"]]
+
+    monkeypatch.setattr("minigrad.kernels.threads._chosen", None)
+    monkeypatch.setattr("minigrad.kernels.threads._CORES", 2)
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        assert share(lambda: (torch.get_num_threads(), blas_threads()), [()] * 2) == [(2, [1])] * 2
+        assert share(blas_threads, [()] * 2, uses_blas=False) == [[2]] * 2
+        share(torch.set_num_threads, [(1,)] * 2)
+        assert blas_threads() == [1]
+
+
+def test_an_optimizer_shares_parameters_unless_they_overlap(three_threads):
+    def program(t):
+        base = t.rand(3, 50_000)
+        parameters = [each.requires_grad_() for each in (base[0], t.rand(300, 300), base[:2], t.rand(40_000), base[2])]
+        for parameter in parameters:
+            parameter.grad = t.rand(parameter.shape)
+        t.optim.Adam(parameters, 0.1, weight_decay=0.5).step()
+        return parameters
+
+    assert_same(program)
 
 
 def test_jobs_may_share_too_and_so_may_several_callers(three_threads):

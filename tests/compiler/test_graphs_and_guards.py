@@ -274,3 +274,24 @@ def test_one_replay_fits_any_amount_of_padding(padding, weight):
         )
         assert torch.equal(compiled.run(batch, {}), slopes(*batch))
     assert compiled.misses == 2
+
+
+def test_a_nan_through_gelu_still_replays_backward():
+    model = nn.Sequential(nn.Linear(4, 4), nn.GELU(), nn.Dropout(0.1))
+    compiled = torch.compile(model, fullgraph=True)
+    for value in 0, 1, 2, float("nan"):
+        loss = compiled.train()(torch.full((3, 4), float(value))).sum()
+        model.eval()  # so that running it again would be refused
+        loss.backward()
+    assert model[0].weight.grad.isnan().all()
+
+
+@pytest.mark.parametrize("count", [None, 2])
+def test_work_for_threads_is_no_refusal(count, monkeypatch):
+    def attend(x):
+        return nn.functional.scaled_dot_product_attention(x, x, x)
+
+    monkeypatch.setattr("minigrad.kernels.threads._chosen", count)
+    compiled = torch.compile(attend, fullgraph=True)
+    for x in torch.randn(3, 8, 4, 64, 8):
+        assert torch.equal(compiled(x), attend(x))

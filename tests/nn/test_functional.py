@@ -57,6 +57,7 @@ F.glu(X(3, 4))
 F.prelu(X(3, 4), X(4))
 F.cross_entropy(X(4, 3), T([0, 2, 1, 1]), C(3).abs(), ignore_index=2)
 F.softmax(X(), 0) * 1.5
+F.nll_loss(X(2, 3), T([1, -100]), T([inf, 1, 2]).double(), reduction="sum") ** 2
 F.nll_loss(X(2, 0), T([-100, -100]), reduction="sum")
 F.conv2d(X(2, 2, 4, 5), X(2, 2, 3, 2), X(2), 2, 1)
 F.conv_transpose1d(X(2, 2, 4), X(2, 3, 3), X(3), 2, 1)

@@ -13,7 +13,7 @@ from minigrad.nn.functional import attention, attention_blocks
 
 @pytest.fixture
 def tiny_blocks(monkeypatch):
-    for name, value in {"_MOST_SCORES": 0, "_BLOCK": 1, "_FEWEST_ROWS": 7}.items():
+    for name, value in {"_MOST_SCORES": 0, "_FEWEST_SCORES": 0, "_BLOCK": 1, "_FEWEST_ROWS": 7}.items():
         monkeypatch.setattr(attention_blocks, name, value)
 
 
@@ -119,6 +119,35 @@ def test_fused_attention_notices_writes(t, written):
     tensors[written].add_(1)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         total.backward()
+
+
+def test_attention_maps_over_keys_alone():
+    def run(t):
+        t.manual_seed(0)
+        layer, x = t.nn.MultiheadAttention(8, 2, batch_first=True).double(), t.rand(2, 5, 8, dtype=t.float64)
+        return [t.vmap(lambda keys: layer(x, keys, keys, need_weights=False)[0])(t.rand(3, 2, 5, 8, dtype=t.float64))]
+
+    close(run(minigrad), run(torch))
+
+
+def test_a_boolean_mask_survives_hooks_that_cast():
+    def run(t):
+        t.manual_seed(0)
+        x = t.rand(2, 2, 6, 3, requires_grad=True)
+        with t.autograd.graph.saved_tensors_hooks(t.Tensor.double, t.Tensor.float):
+            result = t.nn.functional.scaled_dot_product_attention(x, x, x, t.ones(6, 6).tril().bool())
+        return t.autograd.grad(result.square().sum(), x)
+
+    close(run(minigrad), run(torch), 1e-5)
+
+
+@pytest.mark.parametrize("t", [minigrad, torch])
+@pytest.mark.parametrize(
+    ("option", "error"), [({"scale": "1"}, TypeError), ({"is_causal": 1}, TypeError), ({"dropout_p": 2}, RuntimeError)]
+)
+def test_attention_refuses_odd_options(t, option, error):
+    with pytest.raises(error):
+        t.nn.functional.scaled_dot_product_attention(*[t.ones(1, 1, 2, 2)] * 3, **option)
 
 
 def test_a_compiled_step_follows_the_choice_of_kernel():

@@ -37,6 +37,8 @@ def tally(t, dtype, other):
 
 EXACT = {
     **{f"randperm({n})": lambda t, n=n: t.randperm(n) for n in (0, 1, 300, 32769, 49153, 100_000)},
+    "one point": lambda t: (t.linspace(0, float("inf"), 1), t.linspace(2.5, 9, 1, dtype=t.int32), t.linspace(0, 1, 0)),
+    "log1p of -0": lambda t: t.full((3000,), -0.0).log1p().signbit(),
     "multinomial, few rows": lambda t: t.multinomial(t.rand(5, 11) * (t.arange(11) % 3), 40, True),
     "running sums of whole rows": lambda t: (whole(t, 3, 9, 300).cumsum(1), whole(t, 300, 5).t().sign().cumprod(0)),
     "isin": lambda t: tuple(t.isin(whole(t, n, 3).t(), whole(t, 2, 4), invert=n == 5) for n in (0, 5, 6, 900)),

@@ -213,6 +213,16 @@ def test_numbers_made_in_advance_are_those_of_the_stream(moves):
     assert_same(program)
 
 
+@pytest.mark.parametrize("states", [1, 4, 5])
+def test_a_draw_of_no_words_at_the_end_of_a_state_keeps_the_place(states):
+    def program(torch):
+        torch.randn(1), torch.randint(5, (624 * states - 4,)), torch.randn(1), torch.rand(0)
+        torch.set_rng_state(torch.get_rng_state())
+        return torch.rand(3)
+
+    assert_same(program)
+
+
 def test_a_generator_goes_on_in_another_thread():
     def program(torch):
         source = torch.Generator().manual_seed(1)

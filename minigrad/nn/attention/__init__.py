@@ -39,6 +39,11 @@ def enable_flash_sdp(enabled: bool) -> None:
     Kernels.flash = bool(enabled)
 
 
+def flash_sdp_enabled() -> bool:
+    """Whether the fused kernel is allowed."""
+    return Kernels.flash
+
+
 def sdp_kernel(
     enable_flash: bool = True, enable_math: bool = True, enable_mem_efficient: bool = True, enable_cudnn: bool = True
 ) -> contextlib.AbstractContextManager[dict[str, bool]]:

@@ -34,10 +34,17 @@ def scaled_dot_product_attention(
     head of keys and values. Long sequences are taken a block of queries at a time, so memory is linear in length.
     """
     _check(query, key, value, attn_mask)
+    for name, flag in ("is_causal", is_causal), ("enable_gqa", enable_gqa):
+        if not isinstance(flag, bool | np.bool_):
+            raise TypeError(
+                f"scaled_dot_product_attention(): argument '{name}' must be bool, not {type(flag).__name__}"
+            )
+    if dropout_p > 1:
+        raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {dropout_p}")
     if scale is None:
         scale = (query.shape[-1] or 1) ** -0.5
     flash = Kernels.flash and dropout_p == 0 and _suits_flash(query, key, value, attn_mask, enable_gqa)
-    how = Settings(float(scale), max(dropout_p, 0), is_causal, flash)
+    how = Settings(number(scale), max(dropout_p, 0), is_causal, flash)
     if flash:
         return attend_in_blocks(query, key, value, attn_mask, how)
 

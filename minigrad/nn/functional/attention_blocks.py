@@ -15,13 +15,14 @@ from minigrad.core.mode import mode
 from minigrad.kernels import for_blas
 from minigrad.kernels.blocks import SHARED_BLOCK, block_count, part_of, pieces
 from minigrad.kernels.threads import share
-from minigrad.nn.functional.attention_steps import Settings, add_mask, weights_by_steps
+from minigrad.nn.functional.attention_steps import Settings, add_mask, additive, weights_by_steps
 from minigrad.ops.creation.generator import Generator, chosen_generator
 from minigrad.ops.creation.randint_multinomial import coin_flips
 from minigrad.ops.reductions.softmax_logsumexp import softmax_backward, softmax_or_zeros
 from minigrad.ops.toolkit import *
 
 _MOST_SCORES = 2**21  # that are held at once
+_FEWEST_SCORES = SHARED_BLOCK  # that are cut into blocks
 _BLOCK, _FEWEST_ROWS = 2**18, 128
 
 
@@ -55,7 +56,7 @@ def attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | N
 
     list(_run(attend, _blocks(arrays, how, may_skip=not keeps), arrays, how, generator))
     if tracked and mask is not None and not (how.flash and mask.is_floating_point()):
-        mask = _private(mask)
+        mask = _private(mask, arrays[0].dtype)
     inputs, output = ([query, key, value], data) if how.flash else ([query, key, value, mask], None)
     return record(AttentionBackward, data, inputs, query, key, value, mask, how, stream, kept, output)
 
@@ -69,9 +70,15 @@ def _spread(operands: list[Value], how: Settings) -> list[Value]:
     return [query, key[:, heads], value[:, heads], mask]
 
 
-def _private(mask: Tensor) -> Tensor:
-    """A copy, since the caller may write to the mask before the backward pass. What was expanded stays small."""
-    return mask.clone() if mask.requires_grad else wrap(kernels.unexpanded(mask._data).copy())
+def _private(mask: Tensor, kind: np.dtype) -> Tensor:
+    """A copy, since the caller may write to the mask before the backward pass. What was expanded stays small.
+
+    It is of floats, as in PyTorch, since a hook on saved tensors may give back booleans as ones and zeros.
+    """
+    if mask.requires_grad:
+        return mask.clone()
+    data = kernels.unexpanded(mask._data)
+    return wrap(data.copy() if mask.is_floating_point() else additive(data, kind))
 
 
 class _Block(NamedTuple):
@@ -94,7 +101,7 @@ def _blocks(operands: Sequence[Array], how: Settings, *others: Array, may_skip: 
     """In dropout's order."""
     rows, keys, every = operands[0].shape[:-1], operands[1].shape[-2], slice(None)
     size = math.prod(rows) * keys
-    if size < min(SHARED_BLOCK, _BLOCK):
+    if size < _FEWEST_SCORES:
         return [_Block()]
     step = max(min(_BLOCK, -(-size // block_count(size, SHARED_BLOCK))) // keys, _FEWEST_ROWS)
     # Keys that a whole block cannot see are left out, unless they cost random numbers or 0 * inf would be NaN.

@@ -39,7 +39,11 @@ def _masked(scores: Tensor, mask: Tensor) -> Tensor:
 
 
 def add_mask(scores: Array, mask: Array) -> None:
-    scores += np.where(mask, scores.dtype.type(0), scores.dtype.type(-np.inf)) if mask.dtype.kind == "b" else mask
+    scores += additive(mask, scores.dtype)
+
+
+def additive(mask: Array, kind: np.dtype) -> Array:
+    return np.where(mask, kind.type(0), kind.type(-np.inf)) if mask.dtype.kind == "b" else mask
 
 
 def repeat_heads(shared: Tensor, query: Tensor) -> Tensor:

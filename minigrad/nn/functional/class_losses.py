@@ -95,7 +95,9 @@ def _picks(shape: Shape, target: Array, ignore_index: int) -> tuple[Array, Array
 
 
 def _only(counted: Array, values: Value) -> Value:
-    return values if counted is None else keep(values, counted)
+    if counted is None:
+        return values
+    return keep(values, wrap(counted) if isinstance(values, TensorBase) else counted)
 
 
 @functools.lru_cache(maxsize=16)
@@ -144,7 +146,7 @@ class NllLossBackward0(Node):
         labels, positions, counted = (kept and kept.made_from(given)) or _picks(input.shape, given, ignore_index)
         share = (grad.reshape(-1) if grad.ndim else grad) / (total_weight * -1.0)
         if weight is not None:
-            share = share * weight.reshape(-1)[labels.astype(np.int64)]
+            share = share * _only(counted, weight.reshape(-1)[labels.astype(np.int64)])
         return (place(_only(counted, share), positions, input.shape, False),)
 
 

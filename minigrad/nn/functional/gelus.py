@@ -51,7 +51,7 @@ def _evaluate(input: Array, approximate: str, count: int) -> list[Array]:
             copy[...] = x
 
     flat = [each.ravel("K") for each in (input, *results)]
-    share(evaluate, in_blocks(*flat, step=2 * SHARED_BLOCK if input.size >= HUGE else SHARED_BLOCK))
+    share(evaluate, in_blocks(*flat, step=2 * SHARED_BLOCK if input.size >= HUGE else SHARED_BLOCK), uses_blas=False)
     return results
 
 
@@ -102,8 +102,10 @@ class GeluBackward0(Node):
 
 @blockwise
 def _times_slope(grad: Value, input: Value, approximate: str, slope: Array = None, source: Array = None) -> Value:
-    """A kept slope comes with what the input then held, since a write through ``.data`` leaves no other trace."""
-    return grad * (slope if slope is not None and not np.count_nonzero(input != source) else _slope(input, approximate))
+    """A kept slope holds only for the `source` that it was made from, as with `Kept`. Bits compare NaN too."""
+    bits = f"i{input.itemsize}" if slope is not None else None
+    is_valid = bits and not np.count_nonzero(input.view(bits) != source.view(bits))
+    return grad * (slope if is_valid else _slope(input, approximate))
 
 
 class GeluSlopeBackward0(Node):

@@ -80,12 +80,13 @@ def _spaced(start: Operand, end: Operand, steps: int, kind: np.dtype, stored_as:
         raise RuntimeError("number of steps must be non-negative")
     # PyTorch rounds the ends and the step to the result's type, and counts inwards from both ends.
     first, last = float(np.array(number(start)).astype(kind)), float(np.array(number(end)).astype(kind))
+    if steps == 1:
+        return np.array([first]).astype(stored_as)
     rounded = kind.type if kind.kind in FLOATING else float
-    step = float(rounded(last - first) / rounded(steps - 1 if steps > 1 else 1))
+    step = float(rounded(last - first) / rounded(steps - 1))
     values, half = np.empty(steps, stored_as), (steps + 1) // 2
     for at in builtins.range(0, half, BLOCK):
         offsets = np.arange(at, stop := min(at + BLOCK, half), dtype=np.float64) * step
         values[at:stop] = first + offsets
-        if steps > 1:
-            values[::-1][at:stop] = last - offsets
+        values[::-1][at:stop] = last - offsets
     return values

@@ -1,4 +1,4 @@
-"""Random choices: integers, permutations, coins and weighted dice. It builds on `sampling`."""
+"""Random choices: integers, permutations, coins and weighted dice. It builds on `rand_normal`."""
 
 from __future__ import annotations
 

@@ -155,10 +155,10 @@ def _view_at_once(data: Array, key: tuple[Any, ...]) -> Array:
         elif type(item) is not int and item is not ...:
             if not _is_integer(item):
                 return None
-            return _view_at_once(data, tuple([int(each) if _is_integer(each) else each for each in key]))
+            return _view_at_once(data, tuple([_read_index(each) if _is_integer(each) else each for each in key]))
     try:
         return data[key if ... in key else key + (...,)]
-    except IndexError:
+    except (IndexError, OverflowError):
         return None  # the long way round has PyTorch's words for it
 
 
@@ -208,7 +208,7 @@ def _is_mask(index: Tensor) -> bool:
 
 
 def _dims_covered(index: Tensor) -> int:
-    return index._data.ndim if index._data.dtype.kind in "bu" else 1
+    return index._data.ndim if _is_mask(index) else 1
 
 
 def _takes_all(part: slice, size: int) -> bool:
