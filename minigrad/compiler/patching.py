@@ -111,10 +111,9 @@ def patched(tape: Tape, settings: Callable[[Any], Any], generators: dict[Generat
     def refuse(*args: Any, **kwargs: Any) -> None:
         raise Untraceable("it seeds a random generator, or draws from one in a way that cannot be followed")
 
-    def leave_to_threads(real: Any, work: Callable[..., Any], jobs: list[Any], uses_blas: bool) -> list[Any]:
-        if tape.in_optimizer:  # where threads gain less than a replay does
-            return [work(*job) for job in jobs]
-        raise NotWorthwhile("its arrays are large enough to share among threads, which a replay does not use")
+    def in_turn(real: Any, work: Callable[..., Any], jobs: list[Any], uses_blas: bool) -> list[Any]:
+        tape.shared_kernels += 1
+        return [work(*job) for job in jobs]
 
     def step_group(real: Any, optimizer: Any, group: Any) -> None:
         tape.in_optimizer = True
@@ -133,7 +132,7 @@ def patched(tape: Tape, settings: Callable[[Any], Any], generators: dict[Generat
             wrap_method(Generator, name, draw)
         for name in "_bits", "manual_seed", "initial_seed":
             wrap_method(Generator, name, refuse)
-        wrap_method(threads, "_run_together", leave_to_threads)
+        wrap_method(threads, "_run_together", in_turn)
         wrap_method(ElementwiseOptimizer, "_step_group", step_group)
         yield
 

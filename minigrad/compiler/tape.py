@@ -17,6 +17,7 @@ import numpy as np
 from minigrad.core.base import TensorBase
 
 LARGEST_ARRAY, MOST_ELEMENTS, MOST_CALLS = 2**18, 2**23, 30_000  # beyond these, Python's share of the time is small
+CALLS_WORTH_THREADS = 100  # replaying so many saves what one large kernel loses on a single thread
 
 
 class Untraceable(BaseException):
@@ -89,7 +90,7 @@ class Tape:
         self.constants = constants  # the engine's own arrays, by id
         self.thread: int | None = threading.get_ident()  # None once the trace is over
         self.views: dict[Any, Traced] = {}
-        self.elements = 0
+        self.elements = self.shared_kernels = 0
         self.in_optimizer = False
 
     def is_running(self) -> bool:

@@ -295,3 +295,17 @@ def test_work_for_threads_is_no_refusal(count, monkeypatch):
     compiled = torch.compile(attend, fullgraph=True)
     for x in torch.randn(3, 8, 4, 64, 8):
         assert torch.equal(compiled(x), attend(x))
+
+
+def test_a_few_large_kernels_replay_among_many_small_calls(monkeypatch):
+    monkeypatch.setattr("minigrad.kernels.threads._chosen", 2)
+    x = torch.randn(400, 400)
+    assert not torch.compiler.explain(torch.exp)(x).replays
+
+    def series(x):
+        total = x.exp().sum()
+        for _ in range(200):
+            total = total.sin()
+        return total
+
+    assert torch.compiler.explain(series)(x).replays
