@@ -136,7 +136,7 @@ class Tape:
             return same
         if any(not each.is_array for each in step.written) if step.written else result is None:
             raise Untraceable(f"it calls {name}() on an array whose origin is not known")
-        if not operands and not isinstance(result, np.ndarray | tuple | list):
+        if not operands and (function is np.broadcast_shapes or not isinstance(result, np.ndarray | tuple | list)):
             return result
         step.result = None if same is not None else self._adopt(result, operands)
         # Two ways to one view, such as a matrix and its transpose's transpose, are one value.

@@ -136,3 +136,23 @@ def test_against_pytorch_and_one_thread(name, channels_last):
         assert np.abs(ours - exact).max() <= 1e-5 * np.abs(exact).max()
     if name != "conv3d":  # whose format depends on the dtype
         assert shared[0].flags.c_contiguous == expected[0].flags.c_contiguous
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_replay_takes_the_blocks_in_turn(name, monkeypatch):
+    monkeypatch.setattr("minigrad.compiler.tracing.CALLS_WORTH_THREADS", 0)
+    monkeypatch.setattr("minigrad.compiler.tape.LARGEST_ARRAY", 2**22)
+    minigrad.set_num_threads(3)
+    shapes, call = CASES[name]
+
+    def step(*given):
+        leaves = [each.clone().requires_grad_() for each in given]
+        result = call(minigrad, *leaves)
+        result = result[0] if isinstance(result, tuple) else result
+        return [each.clone() for each in minigrad.autograd.grad(result, leaves, result.detach())]
+
+    # These two run eagerly: one makes a layer, and the other's tables come from Python's `math`.
+    compiled = minigrad.compile(step, fullgraph=name not in ("lstm", "erfc"))
+    for _ in range(3):
+        given = [minigrad.randn(shape) for shape in shapes]
+        assert all(map(minigrad.equal, compiled(*given), step(*given)))

@@ -32,27 +32,30 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     require_float(input._data, "GeluKernelImpl")
     data = input._data
     keeps = data.size <= _MOST_KEPT and will_be_needed(input)
-    result, *kept = _evaluate(data, approximate, 3 if keeps else 1)
+    result, *kept = _evaluate(data, approximate, keeps)
     return record(GeluBackward0, result, (input,), input, approximate, kept)
 
 
-def _evaluate(input: Array, approximate: str, count: int) -> list[Array]:
-    """The first `count` of: the values, the slopes (for two passes more), and a copy of the input."""
+def _evaluate(input: Array, approximate: str, keeps: bool) -> list[Array]:
+    """The values and, if it `keeps` them, the slopes (for two passes more) and a copy of the input."""
     input = input if is_dense(input) else np.array(input)
-    results = [np.empty_like(input) for _ in range(count)]
+    results = [np.empty_like(input) for _ in range(3 if keeps else 1)]
 
     def evaluate(x: Array, values: Array, slopes: Array = None, copy: Array = None) -> None:
-        cdf, density = _normal(x) if approximate == "none" else _logistic(x)
+        cdf, density = _CURVES[approximate](x)
         np.multiply(x, cdf, values)
         if slopes is not None:
-            density *= x
-            np.add(density, cdf, slopes)
-        if copy is not None:
+            _slope_from(x, cdf, density, slopes)
             copy[...] = x
 
     flat = [each.ravel("K") for each in (input, *results)]
     share(evaluate, in_blocks(*flat, step=2 * SHARED_BLOCK if input.size >= HUGE else SHARED_BLOCK), uses_blas=False)
     return results
+
+
+def _slope_from(x: Array, cdf: Array, density: Array, out: Array) -> Array:
+    density *= x
+    return np.add(density, cdf, out)
 
 
 def _normal(x: Array) -> tuple[Array, Array]:
@@ -92,6 +95,9 @@ def _logistic(x: Array) -> tuple[Array, Array]:
     return cdf, density
 
 
+_CURVES = {"none": _normal, "tanh": _logistic}
+
+
 class GeluBackward0(Node):
     def for_hooks(self, input: Any, **_: Any) -> dict[str, Any]:
         return {"input": input, "kept": None}
@@ -119,4 +125,6 @@ class GeluSlopeBackward0(Node):
 
 @fused(GeluSlopeBackward0)
 def _slope(input: Array, approximate: str) -> Array:
-    return _evaluate(input, approximate, 2)[1]
+    x = input if input.ndim else input.reshape(1)
+    cdf, density = _CURVES[approximate](x)
+    return _slope_from(x, cdf, density, density).reshape(input.shape)

@@ -79,7 +79,7 @@ def _spaced(start: Operand, end: Operand, steps: int, kind: np.dtype, stored_as:
     if steps < 0:
         raise RuntimeError("number of steps must be non-negative")
     # PyTorch rounds the ends and the step to the result's type, and counts inwards from both ends.
-    first, last = float(np.array(number(start)).astype(kind)), float(np.array(number(end)).astype(kind))
+    first, last = float(np.float64(number(start)).astype(kind)), float(np.float64(number(end)).astype(kind))
     if steps == 1:
         return np.array([first]).astype(stored_as)
     rounded = kind.type if kind.kind in FLOATING else float
