@@ -46,7 +46,7 @@ Linear(n, n) -> x; Embedding(n, n) -> i; LayerNorm(n) -> x; RMSNorm(n) -> x; Bat
 Conv1d(k, k, 3) -> signal; Conv2d(k, k, 3, padding=1) -> image; Conv2d(k, k, 5, 2) -> image
 Conv2d(k, k, 3, groups=k) -> image; ConvTranspose2d(k, k, 4, 2, 1) -> image; BatchNorm2d(k) -> image
 GroupNorm(2, k) -> image; RNN(4 * k, 4 * k) -> seq; GRU(4 * k, 4 * k) -> seq; LSTM(4 * k, 4 * k) -> seq
-LSTMCell(n, n) -> x; TransformerEncoderLayer(4 * k, 2, 8 * k) -> seq
+GRUCell(n, n) -> x; LSTMCell(n, n) -> x; TransformerEncoderLayer(4 * k, 2, 8 * k) -> seq
 """
 OPTIMIZERS = """
 SGD([x, y], 1e-3); SGD([x, y], 1e-3, 0.9)
