@@ -216,6 +216,8 @@ def _push_forward(node: Any, tangents: Sequence[Any]) -> Any:
         return _by_users_rule(node, tangents)
     if isinstance(node, CopySlices) and isinstance(node.write, FunctionBackward):
         raise NotImplementedError("minigrad does not support forward mode through a Function that writes to a view")
+    if hasattr(node, "push_forward"):  # its `backward` is not the true derivative, by design
+        return node.push_forward(*tangents)
     many = isinstance(node, MultiNode)
     layouts = node.layouts if many else [(node.shape, node.dtype)]
     # Any u would do for a linear map. Ones keep clear of the formulas that treat a zero gradient apart.

@@ -70,7 +70,7 @@ def _clamp(call: Call) -> Any:
 )
 def whole(call: Call) -> Any:
     """The op does the same to a tensor with one more dim in front."""
-    asked = [call["memory_format"], (call["options"] or {}).get("memory_format")]
+    asked = [call["memory_format"], call["format"], (call["options"] or {}).get("memory_format")]
     if formats.channels_last in asked or formats.channels_last_3d in asked:
         raise NotImplementedError("minigrad does not support memory_format=torch.channels_last under vmap")
     if call.is_batched(*tensors_in([call[name] for name in call.names[1:]])):

@@ -25,7 +25,7 @@ from minigrad.overrides.watcher import Rank, Watcher, map_tensors, nodes_since, 
 
 _NEED_VALUES = frozenset(
     """item tolist numpy __array__ __dlpack__ __bool__ __float__ __int__ __index__ __contains__ equal allclose nonzero
-    is_nonzero argwhere unique unique_consecutive masked_select bincount storage untyped_storage apply_""".split()
+    is_nonzero argwhere unique unique_consecutive masked_select bincount storage untyped_storage apply_ lstsq""".split()
 )
 # These need the values of any tensor after the first.
 _NEED_LATER_VALUES = frozenset("repeat_interleave tensor_split split split_with_sizes narrow select cov".split())

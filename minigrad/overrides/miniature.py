@@ -35,7 +35,7 @@ _HAND_SIZES_ON = frozenset(
     cumsum cumprod prod logcumsumexp cummax cummin logsumexp softmax log_softmax safe_softmax kthvalue median nanmedian
     mode argsort sort topk get_total_norm clip_grads_with_norm_ _rescale
     matmul mm mv dot bmm addmm addmv baddbmm addbmm cdist inv solve solve_triangular cholesky_solve linalg_cholesky
-    cholesky cholesky_inverse linalg_svd pinv lstsq det slogdet matrix_exp eigh qr
+    cholesky cholesky_inverse linalg_svd pinv det slogdet matrix_exp eigh qr
     linear embedding one_hot layer_norm rms_norm batch_norm instance_norm _masked attend_in_blocks
     scaled_dot_product_attention nll_loss cross_entropy mse_loss huber_loss smooth_l1_loss binary_cross_entropy
     binary_cross_entropy_with_logits""".split()

@@ -134,6 +134,8 @@ def test_forward_mode_and_batched_gradients(op):
             assert not any(each.requires_grad for each in moved)
             forward = sum((u * forward_ad.unpack_dual(each).tangent).sum() for u, each in zip(seeds[0], moved))
         reverse = sum((slope * wave(slope, 2)).sum() for slope in pulled[0])
+        if op.name == "nn.functional.embedding":  # whose options bend the gradient on purpose, and not the tangent
+            reverse = (seeds[0][0] * wave(inputs[0], 2)[tensors[1]]).sum()
         if reverse.isfinite() and all(each.isfinite().all() for each in outputs):
             rounding = 100 * max(minigrad.finfo(each.dtype).eps for each in (*outputs, *inputs)) + 1e-9
             np.testing.assert_allclose(forward.item(), reverse.item(), rounding, rounding)

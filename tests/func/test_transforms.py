@@ -62,6 +62,7 @@ vmap(lambda u: jvp(f, (v,), (u,)))(M), vmap(lambda x: jvp(f, (x,), (t,)))(M), jv
 torch.autograd.grad(vmap(lambda x: f(x * w))(M).sum() + vmap(grad(lambda x: s(x * w)))(M).sum(), w)
 torch.autograd.grad(jvp(f, (w,), (w,))[1].sum() + hessian(s)(w).sum(), w)
 vmap(lambda x: x * torch.ones(2))(v), vmap(lambda x, i: x[i])(M, torch.tensor([0, 2, 1, 0])), vmap(f)(M[:0])
+[jacfwd(lambda m: F.embedding(torch.tensor([0, 1, 1]), m, 1, scale_grad_by_freq=on))(M) for on in (False, True)]
 vmap(lambda i: (M[i, 0], M[:, i], M[i, ...]))(torch.tensor([0, 2, 1]))
 [way(lambda x: F.cross_entropy(x, torch.tensor([1, -100, 2, 0])))(M) for way in (jacrev, jacfwd, hessian)]
 [vmap(lambda x: x + torch.rand(3), randomness=how)(M) for how in ("same", "different")]

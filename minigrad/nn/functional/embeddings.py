@@ -82,6 +82,10 @@ class EmbeddingBackward0(Node):
     ) -> Grads:
         return (embedding_backward(grad, indices, rows, padding_idx, by_freq),)
 
+    def push_forward(self, tangent: Tensor) -> Tensor:
+        """In forward mode, the padding row counts like any other."""
+        return embedding(self.unpack(with_history=True)[0], tangent)
+
 
 class EmbeddingDenseBackwardBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, indices: Value, padding_idx: int | None) -> Grads:
