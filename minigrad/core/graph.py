@@ -12,16 +12,13 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from minigrad.compat.deep_graphs import free_in_a_loop
 from minigrad.core.base import TensorBase, count_write, wrap
 from minigrad.core.hooks import Hook, Hooks, RemovableHandle
 from minigrad.core.namespace import Ops as Ops
 from minigrad.core.saved import SavedTensor
 from minigrad.kernels import NARROW, WIDE
-from minigrad.kernels.blocks import LARGE
-from minigrad.kernels.formats import fill
+from minigrad.kernels.formats import copy_laid_like
 from minigrad.kernels.memory import check_not_expanded
 
 if TYPE_CHECKING:
@@ -192,8 +189,7 @@ def add_to_grad(xp: Ops, tensor: Tensor, grad: Value) -> None:
         if xp.records:
             tensor._grad = xp.copy_(xp.empty_like(tensor), grad) if held is None else held + grad
         elif held is None:
-            in_rows = data.flags.c_contiguous and (data.size < LARGE or grad.flags.c_contiguous)
-            tensor._grad = wrap(np.array(grad, order="C") if in_rows else fill(xp.empty_like(data), grad))
+            tensor._grad = wrap(copy_laid_like(data, grad))
         else:
             check_not_expanded(held._data)
             held._data += grad

@@ -112,10 +112,17 @@ def copy(data: Array, dtype: np.dtype | None = None, format: memory_format | Non
     """`empty_like`, filled with the array's values."""
     if format is None and _plainly_in_row_order(data):
         return data.astype(dtype or data.dtype, "C")
-    return fill(empty_like(data, dtype, format), data)
+    return _fill(empty_like(data, dtype, format), data)
 
 
-def fill(result: Array, data: Array) -> Array:
+def copy_laid_like(model: Array, data: Array) -> Array:
+    """A copy of `data`, with its dims in the order that those of `model` have in memory."""
+    if model.flags.c_contiguous and (model.size < LARGE or data.flags.c_contiguous):
+        return np.array(data, order="C")
+    return _fill(np.empty_like(model), data)
+
+
+def _fill(result: Array, data: Array) -> Array:
     """``result[...] = data``, for two of one shape."""
     if data.size < LARGE:
         result[...] = data
