@@ -51,6 +51,7 @@ def _check_with_progress(args: argparse.Namespace) -> Report:
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     console = Console(stderr=True, highlight=False)
+    console.quiet = not console.is_terminal  # older versions of rich end even a disabled display with a new line
     columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:
         task, logged = display.add_task("starting"), time.monotonic()
