@@ -14,6 +14,7 @@ from minigrad.compiler.tracing import Trace
 from minigrad.core import dtypes
 from minigrad.core.base import INFERENCE
 from minigrad.core.mode import mode
+from minigrad.kernels import threads
 from minigrad.nn.functional.attention import Kernels
 from minigrad.ops.creation.generator import current
 
@@ -23,6 +24,8 @@ def guards(trace: Trace, speller: Speller, written: list[Input]) -> list[str]:
     lines = [f"?mode.recording is {mode.recording} and mode.inference is {mode.inference}"]
     lines += [f"?dtypes.default_float is {known(dtypes.default_float)}", *state.lines]
     lines.append(f"?{known(Kernels)}.flash is {Kernels.flash}")
+    if state.tape.thread_count:
+        lines.append(f"?{known(threads.get_count)}() == {state.tape.thread_count}")
     if trace.generators:
         lines.append(f"?current.generator is {known(current.generator)}")
     lines += _input_guards(trace, speller, written)

@@ -112,8 +112,14 @@ def patched(tape: Tape, settings: Callable[[Any], Any], generators: dict[Generat
         raise Untraceable("it seeds a random generator, or draws from one in a way that cannot be followed")
 
     def in_turn(real: Any, work: Callable[..., Any], jobs: list[Any], uses_blas: bool) -> list[Any]:
+        if uses_blas:  # which has one thread in a job, and would round differently with the several of a replay
+            raise NotWorthwhile("its products are shared among threads, which a replay does not use")
         tape.shared_kernels += 1
         return [work(*job) for job in jobs]
+
+    def note_count(real: Any) -> bool:
+        tape.thread_count = threads.get_count()
+        return real()
 
     def step_group(real: Any, optimizer: Any, group: Any) -> None:
         tape.in_optimizer = True
@@ -132,6 +138,7 @@ def patched(tape: Tape, settings: Callable[[Any], Any], generators: dict[Generat
             wrap_method(Generator, name, draw)
         for name in "_bits", "manual_seed", "initial_seed":
             wrap_method(Generator, name, refuse)
+        wrap_method(threads, "has_help", note_count)
         wrap_method(threads, "_run_together", in_turn)
         wrap_method(ElementwiseOptimizer, "_step_group", step_group)
         yield

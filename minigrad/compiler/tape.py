@@ -91,6 +91,7 @@ class Tape:
         self.thread: int | None = threading.get_ident()  # None once the trace is over
         self.views: dict[Any, Traced] = {}
         self.elements = self.shared_kernels = 0
+        self.thread_count: int | None = None  # if a kernel asked for it
         self.in_optimizer = False
 
     def is_running(self) -> bool:

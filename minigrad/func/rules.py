@@ -247,7 +247,7 @@ def _whole_key(call: Call) -> tuple[Any, ...] | None:
 
 @rule(ops.getitem)
 def _getitem(call: Call) -> Any:
-    if any(call.is_batched(item) and item._data.dtype.kind in "bu" for item in tensors_in(call["key"])):
+    if any(call.is_batched(item) and item._data.dtype.char in "?B" for item in tensors_in(call["key"])):
         return _has_no_fixed_shape(call)
     key = _whole_key(call)
     if key is not None and isinstance(key[0], Tensor) and not call.is_batched(call.input):

@@ -1,6 +1,6 @@
 """Sharing a large kernel's blocks among threads. NumPy lets go of Python's lock inside each of its loops.
 
-How the work is cut never depends on the number of threads, so only BLAS's own rounding can.
+The number of threads changes no result, but for BLAS's own rounding.
 """
 
 from __future__ import annotations
@@ -59,7 +59,8 @@ def share(work: Callable[..., Any], jobs: Iterable[Iterable[Any]], uses_blas: bo
 
 
 def _run_together(work: Callable[..., Any], jobs: list[Iterable[Any]], uses_blas: bool) -> list[Any]:
-    waiting, results, errors = deque(enumerate(jobs)), [None] * len(jobs), []
+    waiting, results = deque(enumerate(jobs)), [None] * len(jobs)
+    errors: list[BaseException] = []
     at_work = [threading.Lock() for _ in range(min(get_count(), len(jobs), _MOST) - 1)]
 
     def take_jobs(take: Callable[[], Any]) -> None:
@@ -73,7 +74,10 @@ def _run_together(work: Callable[..., Any], jobs: list[Iterable[Any]], uses_blas
 
     def help_out(lock: threading.Lock) -> None:
         with lock:  # Starting from opposite ends, each core mostly gets the blocks that it cached in the last kernel.
-            take_jobs(waiting.pop)
+            try:
+                take_jobs(waiting.pop)
+            except BaseException as error:  # such as SystemExit, which is for the caller
+                errors.append(error)
 
     def finish() -> None:
         waiting.clear()

@@ -60,7 +60,7 @@ def test_every_job_has_the_callers_numpy_settings(three_threads):
         assert share(lambda: (meeting.wait(), np.geterr()["over"])[1], [()] * 3) == ["raise"] * 3
 
 
-@pytest.mark.parametrize("error", [IndexError, MemoryError, KeyboardInterrupt])
+@pytest.mark.parametrize("error", [IndexError, MemoryError, SystemExit, KeyboardInterrupt])
 def test_an_error_reaches_the_caller_and_leaves_the_threads_usable(three_threads, error):
     def work():
         if error is not KeyboardInterrupt or threading.current_thread() is threading.main_thread():

@@ -309,3 +309,20 @@ def test_a_few_large_kernels_replay_among_many_small_calls(monkeypatch):
         return total
 
     assert torch.compiler.explain(series)(x).replays
+
+
+def test_shared_products_never_replay_even_after_calls_that_hide_their_rounding(monkeypatch):
+    def attend(x):
+        return nn.functional.scaled_dot_product_attention(x, x, x)
+
+    monkeypatch.setattr("minigrad.compiler.tracing.CALLS_WORTH_THREADS", 0)
+    compiled, zeros, x = torch.compile(attend), torch.zeros(4, 4, 128, 32), torch.randn(4, 4, 128, 32)
+    before = torch.get_num_threads()
+    try:
+        for count in 1, 2:
+            torch.set_num_threads(count)
+            assert torch.compiler.explain(attend)(x).replays == (count == 1)
+            for given in zeros, zeros, zeros, x:
+                assert torch.equal(compiled(given), attend(given))
+    finally:
+        torch.set_num_threads(before)

@@ -63,6 +63,7 @@ torch.autograd.grad(vmap(lambda x: f(x * w))(M).sum() + vmap(grad(lambda x: s(x 
 torch.autograd.grad(jvp(f, (w,), (w,))[1].sum() + hessian(s)(w).sum(), w)
 vmap(lambda x: x * torch.ones(2))(v), vmap(lambda x, i: x[i])(M, torch.tensor([0, 2, 1, 0])), vmap(f)(M[:0])
 [jacfwd(lambda m: F.embedding(torch.tensor([0, 1, 1]), m, 1, scale_grad_by_freq=on))(M) for on in (False, True)]
+hessian(lambda m: F.embedding(torch.tensor([0, 0, 1, 2]), m, 2, scale_grad_by_freq=True).pow(3).sum())(M)
 vmap(lambda i: (M[i, 0], M[:, i], M[i, ...]))(torch.tensor([0, 2, 1]))
 [way(lambda x: F.cross_entropy(x, torch.tensor([1, -100, 2, 0])))(M) for way in (jacrev, jacfwd, hessian)]
 [vmap(lambda x: x + torch.rand(3), randomness=how)(M) for how in ("same", "different")]

@@ -88,9 +88,15 @@ class EmbeddingBackward0(Node):
 
 
 class EmbeddingDenseBackwardBackward0(Node):
-    def backward(self, xp: Ops, grad: Value, needs: Needs, indices: Value, padding_idx: int | None) -> Grads:
-        rows = grad[indices]  # like PyTorch, this leaves out the scaling by frequency
-        return (rows if padding_idx is None else rows * (indices != padding_idx)[..., None],)
+    def backward(
+        self, xp: Ops, grad: Value, needs: Needs, indices: Value, rows: int, padding_idx: int | None, by_freq: bool
+    ) -> Grads:
+        found = grad[indices]  # like PyTorch, this leaves out the scaling by frequency
+        return (found if padding_idx is None else found * (indices != padding_idx)[..., None],)
+
+    def push_forward(self, tangent: Tensor, _: None) -> Tensor:
+        """In forward mode, the scaling counts."""
+        return embedding_backward(tangent, *self.unpack(with_history=True))
 
 
 @fused(EmbeddingDenseBackwardBackward0)

@@ -195,7 +195,7 @@ def _read_index(item: Any) -> Any:
             return wrap(np.array(item, np.int64))
         shared = type(item) is np.ndarray and item.dtype is dtypes.INT64  # a later write reaches the derivative
         item = wrap(item) if shared else tensor(item)
-        if item._data.dtype.kind not in "bu":
+        if not _is_mask(item):
             item = wrap(item._data.astype(np.int64, copy=False))
     data = item._data
     if data.ndim == 0 and data.dtype.kind not in FLOATING:
@@ -204,7 +204,7 @@ def _read_index(item: Any) -> Any:
 
 
 def _is_mask(index: Tensor) -> bool:
-    return index._data.dtype.kind in "bu"
+    return index._data.dtype.char in "?B"  # bool, or the uint8 of old
 
 
 def _dims_covered(index: Tensor) -> int:

@@ -20,7 +20,7 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
     """
     if input is None and other is None:
         return tuple(wrap(index.astype(np.int64, copy=False)) for index in index_kernels.nonzero(condition._data))
-    if condition._data.dtype.kind not in "bu":
+    if condition._data.dtype.char not in "?B":
         kind = dtypes.legacy_name(condition._data.dtype)
         raise RuntimeError(f"where expected condition to be a boolean tensor, but got a tensor with dtype {kind}")
     are_tensors = isinstance(input, TensorBase) and isinstance(other, TensorBase)
