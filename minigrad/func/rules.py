@@ -12,6 +12,7 @@ from minigrad.core import dtypes
 from minigrad.core.arguments import integers, wrap_dim, wrap_dims
 from minigrad.func.batched import RULES, Call, named, rule
 from minigrad.kernels import formats
+from minigrad.ops.indexing.getitem_setitem import _is_mask
 from minigrad.overrides.watcher import tensors_in, unbatched
 
 
@@ -247,7 +248,7 @@ def _whole_key(call: Call) -> tuple[Any, ...] | None:
 
 @rule(ops.getitem)
 def _getitem(call: Call) -> Any:
-    if any(call.is_batched(item) and item._data.dtype.char in "?B" for item in tensors_in(call["key"])):
+    if any(call.is_batched(item) and _is_mask(item) for item in tensors_in(call["key"])):
         return _has_no_fixed_shape(call)
     key = _whole_key(call)
     if key is not None and isinstance(key[0], Tensor) and not call.is_batched(call.input):

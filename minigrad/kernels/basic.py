@@ -34,6 +34,11 @@ def wide(input: Array) -> Array:
     return input.astype(WIDE) if input.dtype.char in NARROW else input
 
 
+def every(input: Array) -> bool:
+    """``input.all()``, which takes three times as long to start."""
+    return np.count_nonzero(input) == input.size
+
+
 def sign(input: Array) -> Array:
     if input.dtype.kind == "b":
         return input.copy()
@@ -168,7 +173,7 @@ def keep(input: Array, mask: Array) -> Array:
     return _multiply(input.view(bits), mask).view(input.dtype)
 
 
-_multiply = blocks.blockwise(np.multiply, blocks.HUGE)
+_multiply = blocks.cheap_blockwise(np.multiply)
 
 
 _SAME_SIZE_INTEGER = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}

@@ -82,17 +82,20 @@ class ElementwiseOptimizer(Optimizer):
                 continue
             # A long formula costs more in calls than in arithmetic on small parameters, so they go through together.
             # So do large ones, in threads. Two that share memory cannot, as one's update would overwrite the other's.
+            owner = id(data if data.base is None else data.base)
             if len(names) > 1 and data.size <= SMALL:
                 batch = small.setdefault((step, data.dtype.char), {})
-                if batch.setdefault(id(data if data.base is None else data.base), arrays) is arrays:
+                if batch.setdefault(owner, arrays) is arrays:
                     continue
             if data.dtype.char in NARROW or not shape:
                 _update_copies(update, step, [arrays])
             elif data.size < _WORTH_A_JOB or not all(array.flags.c_contiguous for array in arrays):
                 update(step, *arrays)
-            elif large.setdefault(id(data if data.base is None else data.base), (step, arrays))[1] is not arrays:
-                _update_in_blocks(update, large.values())
-                large = {id(data if data.base is None else data.base): (step, arrays)}
+            else:
+                if owner in large:
+                    _update_in_blocks(update, large.values())
+                    large.clear()
+                large[owner] = step, arrays
         for (step, _), batch in small.items():
             _update_copies(update, step, list(batch.values()))
         if large:

@@ -92,8 +92,7 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
 
 
 def _threshold(x: Array, limit: float, value: float) -> Array:
-    low, fill = x <= x.dtype.type(limit), x.dtype.type(value)
-    return np.where(low, fill, x) if x.size < kernels.SMALL else kernels.masked_fill(x, low, fill)
+    return kernels.masked_fill(x, x <= x.dtype.type(limit), x.dtype.type(value))
 
 
 class ThresholdBackward0(Node):

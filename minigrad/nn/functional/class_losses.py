@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from minigrad import ops
-from minigrad.nn.functional.common import Kept, place, refuse_gradient
+from minigrad.nn.functional.common import place, refuse_gradient
 from minigrad.nn.functional.reductions import chosen_reduction, record_loss
 from minigrad.ops.pointwise.activations import keep
 from minigrad.ops.toolkit import *
@@ -62,7 +62,7 @@ def _picked_loss(
 ) -> Tensor:
     data = input._data
     require_float(data, "nll_loss_out_frame")
-    labels, positions, counted = picks = _picks(data.shape, target._data, ignore_index)
+    labels, positions, counted = _picks(data.shape, target._data, ignore_index)
     scores = data.take(positions) if data.size else np.zeros(len(labels), data.dtype)
     count: float = len(labels) if counted is None else kernels.sum(counted.astype(data.dtype))
     if weight is not None:
@@ -75,8 +75,7 @@ def _picked_loss(
         result = _only(counted, -scores).reshape(target._data.shape if data.ndim > 1 else ())
     else:  # a perfect score is 0, where negating would give -0
         result = (0 - kernels.sum(_only(counted, scores))) / divisor
-    kept = Kept(picks, target._data.tobytes())
-    return record(kind, result, (input,), input, target, weight, ignore_index, divisor, kept)
+    return record(kind, result, (input,), input, target, weight, ignore_index, divisor)
 
 
 def _picks(shape: Shape, target: Array, ignore_index: int) -> tuple[Array, Array, Array]:
@@ -126,7 +125,7 @@ def _check_class_weight(data: Array, weight: Tensor, classes: int) -> None:
 class NllLossBackward0(Node):
     def for_hooks(self, input: Any, target: Any, weight: Any, total_weight: float, **_: Any) -> dict[str, Any]:
         total = kernels.wide(np.ones((), self.dtype)) * total_weight
-        return {"input": input, "target": target, "weight": weight, "total_weight": np.asarray(total), "kept": None}
+        return {"input": input, "target": target, "weight": weight, "total_weight": np.asarray(total)}
 
     def backward(
         self,
@@ -138,12 +137,10 @@ class NllLossBackward0(Node):
         weight: Value,
         ignore_index: int,
         total_weight: float,
-        kept: Kept | None,
     ) -> Grads:
         if 0 in input.shape:
             return (xp.zeros_like(input) * xp.sum(grad),)
-        given = target._data if xp.records else target
-        labels, positions, counted = (kept and kept.made_from(given)) or _picks(input.shape, given, ignore_index)
+        labels, positions, counted = _picks(input.shape, target._data if xp.records else target, ignore_index)
         share = (grad.reshape(-1) if grad.ndim else grad) / (total_weight * -1.0)
         if weight is not None:
             share = share * _only(counted, weight.reshape(-1)[labels.astype(np.int64)])

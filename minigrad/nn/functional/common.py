@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from minigrad.core.mode import mode
 from minigrad.ops.creation.clone_to import CloneBackward0
 from minigrad.ops.toolkit import *
 from minigrad.ops.updates import is_tracked
@@ -81,8 +80,3 @@ class Kept(NamedTuple):
     def made_from(self, input: Array) -> Array:
         """The by-product, or None if it is not that of this input."""
         return self.value if input.tobytes() == self.source else None
-
-
-def will_be_needed(by: Tensor) -> bool:
-    """Whether a backward pass may come for the gradient of this tensor."""
-    return by._requires_grad and mode.recording

@@ -6,8 +6,9 @@ from minigrad import ops
 from minigrad.kernels.blocks import HUGE, in_place
 from minigrad.kernels.convolution import Plan, plan_for, products, stack_image
 from minigrad.kernels.windows import Sizes, per_dim, sliding, stops_of
-from minigrad.nn.functional.common import Kept, in_format, will_be_needed
+from minigrad.nn.functional.common import Kept, in_format
 from minigrad.ops.toolkit import *
+from minigrad.ops.updates import is_tracked
 
 
 def _convolution(rank: int) -> Callable[..., Tensor]:
@@ -34,7 +35,7 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
                 f"Kernel size: ({' x '.join(spans)}). Kernel size can't be greater than actual input size"
             )
         plan = plan_for(len(image), kernel.shape, groups, windows)
-        format, keeps = _format(image, kernel, plan), plan.size < HUGE and will_be_needed(weight)
+        format, keeps = _format(image, kernel, plan), plan.size < HUGE and is_tracked(weight)
         kept = Kept(stack_image(image, plan), image.tobytes()) if keeps else None  # for the weight's gradient
         result = products(plan, (False, True, False), image, None, kernel, kept and kept.value)[1]
         result = formats.arranged(_add_bias(result, bias), format)

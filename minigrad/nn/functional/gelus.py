@@ -6,8 +6,8 @@ from minigrad import ops
 from minigrad.kernels.blocks import HUGE, SHARED_BLOCK, in_blocks
 from minigrad.kernels.memory import is_dense
 from minigrad.kernels.threads import share
-from minigrad.nn.functional.common import will_be_needed
 from minigrad.ops.toolkit import *
+from minigrad.ops.updates import is_tracked
 
 _MOST_KEPT = 2**19  # elements. Keeping the slopes doubles the memory that the op holds, so large ones are made again.
 _PEAK = 1 / math.sqrt(2 * math.pi)
@@ -31,7 +31,7 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
         raise RuntimeError("approximate argument must be either none or tanh.")
     require_float(input._data, "GeluKernelImpl")
     data = input._data
-    keeps = data.size <= _MOST_KEPT and will_be_needed(input)
+    keeps = data.size <= _MOST_KEPT and is_tracked(input)
     result, *kept = _evaluate(data, approximate, keeps)
     return record(GeluBackward0, result, (input,), input, approximate, kept)
 

@@ -193,7 +193,7 @@ def _maxima(planes: Array, lookups: tuple[Array, ...], located: bool) -> tuple[A
         if located:
             winners = np.maximum.reduce((read == best[:, None]).view(np.uint8) * countdown, 1)
             places = table.take(beyond - winners * np.intp(stops), mode="clip")
-            if np.count_nonzero(winners) < winners.size:  # NaN equals nothing. The last one wins.
+            if not kernels.every(winners):  # NaN equals nothing. The last one wins.
                 np.copyto(places, (np.isnan(read) * table).max(1), where=winners == 0)
             np.add(places, starts[part], positions[part])
 

@@ -118,7 +118,7 @@ def _mix(input: Array, mixings: Sequence[Mixing]) -> Array:
 def _mix_planes(input: Array, mixings: Sequence[Mixing]) -> Array:
     result = _mix_each(kernels.wide(input), mixings, dense=True)
     # The zeros of a whole matrix would spread one inf or NaN along its row.
-    if not all(mixing.only_copies for mixing in mixings) and np.count_nonzero(np.isfinite(result)) < result.size:
+    if not all(mixing.only_copies for mixing in mixings) and not kernels.every(np.isfinite(result)):
         result = _mix_each(kernels.wide(input), mixings, dense=False)
     return result.astype(input.dtype, copy=False)
 

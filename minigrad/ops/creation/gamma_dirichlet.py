@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from minigrad.kernels import gamma_draws, quantile_slopes
+from minigrad.kernels import every, gamma_draws, quantile_slopes
 from minigrad.kernels.blocks import BLOCK, pieces
 from minigrad.ops.creation.generator import Generator, chosen_generator
-from minigrad.ops.creation.rand_normal import every, insist
+from minigrad.ops.creation.rand_normal import insist
 from minigrad.ops.toolkit import *
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from minigrad.kernels import every
 from minigrad.kernels.blocks import BLOCK
 from minigrad.ops.creation.generator import Generator, chosen_generator
 from minigrad.ops.creation.options import Options, chosen_dtype, finish, new_shape
@@ -53,11 +54,6 @@ def overwritten(kind: type[Node], input: Tensor, generator: Generator | None, dr
 def insist(condition: Any, message: str) -> None:
     if not condition:
         raise RuntimeError(message)
-
-
-def every(mask: Array) -> bool:
-    """``mask.all()``, which takes three times as long to start."""
-    return np.count_nonzero(mask) == mask.size
 
 
 # Uniform

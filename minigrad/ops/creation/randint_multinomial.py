@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from operator import index as as_integer
 
-from minigrad.kernels import poisson_draws
+from minigrad.kernels import every, poisson_draws
 from minigrad.kernels.blocks import BLOCK, in_blocks, pieces, rows_per_block
 from minigrad.kernels.shuffling import shuffled
 from minigrad.kernels.sorting import sorted_order
@@ -14,7 +14,6 @@ from minigrad.ops.creation.options import Options, chosen_dtype, finish, new_sha
 from minigrad.ops.creation.rand_normal import (
     draw_nodes,
     drawn_into,
-    every,
     in_memory_order,
     insist,
     lay_out,

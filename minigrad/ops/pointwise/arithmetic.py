@@ -153,14 +153,14 @@ def _rounded_quotient(a: Array, b: Array, rounding_mode: str) -> Array:
         )
     check_divisor(a, b)
     if rounding_mode == "floor":
-        return a // b
+        return elementary.floor_divide(a, b)
     return np.trunc(a / b) if a.dtype.kind in FLOATING else (a - np.fmod(a, b)) // b
 
 
 def check_divisor(a: Array, b: Array) -> None:
     if a.dtype.kind == "b":
         require_float(a, "integer division")
-    if a.dtype.kind not in FLOATING and a.size and np.count_nonzero(b) < b.size:
+    if a.dtype.kind not in FLOATING and a.size and not kernels.every(b):
         raise RuntimeError("ZeroDivisionError")
 
 
