@@ -13,6 +13,7 @@ from minigrad.core.backward import run_backward
 from minigrad.core.graph import Grads, Needs, Node, Ops, Value, edge_to
 from minigrad.core.mode import mode
 from minigrad.core.record import record, save
+from minigrad.core.saved import SavedResult
 from minigrad.core.views import attach
 
 
@@ -20,6 +21,7 @@ class CompiledFunctionBackward(Node):
     replay: Callable[..., Grads]
     run_again: Callable[[], Tensor]
     inputs: Sequence[Tensor]
+    result: SavedResult
 
     def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
         self.unpack(with_history=False)  # which refuses if something saved has been written to
@@ -40,12 +42,24 @@ class CompiledFunctionBackward(Node):
             for each, gate, edge in zip(self.inputs, gates, self.edges):
                 each._node = each._view = None
                 attach(each, gate, [edge])
-            output: Any = edge_to(self.run_again())
+            again = self.run_again()
+            self._check_same(again)
+            output: Any = edge_to(again)
         finally:
             for each, (node, view) in zip(self.inputs, before):
                 each._node, each._view = node, view
         found = run_backward(xp, [(output, grad)], True, mode.recording, set(gates), accumulate=False)
         return [found.get(gate) for gate in gates]
+
+    def _check_same(self, again: Tensor) -> None:
+        """A write through ``.data`` or NumPy is not counted, and shows only in the result."""
+        first = self.result.tensor
+        values = [np.asarray(each._data, np.float64) for each in (first, again)]
+        if first._writes[0] == self.result.version and not np.array_equal(values[0], values[1], equal_nan=True):
+            raise RuntimeError(
+                "this backward pass must run a compiled function again, and its tensors have been written to since. "
+                "Leave out compile() for functions whose inputs change before the backward pass."
+            )
 
 
 class _Gate(Node, name="AliasBackward0"):
@@ -55,7 +69,7 @@ class _Gate(Node, name="AliasBackward0"):
 
 def link(output: Tensor, inputs: list[Tensor], saved: list[Tensor], replay: Any, run_again: Any) -> None:
     node: Any = record(CompiledFunctionBackward, output._data, inputs)._node
-    node.replay, node.run_again, node.inputs = replay, run_again, inputs
+    node.replay, node.run_again, node.inputs, node.result = replay, run_again, inputs, SavedResult(output)
     output._node, output._requires_grad = node, True
     save(node, [each._data if each is output else each for each in saved], output._data, output)
 

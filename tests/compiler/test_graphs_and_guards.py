@@ -326,3 +326,20 @@ def test_shared_products_never_replay_even_after_calls_that_hide_their_rounding(
                 assert torch.equal(compiled(given), attend(given))
     finally:
         torch.set_num_threads(before)
+
+
+def test_labels_written_through_data_give_the_eager_gradient_or_an_error():
+    def gradient(loss_of, label):
+        scores, labels = torch.arange(12.0).view(4, 3).sin().requires_grad_(), torch.tensor([0, 2, 1, 1])
+        loss = loss_of(scores, labels)
+        labels.data[0] = label
+        return torch.autograd.grad(loss, scores)[0]
+
+    def squared(scores, labels):
+        return nn.functional.cross_entropy(scores, labels) ** 2
+
+    compiled = torch.compile(squared, fullgraph=True)
+    for label in 0, 0, 1, 2:
+        assert torch.equal(gradient(compiled, label), gradient(squared, label))
+    with pytest.raises(RuntimeError, match="written to since"):
+        gradient(compiled, -100)  # which takes another branch than the replay's
