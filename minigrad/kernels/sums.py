@@ -36,29 +36,37 @@ def sum(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = Fa
                 return _ones((1, rows) if keepdim else rows, kind).dot(input)
             if (dim == 1 or (dim == (1,) and columns > _FEW)) and columns <= _SHORT:
                 return input.dot(_ones((columns, 1) if keepdim else columns, kind))
-    is_modest = kind in "fd" and 16 <= input.size < 8 * SMALL and dim is not None and input.flags.c_contiguous
-    if ends := is_modest and _summed_ends(input.shape, tuple(dim) if type(dim) is list else dim, keepdim, kind):
+    is_plain = kind in "fd" and input.size >= 16 and dim is not None and input.flags.c_contiguous
+    if ends := is_plain and _summed_ends(input.shape, tuple(dim) if type(dim) is list else dim, keepdim, kind):
         before, after, shape = ends
         input = input if after is None else input.reshape(-1, len(after)).dot(after)
-        return (input if before is None else before.dot(input.reshape(len(before), -1))).reshape(shape)
+        for ones in before:
+            input = ones.dot(input.reshape(len(ones), -1))
+        return input.reshape(shape)
     if kind in NARROW:
         return _wide_sum(input, dim, keepdim).astype(input.dtype)
     return _wide_sum(input, dim, keepdim)
 
 
 @functools.lru_cache(256)
-def _summed_ends(shape: Shape, dims: Any, keepdim: bool, kind: str) -> tuple[Array, Array, Shape] | None:
-    """If `dims` are a few first ones and a few last ones: ones to multiply by on each side, and the result's shape."""
+def _summed_ends(shape: Shape, dims: Any, keepdim: bool, kind: str) -> tuple[list[Array], Array, Shape] | None:
+    """If `dims` are some first ones and a few last ones: ones to multiply by on each side, and the result's shape."""
     dims = (dims,) if isinstance(dims, int) else dims
     kept = [dim for dim in range(len(shape)) if dim not in dims and dim - len(shape) not in dims]
     if not kept or kept[-1] - kept[0] >= len(kept):
         return None
-    counts = math.prod(shape[: kept[0]]), math.prod(shape[kept[-1] + 1 :])
-    if not _FEW < max(counts) <= _SHORT or (counts[0] > 2 * _RUN and math.prod(shape) >= SMALL):
+    first, last = math.prod(shape[: kept[0]]), math.prod(shape[kept[-1] + 1 :])
+    longest, before = _SHORT if math.prod(shape) < SMALL else 2 * _RUN, []
+    if max(first, last) <= _FEW or last > _SHORT:
         return None
+    while first > 1:  # lay equal parts over one another, as `_sum_middle` does
+        count = first if first <= longest else next(each for each in range(_RUN, 0, -1) if not first % each)
+        if count == 1:
+            return None
+        before.append(_ones(count, kind))
+        first //= count
     result = [size if dim in kept else 1 for dim, size in enumerate(shape) if keepdim or dim in kept]
-    before, after = (_ones(count, kind) if count > 1 else None for count in counts)
-    return before, after, tuple(result)
+    return before, _ones(last, kind) if last > 1 else None, tuple(result)
 
 
 def mean(input: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Array:
@@ -74,9 +82,10 @@ def sum_of_products(input: Array, other: Array, dims: Shape) -> Array:
     if not input.ndim:
         return input * other
     if dims and dims[-1] == input.ndim - 1 and 16 <= input.shape[-1] == other.shape[-1] and input.size > 2 * SMALL:
-        rows = _along_rows(input, other)[..., None]
+        is_one_row = input.ndim == other.ndim == 2 and len(other) == 1 and other.size <= _SHORT
+        rows = for_blas(input) @ other.T if is_one_row else _along_rows(input, other)[..., None]
         return sum(rows, dims[:-1], True) if dims[:-1] else rows
-    if dims == (0,) and other.shape == (len(input), 1) and input.size > 16 * SMALL and not len(input) % _RUN:
+    if dims == (0,) and other.shape == (len(input), 1) and input.size > 4 * SMALL and not len(input) % _RUN:
         return sum(other.reshape(-1, 1, _RUN) @ for_blas(input).reshape(-1, _RUN, input.shape[1]), 0)
     return sum(input * other, dims, True)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from minigrad import ops
-from minigrad.kernels.blocks import HUGE, SHARED_BLOCK, in_blocks
+from minigrad.kernels.blocks import LARGE, block_count, in_blocks
 from minigrad.kernels.memory import is_dense
 from minigrad.kernels.threads import share
 from minigrad.ops.toolkit import *
@@ -14,6 +14,9 @@ _PEAK = 1 / math.sqrt(2 * math.pi)
 
 # Abramowitz and Stegun, 26.2.17: Φ(-|x|) is Φ'(x) times a polynomial in 1 / (1 + p |x|), to within float32's rounding.
 _P, _TAIL = 0.2316419, (1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.319381530)
+# In t = _SCALE / (1 + p |x|), the polynomial takes in Φ'(0) and has 1 as its first coefficient, which saves two passes.
+_SCALE = (_PEAK * _TAIL[0]) ** (1 / 5)
+_IN_T = [_PEAK * coefficient / _SCALE**power for coefficient, power in zip(_TAIL[1:], (4, 3, 2, 1))]
 
 # The "tanh" form takes Φ(x) to be sigmoid(_LINEAR x + _CUBIC x³).
 _LINEAR = math.sqrt(8 / math.pi)
@@ -37,62 +40,63 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
 
 
 def _evaluate(input: Array, approximate: str, keeps: bool) -> list[Array]:
-    """The values and, if it `keeps` them, the slopes (for two passes more) and a copy of the input."""
+    """The values and, if it `keeps` them, the slopes (for a few passes more) and a copy of the input."""
     input = input if is_dense(input) else np.array(input)
     results = [np.empty_like(input) for _ in range(3 if keeps else 1)]
 
     def evaluate(x: Array, values: Array, slopes: Array = None, copy: Array = None) -> None:
-        cdf, density = _CURVES[approximate](x)
-        np.multiply(x, cdf, values)
-        if slopes is not None:
-            _slope_from(x, cdf, density, slopes)
+        _CURVES[approximate](x, values, slopes, copy)
+        values *= x
+        if copy is not None:
             copy[...] = x
 
     flat = [each.ravel("K") for each in (input, *results)]
-    share(evaluate, in_blocks(*flat, step=2 * SHARED_BLOCK if input.size >= HUGE else SHARED_BLOCK), uses_blas=False)
+    share(evaluate, in_blocks(*flat, step=-(-input.size // block_count(input.size, LARGE)) or 1), uses_blas=False)
     return results
 
 
-def _slope_from(x: Array, cdf: Array, density: Array, out: Array) -> Array:
-    density *= x
-    return np.add(density, cdf, out)
+# Each form writes Φ to `cdf` and, if there is a place for it, GELU's slope to `slope`. It may work in `spare`.
 
 
-def _normal(x: Array) -> tuple[Array, Array]:
-    """Φ and its derivative."""
-    density = x * x
-    density *= -0.5
-    np.exp(density, density)
-    density *= _PEAK
+def _normal(x: Array, cdf: Array, slope: Array, spare: Array) -> None:
+    bell = np.square(x, slope)
+    bell *= -0.5
+    np.exp(bell, bell)
     if x.itemsize == 8:
-        return (1 + ops.erf(wrap(x * math.sqrt(0.5)))._data) / 2, density
-    t = np.abs(x)
-    t += 1 / _P
-    np.divide(1 / _P, t, t)
-    tail = t * _TAIL[0]
-    for coefficient in _TAIL[1:]:
-        tail += coefficient
-        tail *= t
-    tail *= density
-    t[:] = x > 0
-    tail -= t
-    return np.abs(tail, tail), density
+        cdf[...] = (1 + ops.erf(wrap(x * math.sqrt(0.5)))._data) / 2
+    else:
+        t = np.abs(x, spare)
+        t += 1 / _P
+        np.divide(_SCALE / _P, t, t)
+        for total, coefficient in zip((t, cdf, cdf, cdf), _IN_T):
+            np.add(total, coefficient, cdf)
+            cdf *= t
+        cdf *= bell
+        t[:] = x > 0
+        cdf -= t
+        np.abs(cdf, cdf)
+    if slope is not None:
+        slope *= x
+        slope *= _PEAK
+        slope += cdf
 
 
-def _logistic(x: Array) -> tuple[Array, Array]:
-    square = x * x
-    cdf = square * -_CUBIC
+def _logistic(x: Array, cdf: Array, slope: Array, spare: Array) -> None:
+    square = np.square(x, spare)
+    np.multiply(square, -_CUBIC, cdf)
     cdf -= _LINEAR
     cdf *= x
     np.exp(cdf, cdf)
     cdf += 1
     np.divide(1, cdf, cdf)
-    density = 1 - cdf
-    density *= cdf
-    square *= 3 * _CUBIC
-    square += _LINEAR
-    density *= square
-    return cdf, density
+    if slope is not None:
+        np.subtract(1, cdf, slope)
+        slope *= cdf
+        square *= 3 * _CUBIC
+        square += _LINEAR
+        slope *= square
+        slope *= x
+        slope += cdf
 
 
 _CURVES = {"none": _normal, "tanh": _logistic}
@@ -126,5 +130,6 @@ class GeluSlopeBackward0(Node):
 @fused(GeluSlopeBackward0)
 def _slope(input: Array, approximate: str) -> Array:
     x = input if input.ndim else input.reshape(1)
-    cdf, density = _CURVES[approximate](x)
-    return _slope_from(x, cdf, density, density).reshape(input.shape)
+    cdf, slope = np.empty_like(x), np.empty_like(x)
+    _CURVES[approximate](x, cdf, slope, None)
+    return slope.reshape(input.shape)
