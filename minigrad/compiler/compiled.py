@@ -11,7 +11,7 @@ from minigrad._tensor import Tensor
 from minigrad.autograd.grad_mode import enable_grad
 from minigrad.compiler.following import Follower, no_collections
 from minigrad.compiler.replay import DIVERGED, MISSED, build
-from minigrad.compiler.tape import Untraceable
+from minigrad.compiler.tape import MOST_ELEMENTS, TooLarge, Untraceable
 from minigrad.compiler.tracing import foretold, trace_call
 from minigrad.core.door import watchers
 from minigrad.core.mode import anomaly, mode, silence
@@ -47,6 +47,7 @@ class Compiled:
 
     def forget(self) -> None:
         self.replays: list[Any] = []
+        self.too_large: set[Any] = set()  # by the shapes of their arguments, calls that need no second try
         self.attempts = self.misses = self.credit = self.resting = 0
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -78,6 +79,9 @@ class Compiled:
         """A trace costs as much as dozens of calls, so each waits for twice as many misses as the one before."""
         self.misses, self.credit = self.misses + 1, self.credit - 1
         if is_new and self.attempts < MOST_TRACES and (self.fullgraph or self.misses > 2**self.attempts):
+            shapes = tuple([each._data.shape for each in (*args, *kwargs.values()) if isinstance(each, Tensor)])
+            if shapes in self.too_large:
+                return self.function(*args, **kwargs)
             self.attempts += 1
             try:
                 with no_collections():
@@ -88,7 +92,10 @@ class Compiled:
                     self.attempts -= 1
                     raise Unsupported(f"compile(fullgraph=True) cannot replay this call. {describe(error)}") from None
                 self.attempts += error.is_refusal
+                if isinstance(error, TooLarge):
+                    self.too_large.add(shapes)
             else:
+                self.attempts += 4 * trace.state.tape.elements // MOST_ELEMENTS  # its replay holds that memory
                 result = self.function(*args, **kwargs)
                 if silence().run(foretold, trace, result):
                     self.replays.insert(0, replay)

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.tape import UFUNCS, Step, Traced
+from minigrad.compiler.tape import UFUNCS, Job, Step, Traced
 from minigrad.compiler.tidying import Tidy, Versions
 from minigrad.kernels import SMALL
 
 # These round each result correctly, so they give the same bits in whichever of NumPy's loops they run.
 SYMBOLS = {np.add: "+", np.subtract: "-", np.multiply: "*", np.divide: "/"}
+DELETE = "del {}"
 _WORTH_SPREADING = 4096  # elements
 
 
@@ -44,14 +45,14 @@ def spread_operands(program: Tidy, inputs: Iterable[Traced]) -> None:
             for place, arg in enumerate(args):
                 if type(arg) is not Traced or (like := _better_layout(arg.value, result)) is None:
                     continue
-                key = id(arg), versions.of(arg), kind, like.shape, like.strides, step.is_late
+                key = id(arg), versions.of(arg), kind, like.shape, like.strides, step.is_late, step.job
                 if key not in known:
                     known[key] = spread = Traced(arg.tape, np.empty_like(like, kind))
                     program.fixed.add(id(spread))
                     if id(arg) in program.constant:
                         spread.value[...] = arg.value
                     else:
-                        steps.append(Step("{}[{}] = {}", None, (spread, ..., arg), {}, None, [spread]))
+                        steps.append(Step("{}[{}] = {}", None, (spread, ..., arg), {}, None, [spread], job=step.job))
                 args[place] = known[key]
             step = step.with_args(tuple(args))
         versions.note(step)
@@ -116,23 +117,29 @@ def reuse_memory(program: Tidy, outputs: Iterable[Traced]) -> None:
 
 
 def _recycle(steps: list[Step], movable: set[int]) -> None:
-    """Move each temporary that has no views into the memory of the latest to be done with, which is still cached."""
-    movable &= {id(step.result) for step in steps if can_write_into(step)}
+    """Move each temporary that has no views into the memory of the latest to be done with, which is still cached.
+
+    Jobs run side by side, so each takes only what was made and used up in a job of its place.
+    """
+    makers = {id(step.result): step for step in steps if id(step.result) in movable and can_write_into(step)}
     last_use = {id(each): step for step in steps for each in step.reads}
     free: dict[Any, list[np.ndarray]] = defaultdict(list)
 
-    def spare(like: np.ndarray) -> list[np.ndarray]:
-        return free[like.shape, like.strides, like.dtype]
+    def spare(like: np.ndarray, job: Job | None) -> list[np.ndarray]:
+        return free[like.shape, like.strides, like.dtype, job and job.place]
+
+    def release(done: dict[int, np.ndarray], job: Job | None) -> None:
+        while done:
+            key, array = done.popitem()
+            spare(array, job if makers[key].job == job else None).append(array)
 
     for step in steps:
-        done = {id(each): each.value for each in step.reads if id(each) in movable and last_use[id(each)] is step}
+        done = {id(each): each.value for each in step.reads if id(each) in makers and last_use[id(each)] is step}
         if float_type(step):  # arithmetic may write over its operand
-            while done:
-                spare(array := done.popitem()[1]).append(array)
-        if id(step.result) in movable and spare(step.result.value):
-            step.result.value = spare(step.result.value).pop()
-        for array in done.values():
-            spare(array).append(array)
+            release(done, step.job)
+        if id(step.result) in makers and (arrays := spare(step.result.value, step.job)):
+            step.result.value = arrays.pop()
+        release(done, step.job)
 
 
 def free_early(program: Tidy, outputs: Iterable[Traced]) -> None:
@@ -144,6 +151,8 @@ def free_early(program: Tidy, outputs: Iterable[Traced]) -> None:
     for step in program.steps:
         steps.append(step)
         for each in {id(each): each for each in step.reads if last_use.get(id(each)) is step}.values():
-            if each.is_array and each.root.value.size >= SMALL and makers[id(each)].is_late == step.is_late:
-                steps.append(Step("del {}", None, (each,), {}, is_late=step.is_late))
+            maker = makers[id(each)]
+            is_own = maker.is_late == step.is_late and step.job in (None, maker.job)
+            if each.is_array and each.root.value.size >= SMALL and is_own:
+                steps.append(Step(DELETE, None, (each,), {}, is_late=step.is_late, job=step.job))
     program.steps = steps

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.tape import NotWorthwhile, Tape, Traced, Untraceable
+from minigrad.compiler.tape import Job, NotWorthwhile, Tape, Traced, Untraceable
 from minigrad.core.base import TensorBase
 from minigrad.kernels import threads
 from minigrad.ops.creation.generator import Generator
@@ -112,10 +112,15 @@ def patched(tape: Tape, settings: Callable[[Any], Any], generators: dict[Generat
         raise Untraceable("it seeds a random generator, or draws from one in a way that cannot be followed")
 
     def in_turn(real: Any, work: Callable[..., Any], jobs: list[Any], uses_blas: bool) -> list[Any]:
-        if uses_blas:  # which has one thread in a job, and would round differently with the several of a replay
-            raise NotWorthwhile("its products are shared among threads, which a replay does not use")
-        tape.shared_kernels += 1
-        return [work(*job) for job in jobs]
+        def take_jobs() -> list[Any]:
+            results = []
+            for place, job in enumerate(jobs):
+                tape.job = Job(tape.shared_kernels, place, uses_blas)
+                results.append(work(*job))
+            tape.job, tape.shared_kernels = None, tape.shared_kernels + 1
+            return results
+
+        return real(take_jobs, [()], uses_blas)[0]  # as one job, so that kernels and BLAS act as they do in any
 
     def note_count(real: Any) -> bool:
         tape.thread_count = threads.get_count()

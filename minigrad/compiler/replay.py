@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from minigrad.compiler.guards import guards
-from minigrad.compiler.memory import free_early, reuse_memory, spread_operands
+from minigrad.compiler.memory import DELETE, free_early, reuse_memory, spread_operands
 from minigrad.compiler.nodes import link, spent_node
 from minigrad.compiler.spelling import Speller
 from minigrad.compiler.state import Input
@@ -18,6 +20,7 @@ from minigrad.core import dtypes
 from minigrad.core.base import wrap
 from minigrad.core.graph import next_order
 from minigrad.core.mode import mode
+from minigrad.kernels.threads import share
 from minigrad.ops.creation.generator import current
 from minigrad.utils._pytree import tree_unflatten
 
@@ -50,7 +53,7 @@ def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]
     free_early(program, outputs_of(trace))
     scope = state.scope
     scope.update(MISSED=MISSED, DIVERGED=DIVERGED, Diverged=Diverged, wrap=wrap, next_order=next_order)
-    scope.update(mode=mode, dtypes=dtypes, current=current, rebuild=tree_unflatten, idle=[True])
+    scope.update(mode=mode, dtypes=dtypes, current=current, rebuild=tree_unflatten, idle=[True], together=_together)
     speller = Speller(program, scope)
     forward = [step for step in program.steps if not step.is_late]
     written = _written(state.inputs.values(), forward)
@@ -74,6 +77,36 @@ def _indented(lines: Sequence[str]) -> list[str]:
     return [f"    {line}" for line in lines]
 
 
+def _lines(speller: Speller, steps: Sequence[Step]) -> list[str]:
+    """The jobs of a shared kernel become functions, each of which returns the variables that it leaves."""
+    lines: list[str] = []
+    for kernel, group in itertools.groupby(steps, _kernel_of):
+        if kernel is None:
+            lines += map(speller.line, group)
+            continue
+        jobs = [[*each] for _, each in itertools.groupby(group, operator.attrgetter("job"))]
+        left = [f"[{', '.join(_left_by(speller, job))}]" for job in jobs]
+        for place, job in enumerate(jobs):
+            lines += [f"def job{place}():", *_indented([*map(speller.line, job), f"return {left[place]}"])]
+        names = ", ".join(f"job{place}" for place in range(len(jobs)))
+        lines.append(f"{', '.join(left)}, = together({kernel[1]}, {names})")
+    return lines
+
+
+def _kernel_of(step: Step) -> tuple[int, bool] | None:
+    return step.job and (step.job.kernel, step.job.uses_blas)
+
+
+def _left_by(speller: Speller, job: list[Step]) -> list[str]:
+    gone = speller.program.fixed | {id(step.args[0]) for step in job if step.form == DELETE}
+    return [speller.variable(each) for step in job for each in step.results() if id(each) not in gone]
+
+
+def _together(uses_blas: bool, *jobs: Callable[[], list[Any]]) -> list[Any]:
+    """A job that tidying has left alone gets an idle companion, or BLAS would use more threads and round otherwise."""
+    return share(operator.call, zip(jobs if jobs[1:] else (*jobs, list)), uses_blas)[: len(jobs)]
+
+
 def _written(inputs: Iterable[Input], steps: Sequence[Step]) -> list[Input]:
     roots = {id(each.root) for step in steps for each in step.written}
     return [each for each in inputs if id(each.traced) in roots]
@@ -82,6 +115,8 @@ def _written(inputs: Iterable[Input], steps: Sequence[Step]) -> list[Input]:
 def _protected(trace: Trace, speller: Speller, steps: list[Step], written: list[Input]) -> list[str]:
     """What is written before the last step that can fail is first set aside, for the eager call to find whole."""
     end = max([index + 1 for index, step in enumerate(steps) if step.may_fail], default=0)
+    while 0 < end < len(steps) and steps[end].job and _kernel_of(steps[end]) == _kernel_of(steps[end - 1]):
+        end += 1
     exposed = written if trace.backward else _written(written, steps[:end])
     arrays = [speller.variable(each.traced) for each in exposed]
     drawn = trace.backward or any(not step.is_pure for step in steps[:end])
@@ -94,11 +129,11 @@ def _protected(trace: Trace, speller: Speller, steps: list[Step], written: list[
         f"{name}._rewind({name}_before)" for name in generators
     ]
     if end:
-        lines += ["try:", *_indented([*map(speller.line, steps[:end])]), "except Exception:"]
+        lines += ["try:", *_indented(_lines(speller, steps[:end])), "except Exception:"]
         lines += _indented([*undo, "return DIVERGED"])
     if trace.backward:
         lines += ["def rewind():", *_indented(undo or ["pass"])]
-    return lines + [*map(speller.line, steps[end:])]
+    return lines + _lines(speller, steps[end:])
 
 
 def _effects(trace: Trace, speller: Speller, written: list[Input], owner: Any) -> list[str]:
@@ -118,7 +153,7 @@ def _effects(trace: Trace, speller: Speller, written: list[Input], owner: Any) -
         elif made.requires_grad and not (backward and made is backward.output):
             lines.append(f"{variable}._requires_grad = True")
     if backward:
-        steps = [speller.line(step) for step in speller.program.steps if step.is_late]
+        steps = _lines(speller, [step for step in speller.program.steps if step.is_late])
         lines += [f"def backward({', '.join(map(speller.variable, backward.seeds))}):", *_indented(steps)]
         lines.append(f"    return {speller.value([*backward.grads.values()])}")
         place = [id(leaf) for leaf in trace.leaves].index(id(backward.output))

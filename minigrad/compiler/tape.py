@@ -10,14 +10,13 @@ import functools
 import operator
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from minigrad.core.base import TensorBase
 
-LARGEST_ARRAY, MOST_ELEMENTS, MOST_CALLS = 2**18, 2**23, 30_000  # beyond these, Python's share of the time is small
-CALLS_WORTH_THREADS = 100  # replaying so many saves what one large kernel loses on a single thread
+LARGEST_ARRAY, MOST_ELEMENTS, MOST_CALLS = 10**6, 3 * 10**7, 30_000  # beyond these, Python's share of the time is small
 
 
 class Untraceable(BaseException):
@@ -29,6 +28,18 @@ class Untraceable(BaseException):
 
 class NotWorthwhile(Untraceable):
     is_refusal = False
+
+
+class TooLarge(NotWorthwhile):
+    pass
+
+
+class Job(NamedTuple):
+    """One block of a kernel that threads share. Its steps may run at the same time as those of the kernel's others."""
+
+    kernel: int
+    place: int
+    uses_blas: bool
 
 
 @dataclasses.dataclass(eq=False)
@@ -45,6 +56,7 @@ class Step:
     may_fail: bool = False
     is_locked: bool = False  # whether NumPy made its result read-only, which a kernel may then undo
     is_late: bool = False  # whether it belongs to a backward pass that runs after the call
+    job: Job | None = None
 
     def __post_init__(self) -> None:
         self.reads = traced_in(*self.args, *self.kwargs.values())
@@ -91,6 +103,7 @@ class Tape:
         self.thread: int | None = threading.get_ident()  # None once the trace is over
         self.views: dict[Any, Traced] = {}
         self.elements = self.shared_kernels = 0
+        self.job: Job | None = None
         self.thread_count: int | None = None  # if a kernel asked for it
         self.in_optimizer = False
 
@@ -124,7 +137,7 @@ class Tape:
             result = function(*given[0], **given[1])
         finally:
             self.thread = threading.get_ident()
-        step = Step(form, target, args, kwargs)
+        step = Step(form, target, args, kwargs, job=self.job)
         operands, name, same = step.reads, getattr(target, "__name__", target), None
         if result is None or writes is not None or "out" in kwargs:
             step.written = traced_in(kwargs.get("out", args[:1] if writes is None else writes))
@@ -143,8 +156,8 @@ class Tape:
         # Two ways to one view, such as a matrix and its transpose's transpose, are one value.
         view = step.result
         if type(view) is Traced and view.root is not view and not traced_in(args[1:]):
-            self.views.setdefault(view.root.place(), view.root)
-            if (known := self.views.setdefault(view.place(), view)) is not view:
+            self.views.setdefault((self.job, view.root.place()), view.root)
+            if (known := self.views.setdefault((self.job, view.place()), view)) is not view:
                 return known
         step.is_locked = isinstance(result, np.ndarray) and not result.flags.writeable
         self._add(step, name, operands)
@@ -171,9 +184,9 @@ class Tape:
             )  # which decides the type
         for each in step.results() if reshaped else ():
             if each.is_array:
-                self.steps.append(Step("guard", SAME_SHAPE, (each, each.value.shape), {}, may_fail=True))
+                self.guard(SAME_SHAPE, each, each.value.shape)
         if len(self.steps) > MOST_CALLS or self.elements > MOST_ELEMENTS:
-            raise NotWorthwhile("it is too large to gain from a replay")
+            raise TooLarge("it is too large to gain from a replay")
 
     def _adopt(self, result: Any, operands: list[Traced]) -> Any:
         if isinstance(result, (tuple, list)):
@@ -199,12 +212,12 @@ class Tape:
         if root is None:
             self.elements += value.size
             if value.size > LARGEST_ARRAY:
-                raise NotWorthwhile("its arrays are too large to gain from a replay")
+                raise TooLarge("its arrays are too large to gain from a replay")
         return Traced(self, value, root)
 
     def guard(self, pattern: str, traced: Traced, *constants: Any) -> None:
         if self.is_running():
-            self.steps.append(Step("guard", pattern, (traced, *constants), {}, may_fail=True))
+            self.steps.append(Step("guard", pattern, (traced, *constants), {}, may_fail=True, job=self.job))
 
 
 class Traced:

@@ -109,6 +109,7 @@ def _without_repeats(steps: list[Step], inputs: list[Traced], escaping: set[int]
                 None if type(call) is np.ufunc else step.form,
                 call,
                 step.is_late,
+                step.job,
                 identity((args, *step.kwargs.items())),
             )
             if (known := first.setdefault(key, step)) is not step:
@@ -167,6 +168,7 @@ def _without_copies(steps: list[Step], kept: set[int], escaping: set[int], alias
                 source.root.value.size,
             )
             spare = last_use[root] == index and (root in late or not step.is_late)  # a backward pass may run again
+            spare = spare and step.job is None  # another job may still be reading it
             if alike and spare and root not in kept and root not in escaping and old.flags.writeable:
                 aliases[id(step.result)] = source
                 kept.add(id(step.result))

@@ -16,7 +16,7 @@ from minigrad._tensor import Tensor
 from minigrad.compiler.following import Follower
 from minigrad.compiler.patching import new_tape, patched
 from minigrad.compiler.state import Input, State
-from minigrad.compiler.tape import CALLS_WORTH_THREADS, NotWorthwhile, Step, Traced, Untraceable
+from minigrad.compiler.tape import NotWorthwhile, Step, Traced, Untraceable
 from minigrad.core import dtypes
 from minigrad.core.backward import run_backward
 from minigrad.core.base import INFERENCE, Size
@@ -83,8 +83,6 @@ def trace_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
                 raise Untraceable("it changes the grad mode, the default dtype or the choice of kernels for good")
             trace.ran_backward = follower.ran_backward
             _note_effects(trace, result)
-            if len(trace.steps) + len(tape.steps) < tape.shared_kernels * CALLS_WORTH_THREADS:
-                raise NotWorthwhile("it gains more from threads, which a replay does not use")
             if "param_groups" in follower.user_names:
                 state.pin_settings()
             if "getattr" in follower.user_names:

@@ -114,7 +114,7 @@ def our_threads_alone(monkeypatch):
     """BLAS rounds a product differently with each number of its own threads, so it gets one."""
     before = minigrad.get_num_threads()
     minigrad.set_num_threads(1)
-    monkeypatch.setattr("minigrad.kernels.threads._limit_blas", lambda count: None)
+    monkeypatch.setattr("minigrad.kernels.threads._limit_blas", int)  # a trace would refuse a lambda
     yield
     monkeypatch.undo()
     minigrad.set_num_threads(before)
@@ -139,9 +139,10 @@ def test_against_pytorch_and_one_thread(name, channels_last):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_replay_takes_the_blocks_in_turn(name, monkeypatch):
+def test_a_replay_shares_the_same_blocks(name, monkeypatch):
     monkeypatch.setattr("minigrad.compiler.tape.LARGEST_ARRAY", 2**22)
-    minigrad.set_num_threads(1)  # with more, only the pointwise ones would replay
+    monkeypatch.setattr("minigrad.compiler.tape.MOST_ELEMENTS", 2**27)
+    minigrad.set_num_threads(3)
     shapes, call = CASES[name]
 
     def step(*given):

@@ -13,7 +13,8 @@ import minigrad as torch
 from minigrad import nn, randn
 from minigrad.autograd import grad
 from minigrad.compiler.compiled import Compiled
-from minigrad.compiler.tracing import _warnings_as_errors
+from minigrad.compiler.tracing import _warnings_as_errors, trace_call
+from minigrad.kernels.threads import share
 
 
 def two_passes_through_one_graph(compile):
@@ -286,42 +287,69 @@ def test_a_nan_through_gelu_still_replays_backward():
     assert model[0].weight.grad.isnan().all()
 
 
-@pytest.mark.parametrize("count", [None, 2])
-def test_work_for_threads_is_no_refusal(count, monkeypatch):
+def test_a_call_that_is_too_large_is_traced_once_and_smaller_ones_still_replay(monkeypatch):
+    traced = []
+
+    def noting(function, args, kwargs):
+        traced.append(len(args[0]))
+        return trace_call(function, args, kwargs)
+
+    monkeypatch.setattr("minigrad.compiler.compiled.trace_call", noting)
+    compiled = torch.compile(torch.neg)
+    for size in [2_000_000] * 20 + [5] * 20:
+        assert compiled(torch.ones(size))[0] == -1
+    assert traced == [2_000_000, 5]
+
+
+@pytest.mark.parametrize("whole_step", [False, True])
+def test_a_model_whose_kernels_threads_share_trains_as_it_does_eagerly(whole_step, monkeypatch):
+    def train(compile):
+        torch.manual_seed(0)
+        block = nn.TransformerEncoderLayer(64, 4, 256, 0.1, "gelu", batch_first=True)
+        model = nn.Sequential(nn.Embedding(300, 64), block, nn.Linear(64, 300), nn.Flatten(0, 1))
+        optimizer, forward = torch.optim.AdamW(model.parameters()), model if whole_step else compile(model)
+
+        def step(tokens):
+            optimizer.zero_grad()
+            loss = nn.functional.cross_entropy(forward(tokens), tokens.view(-1))
+            loss.backward()
+            optimizer.step()
+            return loss
+
+        step, batches = compile(step) if whole_step else step, torch.randint(300, (7, 16, 48))
+        return [step(tokens).item() for tokens in batches], [each.detach() for each in model.parameters()]
+
+    shared = []
+    monkeypatch.setattr("minigrad.kernels.threads._chosen", 3)
+    monkeypatch.setattr("minigrad.compiler.replay.share", lambda *args: shared.append(1) or share(*args))
+    (losses, weights), (eager_losses, eager_weights) = train(torch.compile), train(lambda function: function)
+    assert shared and losses == eager_losses and all(map(torch.equal, weights, eager_weights))
+
+
+def test_a_branch_inside_a_shared_kernel_is_guarded(monkeypatch):
+    monkeypatch.setattr("minigrad.kernels.threads._chosen", 3)
+    total = torch.zeros(600, 300)
+
+    def accumulate(x):
+        total.add_(1)
+        return x.softmax(1) + total
+
+    compiled = torch.compile(accumulate, fullgraph=True)
+    for calls, x in enumerate(torch.randn(6, 600, 300), 1):
+        x[-1 if calls % 2 else 0, 0] = 200 * (calls > 3)  # whose exp overflows, in one block alone
+        assert torch.equal(compiled(x), x.softmax(1) + calls)
+
+
+def test_shared_products_round_as_they_do_eagerly_even_after_calls_that_hide_it():
     def attend(x):
         return nn.functional.scaled_dot_product_attention(x, x, x)
 
-    monkeypatch.setattr("minigrad.kernels.threads._chosen", count)
-    compiled = torch.compile(attend, fullgraph=True)
-    for x in torch.randn(3, 8, 4, 64, 8):
-        assert torch.equal(compiled(x), attend(x))
-
-
-def test_a_few_large_kernels_replay_among_many_small_calls(monkeypatch):
-    monkeypatch.setattr("minigrad.kernels.threads._chosen", 2)
-    x = torch.randn(400, 400)
-    assert not torch.compiler.explain(torch.exp)(x).replays
-
-    def series(x):
-        total = x.exp().sum()
-        for _ in range(200):
-            total = total.sin()
-        return total
-
-    assert torch.compiler.explain(series)(x).replays
-
-
-def test_shared_products_never_replay_even_after_calls_that_hide_their_rounding(monkeypatch):
-    def attend(x):
-        return nn.functional.scaled_dot_product_attention(x, x, x)
-
-    monkeypatch.setattr("minigrad.compiler.tracing.CALLS_WORTH_THREADS", 0)
     compiled, zeros, x = torch.compile(attend), torch.zeros(4, 4, 128, 32), torch.randn(4, 4, 128, 32)
     before = torch.get_num_threads()
     try:
         for count in 1, 2:
             torch.set_num_threads(count)
-            assert torch.compiler.explain(attend)(x).replays == (count == 1)
+            assert torch.compiler.explain(attend)(x).replays
             for given in zeros, zeros, zeros, x:
                 assert torch.equal(compiled(given), attend(given))
     finally:

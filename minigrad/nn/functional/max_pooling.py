@@ -197,7 +197,7 @@ def _maxima(planes: Array, lookups: tuple[Array, ...], located: bool) -> tuple[A
                 np.copyto(places, (np.isnan(read) * table).max(1), where=winners == 0)
             np.add(places, starts[part], positions[part])
 
-    share(pool, zip(ranges(len(planes), block_count(len(planes) * table.size))))
+    share(pool, zip(ranges(len(planes), block_count(len(planes) * table.size))), uses_blas=False)
     return result, positions
 
 
