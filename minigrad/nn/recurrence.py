@@ -123,21 +123,20 @@ def _by_samples(size: int, *arrays: Array) -> list[Sequence[Array]]:
 
 def _lstm_forward(recurrent: Array, inputs: Array, gates: Array, hs: Array, cs: Array, tanh_cs: Array) -> None:
     _, batch, size = hs.shape
-    # sigmoid(x) = tanh(x / 2) / 2 + 1/2, so one tanh serves all four gates.
-    scale = np.full((4, batch, size), 0.5, np.float32)
-    scale[2] = 1
-    shift, joined = 1 - scale, np.empty((batch, 4 * size), np.float32)
+    one, joined = kernels.ONE["f"], np.empty((batch, 4 * size), np.float32)
     by_gate = joined.reshape(batch, 4, size).swapaxes(0, 1)
     for t, (input, gate) in enumerate(zip(inputs, gates)):
         hs[t].dot(recurrent, joined)
         joined += input
         gate[...] = by_gate
-        gate *= scale
-        np.tanh(gate, gate)
-        gate *= scale
-        gate += shift
+        new = np.tanh(gate[2])
+        np.exp(np.negative(gate, gate), gate)  # one sigmoid of all four is quicker than one of each of the three
+        gate += one
+        np.divide(one, gate, gate)
+        gate[2] = new
         cell = np.multiply(gate[1], cs[t], cs[t + 1])
-        cell += gate[0] * gate[2]
+        new *= gate[0]
+        cell += new
         np.multiply(gate[3], np.tanh(cell, tanh_cs[t]), hs[t + 1])
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from minigrad import ops
-from minigrad.nn.functional.common import floored, minus
-from minigrad.nn.functional.one_node import as_one_node
+from minigrad.nn.functional.common import floored, minus, place
 from minigrad.nn.functional.reductions import chosen_reduction, reduced
+from minigrad.ops.linalg.cdist import distance_gradients, distances_among
 from minigrad.ops.reductions.norm import LinalgVectorNormBackward0, vector_norm
 from minigrad.ops.toolkit import *
 
@@ -43,12 +43,24 @@ def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6,
 
 
 @method
+@widened
 def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """The p-norm distance between rows i and j for every i < j, as one vector."""
     if input.ndim != 2:
         raise RuntimeError(f"pdist only supports 2D tensors, got: {input.ndim}D")
-    pairs = wrap(~np.tri(len(input), dtype=bool))
-    return as_one_node("Pdist", lambda rows: ops.cdist(rows, rows, p, "donot_use_mm_for_euclid_dist")[pairs], input)
+    if input._data.dtype.kind not in FLOATING or p < 0:
+        raise RuntimeError("pdist only supports floating-point dtypes, and non-negative p values")
+    result = distances_among(input._data, p)
+    return record(PdistBackward0, result, (input,), input, p, result)
+
+
+class PdistBackward0(Node):
+    def backward(self, xp: Ops, grad: Value, needs: Needs, input: Value, p: float, result: Value) -> Grads:
+        shape = input.shape[:1] * 2
+        above = np.flatnonzero(~np.tri(shape[0], dtype=bool))
+        grads, distances = (place(each, above, shape, False) for each in (grad, result))
+        first, second = distance_gradients(xp, grads, input, input, p, distances + distances.mT)
+        return (first + second,)
 
 
 class NormBackward1(LinalgVectorNormBackward0):

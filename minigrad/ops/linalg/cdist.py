@@ -37,20 +37,33 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
         if math.prod(batch) != 1:
             x1, x2 = (view(contiguous(expand(x, batch + x.shape[-2:])), (-1, *x.shape[-2:])) for x in (x1, x2))
         return view(_euclidean(x1, x2), shape)
-    result = np.zeros(shape, a.dtype)
-    if p == 2 and _suits_products(a, b):
-        _distances_by_products(a, b, result)
-    elif a.shape[-1]:
-
-        def measure(rows: slice) -> None:
-            known = rows.start if a is b else 0  # among one set of points, these columns mirror earlier rows
-            differences = a[..., rows, None, :] - b[..., None, known:, :]
-            result[..., rows, known:] = found = p_norm(differences, p, (len(shape),), False)
-            if a is b:
-                result[..., rows.stop :, rows] = found[..., rows.stop - known :].mT
-
-        share(measure, zip(_row_blocks(shape, a.shape[-1])))
+    result, (measure, blocks) = np.empty(shape, a.dtype), _measuring(a, b, p, shape)
+    share(lambda rows: kernels.copy_(result[..., rows, :], measure(rows, 0)), zip(blocks))
     return record(CdistBackward0, result, (x1, x2), x1, x2, p, result)
+
+
+def distances_among(points: Array, p: float) -> Array:
+    """From each row to every later one. A block of rows is measured against the rows from its own first on."""
+    count = len(points)
+    measure, blocks = _measuring(points, points, p, (count, count))
+
+    def later(rows: slice) -> Array:
+        block = measure(rows, rows.start)
+        return block[np.less.outer(*[np.arange(size, dtype=np.int32) for size in block.shape])]
+
+    return np.concatenate(share(later, zip(blocks)))
+
+
+def _measuring(a: Array, b: Array, p: float, shape: Shape) -> tuple[Callable[[slice, int], Array], list[slice]]:
+    """A function for the distances from some rows of `a` to those of `b` from a first on, and the rows to give it."""
+    if p == 2 and _suits_products(a, b):
+        return _measuring_by_products(a, b), _row_blocks(shape, 4)
+
+    def measure(rows: slice, first: int) -> Array:
+        differences = a[..., rows, None, :] - b[..., None, first:, :]
+        return p_norm(differences, p if a.shape[-1] else 1, (len(shape),), False)
+
+    return measure, _row_blocks(shape, a.shape[-1])
 
 
 def _row_blocks(shape: Shape, features: int) -> list[slice]:
@@ -62,9 +75,9 @@ def _row_blocks(shape: Shape, features: int) -> list[slice]:
 
 def _suits_products(a: Array, b: Array) -> bool:
     """Whether products in float64 can stand in for differences: many float32 points, with no square out of range."""
-    if not (a.dtype.char == "f" and a.ndim == b.ndim == 2 and min(len(a), len(b)) > 32 and a.size * len(b) > 2**17):
+    if not (a.dtype.char == "f" and a.ndim == b.ndim == 2 and min(len(a), len(b)) > 32 and a.size):
         return False
-    return all(1e-12 < np.abs(each).max() < 1e12 for each in (a, b))
+    return (a.size + 16 * len(a)) * len(b) > 2**17 and all(1e-12 < np.abs(each).max() < 1e12 for each in (a, b))
 
 
 def _centered(a: Array, b: Array) -> tuple[Array, Array]:
@@ -72,19 +85,24 @@ def _centered(a: Array, b: Array) -> tuple[Array, Array]:
     return a - center, b - center
 
 
-def _distances_by_products(a: Array, b: Array, result: Array) -> None:
+def _measuring_by_products(a: Array, b: Array) -> Callable[[slice, int], Array]:
     """|a - b|² = |a|² - 2 a·b + |b|². Pairs for which that cancels more digits than float64 has to spare are redone."""
     left, right = _centered(a, b)
     left_squares, right_squares = np.vecdot(left, left)[:, None], np.vecdot(right, right)[:, None]
     left = np.hstack([-2 * left, left_squares, np.ones_like(left_squares)])
     right = np.hstack([right, np.ones_like(right_squares), right_squares])
-    for rows in _row_blocks(result.shape, 1):
-        squares = left[rows] @ right.T
+
+    def measure(rows: slice, first: int) -> Array:
+        squares = left[rows] @ right[first:].T
         close = np.flatnonzero(squares <= 1e-6 * left_squares[rows])
-        np.sqrt(squares, out=result[rows], dtype=result.dtype, casting="same_kind")
+        block = squares.astype(a.dtype)
+        np.sqrt(block, block)
         for (pairs,) in in_blocks(close, step=rows_per_block(a.shape[1])):
-            i, j = np.divmod(pairs, len(b))
-            result[rows][i, j] = p_norm(a[rows][i] - b[j], 2, (1,), False)
+            i, j = np.divmod(pairs, block.shape[1])
+            block[i, j] = p_norm(a[rows][i] - b[first:][j], 2, (1,), False)
+        return block
+
+    return measure
 
 
 def _gradients_by_products(grad: Array, a: Array, b: Array, result: Array) -> Grads | None:
@@ -104,33 +122,42 @@ def _gradients_by_products(grad: Array, a: Array, b: Array, result: Array) -> Gr
 
 class CdistBackward0(Node):
     def backward(self, xp: Ops, grad: Value, needs: Needs, x1: Value, x2: Value, p: float, result: Value) -> Grads:
-        if (
-            p == 2
-            and not xp.records
-            and _suits_products(x1, x2)
-            and (found := _gradients_by_products(grad, x1, x2, result))
-        ):
-            return found
+        return distance_gradients(xp, grad, x1, x2, p, result)
 
-        def pulls(rows: slice) -> tuple[Value, Value]:
-            difference, distance = x1[..., rows, None, :] - x2[..., None, :, :], result[..., rows, :, None]
-            # The slope of the p-norm is sign(d) (|d| / norm)^(p - 1), and is taken to be 0 where d is.
-            slope = xp.sign(difference)
-            if p in (0, math.inf):
-                slope = slope * (xp.abs(difference) == distance) * (p != 0)
-            elif p != 1:
-                distance = xp.masked_fill(distance, distance == 0, 1)  # or 0 / 0 would reach a second derivative
-                slope = slope * xp.masked_fill(xp.abs(difference) / distance, difference == 0, 1) ** (p - 1)
-            pull = grad[..., rows, :, None] * slope
-            return xp.sum(pull, -2), xp.sum(pull, -3)
 
-        firsts, second, blocks = [], 0, _row_blocks(result.shape, x1.shape[-1])
-        for at in range(0, len(blocks), 8):  # each block's term for `second` is as large as it is
-            some = blocks[at : at + 8]
-            for first, term in map(pulls, some) if xp.records else share(pulls, zip(some)):
-                firsts.append(first)
-                second = second - term
-        return xp.cat(firsts, -2), second
+def distance_gradients(xp: Ops, grad: Value, x1: Value, x2: Value, p: float, result: Value) -> Grads:
+    if (
+        p == 2
+        and not xp.records
+        and _suits_products(x1, x2)
+        and (found := _gradients_by_products(grad, x1, x2, result))
+    ):
+        return found
+
+    def pulls(rows: slice) -> tuple[Value, Value]:
+        difference, distance = x1[..., rows, None, :] - x2[..., None, :, :], result[..., rows, :, None]
+        pull = grad[..., rows, :, None] * _slopes(xp, difference, distance, p)
+        return xp.sum(pull, -2), xp.sum(pull, -3)
+
+    firsts, second, blocks = [], 0, _row_blocks(result.shape, x1.shape[-1])
+    for at in range(0, len(blocks), 8):  # each block's term for `second` is as large as it is
+        some = blocks[at : at + 8]
+        for first, term in map(pulls, some) if xp.records else share(pulls, zip(some)):
+            firsts.append(first)
+            second = second - term
+    return xp.cat(firsts, -2), second
+
+
+def _slopes(xp: Ops, difference: Value, distance: Value, p: float) -> Value:
+    """Of the p-norm: sign(d) (|d| / norm)^(p - 1), taken to be 0 where d is."""
+    if p == 1:
+        return xp.sign(difference)
+    if p in (0, math.inf):
+        return xp.sign(difference) * (xp.abs(difference) == distance) * (p != 0)
+    distance = xp.masked_fill(distance, distance == 0, 1)  # or 0 / 0 would reach a second derivative
+    if p == 2:
+        return difference / distance
+    return xp.sign(difference) * xp.masked_fill(xp.abs(difference) / distance, difference == 0, 1) ** (p - 1)
 
 
 def _euclidean(x1: Tensor, x2: Tensor) -> Tensor:

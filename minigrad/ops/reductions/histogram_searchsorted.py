@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+
 from minigrad.ops.creation.arange_linspace import linspace
 from minigrad.ops.toolkit import *
 
@@ -36,6 +38,10 @@ def searchsorted(
 
 
 def _bisect(sequence: Array, values: Array, right: bool) -> Array:
+    """NumPy's search meets other entries than PyTorch's, so it serves only if they are in order and hold no NaN."""
+    if sequence.ndim == 1 and len(sequence) > 2**14 * values.size:  # too few values to read the whole sequence for
+        found = [_place_of(values.item(index), sequence, right) for index in range(values.size)]
+        return np.array(found).reshape(values.shape)
     if sequence.ndim == 1 and np.count_nonzero(sequence[:-1] <= sequence[1:]) >= len(sequence) - 1:
         return sequence.searchsorted(values, "right" if right else "left")
     # NumPy searches one row only. This halves every range at once.
@@ -48,6 +54,13 @@ def _bisect(sequence: Array, values: Array, right: bool) -> Array:
         below = (boundary > values if right else boundary >= values) | (low == high)
         low, high = np.where(below, low, middle + 1), np.where(below, middle, high)
     return low.reshape(shape)
+
+
+def _place_of(value: float, sequence: Array, right: bool) -> int:
+    def is_beyond(place: int) -> bool:
+        return sequence.item(place) > value if right else sequence.item(place) >= value
+
+    return bisect.bisect_left(range(len(sequence)), True, key=is_beyond)
 
 
 @op
