@@ -172,6 +172,11 @@ PYTORCH_QUIRKS: Entries = [
         "why": "That is what PyTorch itself gives under `sdpa_kernel(SDPBackend.MATH)`.",
     },
     {
+        "pytorch": "How far a NaN or inf in the operands of fused attention spreads depends on the sequence's length.",
+        "engine": "A query with a NaN gives NaN at any length, and other entries of the gradients may be NaN.",
+        "why": "It follows the formula, as PyTorch itself does under `sdpa_kernel(SDPBackend.MATH)`.",
+    },
+    {
         "pytorch": "A lazy convolution or norm that gets its weights from `load_state_dict` prints 0 input channels.",
         "engine": "It prints their true number.",
         "why": "The size is read from the weights, however they came.",
@@ -189,6 +194,11 @@ BOOKKEEPING: Entries = [
         "pytorch": "In the result of an op on a permuted tensor, a dim of size 1 may keep the stride that it had.",
         "engine": "It may get another. The strides of the other dims, and so the order in memory, are the same.",
         "why": "It never moves through memory, so any stride describes the same tensor.",
+    },
+    {
+        "pytorch": "`autograd.grad` may return a gradient that is expanded (from `sum`) or in column order (`solve`).",
+        "engine": "It may lie in row order, with the same values.",
+        "why": "No layout is promised there. A leaf's `grad` has the leaf's in both engines.",
     },
     {
         "pytorch": "A hook on a result that goes unused, of an op with several, is called with None.",

@@ -139,6 +139,16 @@ def attention_kernels_agree(torch):
     return [torch.allclose(gradient("FLASH_ATTENTION", *case), gradient("MATH", *case), 1e-3) for case in cases]
 
 
+def attention_keeps_a_nan(torch):
+    query, other = torch.full((1, 1, 2, 4), torch.nan), torch.ones(1, 1, 2, 4)
+    return torch.nn.functional.scaled_dot_product_attention(query, other, other).isnan().all().item()
+
+
+def strides_of_a_sums_gradient(torch):
+    x = torch.ones(2, 3, requires_grad=True)
+    return torch.autograd.grad(x.sum(), x)[0].stride()
+
+
 def muon_step(torch):
     torch.manual_seed(0)
     weight = torch.zeros(128, 300, requires_grad=True)
@@ -174,6 +184,8 @@ CASES = {
     "In float16": (half_step_is_finite, False, True),
     "Attention that": (long_attention_is_one_node, False, True),
     "Fused attention": (attention_kernels_agree, [False, False], [True, True]),
+    "How far a NaN": (attention_keeps_a_nan, False, True),
+    "`autograd.grad` may": (strides_of_a_sums_gradient, (0, 0), (3, 1)),
     "A lazy": (lazy_layer_after_loading, 0, 3),
 }
 UNSAMPLED = [entry["pytorch"] for entry in DIFFERENCES if not entry.keys() & {"entries", "nodes", "text"}]

@@ -96,6 +96,20 @@ def test_attention_is_one_node_where_pytorchs_is(name, in_blocks, request):
     close(ours[1], theirs[1])
 
 
+@pytest.mark.parametrize("in_blocks", [False, True])
+@pytest.mark.parametrize("name", ["plain", "causal", "groups"])
+def test_fused_attention_lays_out_its_gradients_as_pytorch_does(name, in_blocks, request):
+    def strides(t):
+        query, key, options = FUSED[name]
+        inputs = [t.randn(shape, requires_grad=True) for shape in (query, key, key)]
+        result = t.nn.functional.scaled_dot_product_attention(*inputs, **options(t))
+        return [each.stride() for each in t.autograd.grad(result, inputs, t.ones(query))]
+
+    if in_blocks:
+        request.getfixturevalue("tiny_blocks")
+    assert strides(minigrad) == strides(torch)
+
+
 @pytest.mark.parametrize("name", [name for name in FUSED if not name.startswith(("not", "padding"))])
 def test_fused_attention_has_the_second_derivative_of_its_steps(name):
     def run(t, backend):

@@ -82,6 +82,13 @@ EXACT = {
     ),
     "mask": lambda t: index_gradient(t, (300, 200), t.rand(200, 300).t() > 0.5),
     "pdist": lambda t: t.nn.functional.pdist(whole(t, 150, 20), 1),
+    "pdist in several blocks": lambda t: t.nn.functional.pdist(whole(t, 700, 3)),
+    **{
+        f"a few places in a long sequence, {right=}": lambda t, right=right: t.searchsorted(
+            t.cat([whole(t, 100_000).sort()[0], t.full((9,), t.nan)]), t.tensor([-99, 0, 2.5, 99, t.nan]), right=right
+        )
+        for right in (False, True)
+    },
     "convolution, short rows": lambda t: convolution(t, (2, 32, 5, 5), (48, 32, 3, 3), 1),
     "convolution, strided": lambda t: convolution(t, (1, 3, 40, 40), (64, 3, 7, 7), 2),
     "tally of integers": lambda t: tally(t, t.int32, 2**31 - 1),

@@ -130,8 +130,8 @@ def _weights(query: Array, key: Array, mask: Array, how: Settings, first: int, o
     if how.is_causal:
         later = scores[..., first:]
         past = np.tri(later.shape[-2], later.shape[-1], dtype=np.bool_)
-        if how.flash:
-            np.copyto(later, -np.inf, where=~past)
+        if how.flash:  # `fmin` passes over a NaN on either side, and is far quicker than a masked copy
+            np.fmin(later, np.where(past, scores.dtype.type(np.nan), scores.dtype.type(-np.inf)), later)
         else:
             add_mask(later, past)
     if mask is not None:
@@ -177,7 +177,14 @@ class AttentionBackward(Node, name="ScaledDotProductFlashAttentionForCpuBackward
         if operands[1] is not key:
             groups = (*key.shape[:2], -1, *key.shape[2:])
             grads[1:3] = [need and xp.sum(each.reshape(groups), 2) for need, each in zip(needs[1:], grads[1:])]
+        if how.flash and not xp.records:
+            grads = [need and _by_position(each, np.asarray) for need, each in zip(needs, grads)]
         return grads[: len(needs)]
+
+
+def _by_position(like: Array, make: Callable[..., Array]) -> Array:
+    """The fused kernel's gradients lie in memory as (batch, position, head, features)."""
+    return make(like.swapaxes(1, 2), order="C").swapaxes(1, 2)
 
 
 def _gradients_in_blocks(
@@ -192,7 +199,7 @@ def _gradients_in_blocks(
     if len(blocks) == 1 and how.flash:
         return differentiate(_Block(), None)
     if how.flash and not any(block.first for block in blocks):  # no two blocks have a key in common
-        totals = [need and np.empty_like(each, order=kernels.copy_order(each)) for each, need in zip(operands, needs)]
+        totals = [need and _by_position(each, np.empty_like) for each, need in zip(operands, needs)]
 
         def write(block: _Block) -> None:
             for total, term in zip(block.parts(totals), differentiate(block, None)):
