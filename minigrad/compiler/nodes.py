@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,49 +17,54 @@ from minigrad.core.saved import SavedResult
 from minigrad.core.views import attach
 
 
-class CompiledFunctionBackward(Node):
-    replay: Callable[..., Grads]
+class Call(NamedTuple):
+    """What a replay leaves for its backward pass. It holds the temporaries, so the node saves it and frees it."""
+
+    backward: Callable[..., Grads]
     run_again: Callable[[], Tensor]
     inputs: Sequence[Tensor]
     result: SavedResult
 
+
+class CompiledFunctionBackward(Node):
     def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
-        self.unpack(with_history=False)  # which refuses if something saved has been written to
+        call = self.unpack(with_history=False)[0]  # which refuses if something saved has been written to
         if grad is None:
             return [None] * len(needs)
         if not xp.records:
             try:
-                return self.replay(np.asarray(grad, order="C"))
+                return call.backward(np.asarray(grad, order="C"))
             except Exception:  # a value led onto another branch
                 pass
-        return self._by_running_again(xp, grad)
+        return self._by_running_again(xp, grad, call)
 
-    def _by_running_again(self, xp: Ops, grad: Value) -> Grads:
+    def _by_running_again(self, xp: Ops, grad: Value, call: Call) -> Grads:
         """A second derivative needs the real graph. The pass through it ends at a gate in front of each input."""
-        gates = [_Gate() for _ in self.inputs]
-        before = [(each._node, each._view) for each in self.inputs]
+        gates = [_Gate() for _ in call.inputs]
+        before = [(each._node, each._view) for each in call.inputs]
         try:
-            for each, gate, edge in zip(self.inputs, gates, self.edges):
+            for each, gate, edge in zip(call.inputs, gates, self.edges):
                 each._node = each._view = None
                 attach(each, gate, [edge])
-            again = self.run_again()
-            self._check_same(again)
+            again = call.run_again()
+            _check_same(call.result, again)
             output: Any = edge_to(again)
         finally:
-            for each, (node, view) in zip(self.inputs, before):
+            for each, (node, view) in zip(call.inputs, before):
                 each._node, each._view = node, view
         found = run_backward(xp, [(output, grad)], True, mode.recording, set(gates), accumulate=False)
         return [found.get(gate) for gate in gates]
 
-    def _check_same(self, again: Tensor) -> None:
-        """A write through ``.data`` or NumPy is not counted, and shows only in the result."""
-        first = self.result.tensor
-        values = [np.asarray(each._data, np.float64) for each in (first, again)]
-        if first._writes[0] == self.result.version and not np.array_equal(values[0], values[1], equal_nan=True):
-            raise RuntimeError(
-                "this backward pass must run a compiled function again, and its tensors have been written to since. "
-                "Leave out compile() for functions whose inputs change before the backward pass."
-            )
+
+def _check_same(result: SavedResult, again: Tensor) -> None:
+    """A write through ``.data`` or NumPy is not counted, and shows only in the result."""
+    first = result.tensor
+    values = [np.asarray(each._data, np.float64) for each in (first, again)]
+    if first._writes[0] == result.version and not np.array_equal(values[0], values[1], equal_nan=True):
+        raise RuntimeError(
+            "this backward pass must run a compiled function again, and its tensors have been written to since. "
+            "Leave out compile() for functions whose inputs change before the backward pass."
+        )
 
 
 class _Gate(Node, name="AliasBackward0"):
@@ -67,11 +72,12 @@ class _Gate(Node, name="AliasBackward0"):
         return (grad,)
 
 
-def link(output: Tensor, inputs: list[Tensor], saved: list[Tensor], replay: Any, run_again: Any) -> None:
+def link(output: Tensor, inputs: list[Tensor], saved: list[Tensor], frees: bool, backward: Any, run_again: Any) -> None:
     node: Any = record(CompiledFunctionBackward, output._data, inputs)._node
-    node.replay, node.run_again, node.inputs, node.result = replay, run_again, inputs, SavedResult(output)
     output._node, output._requires_grad = node, True
-    save(node, [each._data if each is output else each for each in saved], output._data, output)
+    call = Call(backward, run_again, inputs, SavedResult(output))
+    save(node, [call, *[each._data if each is output else each for each in saved]], output._data, output)
+    node.holds_tensors = frees
 
 
 @functools.lru_cache(64)

@@ -165,7 +165,8 @@ def _effects(trace: Trace, speller: Speller, written: list[Input], owner: Any) -
         lines.append(f"def versions(): return [{', '.join(f'{each.variable}._writes[0]' for each in read)}]")
         lines.append("then = versions()")
         call = f"lambda: {speller.constant(again)}(replay, args, kwargs, rewind, {changed}, versions() == then)"
-        lines.append(f"{speller.constant(link)}({name(backward.output)}, {inputs}, {saved}, backward, {call})")
+        node = f"{name(backward.output)}, {inputs}, {saved}, {backward.frees}, backward, {call}"
+        lines.append(f"{speller.constant(link)}({node})")
     lines += [f"{each.variable}._grad = {name(grad)}" for each, grad in trace.grads.items()]
     leaves = ", ".join(map(name, trace.leaves))
     single = trace.structure.type is None

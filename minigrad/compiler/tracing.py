@@ -49,6 +49,7 @@ class Backward:
     steps: list[Step]
     grads: dict[Input, Traced]
     saved: list[Input | Made]  # what must not be written to until then
+    frees: bool  # whether the graph saved any tensor at all, and so refuses a second pass
 
 
 @dataclasses.dataclass
@@ -253,4 +254,4 @@ def _trace_backward(trace: Trace, live: list[Tensor], tensors: dict[int, Tensor]
     for step in state.tape.steps:
         step.is_late = True
     saved = [owners[counter] for counter in dict.fromkeys(counters) if counter in owners]
-    return Backward(trace.made[id(live[0])], seeds, state.tape.steps, grads, saved)
+    return Backward(trace.made[id(live[0])], seeds, state.tape.steps, grads, saved, bool(counters))

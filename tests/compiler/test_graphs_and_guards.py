@@ -1,6 +1,7 @@
 """Graphs and Python state that one node, or a plain guard, could get wrong. Each case runs eagerly and compiled."""
 
 import collections
+import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType, SimpleNamespace
@@ -324,6 +325,30 @@ def test_a_model_whose_kernels_threads_share_trains_as_it_does_eagerly(whole_ste
     monkeypatch.setattr("minigrad.compiler.replay.share", lambda *args: shared.append(1) or share(*args))
     (losses, weights), (eager_losses, eager_weights) = train(torch.compile), train(lambda function: function)
     assert shared and losses == eager_losses and all(map(torch.equal, weights, eager_weights))
+
+
+def test_losses_that_are_kept_do_not_keep_a_compiled_modules_activations():
+    model, x = torch.compile(nn.Sequential(nn.Linear(4, 500), nn.Tanh(), nn.Linear(500, 500))), randn(200, 4)
+    losses = []
+    for count in range(23):
+        if count == 3:
+            tracemalloc.start()
+        losses.append(model(x).sum())
+        losses[-1].backward()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert "Compiled" in losses[-1].grad_fn.next_functions[0][0].name() and held < 200 * 500 * 4
+
+
+def test_a_second_pass_is_refused_when_only_temporaries_were_saved():
+    saves, saves_nothing = torch.compile(lambda x: (x + 1).exp().sum()), torch.compile(lambda x: (x + 1).sum())
+    for _ in range(4):
+        x = randn(3, requires_grad=True)
+        first, second = saves(x), saves_nothing(x)
+        (first + second).backward()
+        second.backward()
+        with pytest.raises(RuntimeError, match="a second time"):
+            first.backward()
 
 
 def test_a_branch_inside_a_shared_kernel_is_guarded(monkeypatch):
