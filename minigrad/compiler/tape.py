@@ -185,7 +185,7 @@ class Tape:
         for each in step.results() if reshaped else ():
             if each.is_array:
                 self.guard(SAME_SHAPE, each, each.value.shape)
-        if len(self.steps) > MOST_CALLS or self.elements > MOST_ELEMENTS:
+        if len(self.steps) > MOST_CALLS:
             raise TooLarge("it is too large to gain from a replay")
 
     def _adopt(self, result: Any, operands: list[Traced]) -> Any:
@@ -211,7 +211,7 @@ class Tape:
     def array(self, value: np.ndarray, root: Traced | None = None) -> Traced:
         if root is None:
             self.elements += value.size
-            if value.size > LARGEST_ARRAY:
+            if value.size > LARGEST_ARRAY or self.elements > MOST_ELEMENTS:
                 raise TooLarge("its arrays are too large to gain from a replay")
         return Traced(self, value, root)
 

@@ -15,9 +15,10 @@ from minigrad.core.mode import mode
 from minigrad.kernels import for_blas
 from minigrad.kernels.blocks import SHARED_BLOCK, block_count, part_of, pieces
 from minigrad.kernels.threads import share
-from minigrad.nn.functional.attention_steps import Settings, add_mask, additive, weights_by_steps
+from minigrad.nn.functional.attention_steps import Settings, add_mask, additive, repeat_heads, weights_by_steps
 from minigrad.ops.creation.generator import Generator, chosen_generator
 from minigrad.ops.creation.randint_multinomial import coin_flips
+from minigrad.ops.namespaces import ARRAYS
 from minigrad.ops.reductions.softmax_logsumexp import softmax_backward, softmax_or_zeros
 from minigrad.ops.toolkit import *
 
@@ -40,7 +41,8 @@ def is_worth_drawing_twice(query: Shape, key: Shape) -> bool:
 @method
 def attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, how: Settings) -> Tensor:
     given, shape = query._data, (*query._data.shape[:-1], value._data.shape[-1])
-    arrays = _spread([None if each is None else kernels.wide(each._data) for each in (query, key, value, mask)], how)
+    arrays = [None if each is None else kernels.wide(each._data) for each in (query, key, value, mask)]
+    arrays = _spread(ARRAYS, arrays, how)
     # The fused kernel lays its result out like the query, and programs count on it: `.transpose(1, 2).view(...)`.
     data = np.empty_like(given, order=kernels.copy_order(given)) if how.flash else np.empty(shape, given.dtype)
     tracked = mode.recording and any(each is not None and each.requires_grad for each in (query, key, value, mask))
@@ -61,13 +63,12 @@ def attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | N
     return record(AttentionBackward, data, inputs, query, key, value, mask, how, stream, kept, output)
 
 
-def _spread(operands: list[Value], how: Settings) -> list[Value]:
+def _spread(xp: Ops, operands: list[Value], how: Settings) -> list[Value]:
     """Repeat each head of keys and values for the group of query heads that it serves."""
     query, key, value, mask = operands
     if not how.flash or key.shape[1] == query.shape[1]:
         return operands
-    heads = [head * key.shape[1] // query.shape[1] for head in range(query.shape[1])]
-    return [query, key[:, heads], value[:, heads], mask]
+    return [query, xp.call(repeat_heads, key, query), xp.call(repeat_heads, value, query), mask]
 
 
 def _private(mask: Tensor, kind: np.dtype) -> Tensor:
@@ -165,7 +166,7 @@ class AttentionBackward(Node, name="ScaledDotProductFlashAttentionForCpuBackward
         kept: Array,
         output: Value,  # unused, but PyTorch watches it for writes
     ) -> Grads:
-        operands, wanted = _spread([query, key, value, attn_mask], how), (*needs, None)[:4]
+        operands, wanted = _spread(xp, [query, key, value, attn_mask], how), (*needs, None)[:4]
         stream = stream and stream.clone_state()
         if xp.records:  # a second derivative needs all the weights, with their graph
             with autocast("cpu", enabled=False):

@@ -41,7 +41,7 @@ def _bisect(sequence: Array, values: Array, right: bool) -> Array:
     """NumPy's search meets other entries than PyTorch's, so it serves only if they are in order and hold no NaN."""
     if sequence.ndim == 1 and len(sequence) > 2**14 * values.size:  # too few values to read the whole sequence for
         found = [_place_of(values.item(index), sequence, right) for index in range(values.size)]
-        return np.array(found).reshape(values.shape)
+        return np.array(found, np.intp).reshape(values.shape)
     if sequence.ndim == 1 and np.count_nonzero(sequence[:-1] <= sequence[1:]) >= len(sequence) - 1:
         return sequence.searchsorted(values, "right" if right else "left")
     # NumPy searches one row only. This halves every range at once.
