@@ -9,9 +9,10 @@ from typing import Any
 from minigrad.compiler.compiled import Compiled, describe, is_watched
 from minigrad.compiler.entry import OptimizedModule
 from minigrad.compiler.listing import listing
-from minigrad.compiler.replay import tidied
+from minigrad.compiler.replay import build, tidied
 from minigrad.compiler.tape import Untraceable
 from minigrad.compiler.tracing import Trace, trace_call
+from minigrad.core.mode import silence
 
 
 @dataclasses.dataclass
@@ -48,9 +49,10 @@ def explain(function: Callable[..., Any]) -> Callable[..., Explanation]:
 
     def explaining(*args: Any, **kwargs: Any) -> Explanation:
         if is_watched():
-            return Explanation("each op is being watched, as by a transform, a mode or a living meta tensor")
+            return Explanation("each op is being watched, as under autocast, a transform or anomaly detection")
         try:
-            return Explanation(None, trace_call(function, args, kwargs))
+            silence().run(build, trace_call(function, args, kwargs), Compiled(function, False))  # which may refuse too
+            return Explanation(None, trace_call(function, args, kwargs))  # afresh, since building uses a trace up
         except Untraceable as error:
             return Explanation(describe(error))
 

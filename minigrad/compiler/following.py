@@ -155,7 +155,8 @@ class Follower:
             ):
                 return None  # the user's code cannot have reached it, so the engine's has
             raise Untraceable(f"it reaches {code.co_name}() in a way that cannot be followed")
-        problem = "it has a context manager of its own" if code.co_name == "__enter__" else _lines(code)[1]
+        is_own = code.co_name == "__enter__" and code is not contextlib.nullcontext.__enter__.__code__
+        problem = "it has a context manager of its own" if is_own else _lines(code)[1]
         if problem:
             self.where = f"{code.co_filename}:{code.co_firstlineno}"
             raise Untraceable(problem)

@@ -59,7 +59,10 @@ def _input_guards(trace: Trace, speller: Speller, written: list[Input]) -> list[
             array, is_inference = speller.variable(each.traced), each.fields["_writes"][0] == INFERENCE
             lines.append(f"{array} = {tensor}._data")
             same = same and f"{same} and {array} is {known(data)}"
-            tests.append(f"?{array}.shape == {data.shape} and {array}.strides == {data.strides}")
+            layout = f"{array}.strides == {data.strides}"
+            if data.ndim == 2 and len(data) == 1 and data.flags.c_contiguous and "stride" not in state.names:
+                layout = f"{array}.flags.c_contiguous"  # one row, such as the end of a growing text
+            tests.append(f"?{array}.shape == {data.shape} and {layout}")
             tests.append(
                 f"?{array}.dtype == {known(data.dtype)} and ({tensor}._writes[0] == {INFERENCE}) is {is_inference}"
             )

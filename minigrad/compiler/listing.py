@@ -147,17 +147,19 @@ def _literal(value: Any) -> str:
 
 def listing(trace: Trace) -> str:
     """A function `step`, which writes to its arguments and returns what the call makes; and a call of it."""
-    speller, state, backward = _PlainSpeller(trace), trace.state, trace.backward
+    speller, state = _PlainSpeller(trace), trace.state
     read = {id(each) for step in speller.program.steps for each in step.reads}
     given = [(each.traced, each.fields["_data"]) for each in state.inputs.values()]
-    given += [
-        (each, each.value) for each in [number for number, *_ in state.numbers] + (backward.seeds if backward else [])
-    ]
+    given += [(number, number.value) for number, *_ in state.numbers]
+    given += [(backward.seed, backward.seed.value) for backward in trace.backwards]
     arguments = {speller.christen(each, each.name or "grad_output"): value for each, value in given if id(each) in read}
     made = {"result" if len(trace.leaves) == 1 else f"result_{index}": leaf for index, leaf in enumerate(trace.leaves)}
-    made |= {
-        f"{each.traced.name}.grad": grad for each, grad in (trace.grads | (backward.grads if backward else {})).items()
-    }
+    labels = {id(each): label for label, each in made.items()}
+    made |= {f"{each.traced.name}.grad": grad for each, grad in trace.grads.items()}
+    for backward in trace.backwards:
+        source = f" from {labels[id(backward.output)]}" * (len(trace.backwards) > 1)
+        for end, grad in backward.grads.items():
+            made[f"{end.traced.name if isinstance(end, Input) else labels[id(end)]}.grad{source}"] = grad
     results = {
         name: each.array if type(each) is Made else each
         for name, each in made.items()

@@ -45,7 +45,7 @@ def spread_operands(program: Tidy, inputs: Iterable[Traced]) -> None:
             for place, arg in enumerate(args):
                 if type(arg) is not Traced or (like := _better_layout(arg.value, result)) is None:
                     continue
-                key = id(arg), versions.of(arg), kind, like.shape, like.strides, step.is_late, step.job
+                key = id(arg), versions.of(arg), kind, like.shape, like.strides, step.phase, step.job
                 if key not in known:
                     known[key] = spread = Traced(arg.tape, np.empty_like(like, kind))
                     program.fixed.add(id(spread))
@@ -152,7 +152,7 @@ def free_early(program: Tidy, outputs: Iterable[Traced]) -> None:
         steps.append(step)
         for each in {id(each): each for each in step.reads if last_use.get(id(each)) is step}.values():
             maker = makers[id(each)]
-            is_own = maker.is_late == step.is_late and step.job in (None, maker.job)
+            is_own = maker.phase == step.phase and step.job in (None, maker.job)
             if each.is_array and each.root.value.size >= SMALL and is_own:
-                steps.append(Step(DELETE, None, (each,), {}, is_late=step.is_late, job=step.job))
+                steps.append(Step(DELETE, None, (each,), {}, phase=step.phase, job=step.job))
     program.steps = steps

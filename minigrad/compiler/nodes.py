@@ -1,4 +1,4 @@
-"""The graph of a replay's result: one node for the whole call."""
+"""The graph of a replay: one node for each result."""
 
 from __future__ import annotations
 
@@ -20,10 +20,11 @@ from minigrad.core.views import attach
 class Call(NamedTuple):
     """What a replay leaves for its backward pass. It holds the temporaries, so the node saves it and frees it."""
 
-    backward: Callable[..., Grads]
-    run_again: Callable[[], Tensor]
     inputs: Sequence[Tensor]
     result: SavedResult
+    backward: Callable[..., Grads]
+    run_again: Callable[[], list[Tensor]]
+    places: list[Any]  # among the call's results: of this node's, and of each input that is one of them
 
 
 class CompiledFunctionBackward(Node):
@@ -40,18 +41,22 @@ class CompiledFunctionBackward(Node):
 
     def _by_running_again(self, xp: Ops, grad: Value, call: Call) -> Grads:
         """A second derivative needs the real graph. The pass through it ends at a gate in front of each input."""
-        gates = [_Gate() for _ in call.inputs]
-        before = [(each._node, each._view) for each in call.inputs]
+        gates: list[Any] = [_Gate() for _ in call.inputs]
+        before = [(each._node, each._view, each._requires_grad) for each in call.inputs]
         try:
             for each, gate, edge in zip(call.inputs, gates, self.edges):
                 each._node = each._view = None
                 attach(each, gate, [edge])
-            again = call.run_again()
-            _check_same(call.result, again)
-            output: Any = edge_to(again)
+            results = call.run_again()
+            _check_same(call.result, results[call.places[0]])
+            output: Any = edge_to(results[call.places[0]])
         finally:
-            for each, (node, view) in zip(call.inputs, before):
-                each._node, each._view = node, view
+            for each, fields in zip(call.inputs, before):
+                each._node, each._view, each._requires_grad = fields
+        for index, place in enumerate(call.places[1:]):
+            if place is not None:  # an older result was made anew. Its node becomes the gate to the first one's.
+                gate = gates[index] = results[place]._node
+                gate.__class__, gate.edges, gate.saved, gate.holds_tensors = _Gate, [self.edges[index]], (), False
         found = run_backward(xp, [(output, grad)], True, mode.recording, set(gates), accumulate=False)
         return [found.get(gate) for gate in gates]
 
@@ -72,10 +77,10 @@ class _Gate(Node, name="AliasBackward0"):
         return (grad,)
 
 
-def link(output: Tensor, inputs: list[Tensor], saved: list[Tensor], frees: bool, backward: Any, run_again: Any) -> None:
+def link(output: Tensor, inputs: list[Tensor], saved: list[Tensor], frees: bool, *rest: Any) -> None:
     node: Any = record(CompiledFunctionBackward, output._data, inputs)._node
     output._node, output._requires_grad = node, True
-    call = Call(backward, run_again, inputs, SavedResult(output))
+    call = Call(inputs, SavedResult(output), *rest)
     save(node, [call, *[each._data if each is output else each for each in saved]], output._data, output)
     node.holds_tensors = frees
 

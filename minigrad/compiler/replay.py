@@ -13,7 +13,7 @@ from minigrad.compiler.memory import DELETE, free_early, reuse_memory, spread_op
 from minigrad.compiler.nodes import link, spent_node
 from minigrad.compiler.spelling import Speller
 from minigrad.compiler.state import Input
-from minigrad.compiler.tape import SAME_SHAPE, Step, Traced
+from minigrad.compiler.tape import SAME_SHAPE, NotWorthwhile, Step, Traced
 from minigrad.compiler.tidying import Tidy, tidy
 from minigrad.compiler.tracing import Made, Trace
 from minigrad.core import dtypes
@@ -34,20 +34,22 @@ class Diverged(Exception):
 
 def outputs_of(trace: Trace) -> list[Traced]:
     found = [made.array for made in trace.made.values()] + [leaf for leaf in trace.leaves if type(leaf) is Traced]
-    return found + ([*trace.backward.grads.values()] if trace.backward else [])
+    return found + [grad for backward in trace.backwards for grad in backward.grads.values()]
 
 
 def tidied(trace: Trace) -> Tidy:
-    state, backward = trace.state, trace.backward
+    state, backwards = trace.state, trace.backwards
     inputs = [each.traced for each in state.inputs.values()] + [number for number, *_ in state.numbers]
-    steps = trace.steps + (backward.steps if backward else [])
-    return tidy(steps, inputs + (backward.seeds if backward else []), outputs_of(trace))
+    steps = trace.steps + [step for backward in backwards for step in backward.steps]
+    return tidy(steps, inputs + [backward.seed for backward in backwards], outputs_of(trace))
 
 
 def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
     """`owner` is the compiled function, to which a backward pass turns if it cannot be replayed."""
     state, program = trace.state, tidied(trace)
-    if trace.backward is None:  # which would need its temporaries until after the next call
+    if any(step.phase and step.target is SAME_SHAPE for step in program.steps):  # too late to run eagerly instead
+        raise NotWorthwhile("its backward pass makes arrays whose shapes depend on values")
+    if not trace.backwards:  # which would need its temporaries until after the next call
         spread_operands(program, [each.traced for each in state.inputs.values()])
         reuse_memory(program, outputs_of(trace))
     free_early(program, outputs_of(trace))
@@ -55,12 +57,12 @@ def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]
     scope.update(MISSED=MISSED, DIVERGED=DIVERGED, Diverged=Diverged, wrap=wrap, next_order=next_order)
     scope.update(mode=mode, dtypes=dtypes, current=current, rebuild=tree_unflatten, idle=[True], together=_together)
     speller = Speller(program, scope)
-    forward = [step for step in program.steps if not step.is_late]
+    forward = [step for step in program.steps if not step.phase]
     written = _written(state.inputs.values(), forward)
     tests = _indented(guards(trace, speller, written))
     body = _protected(trace, speller, forward, written) + _effects(trace, speller, written, owner)
     lines = ["try:", *tests, "except Exception: return MISSED"]
-    if trace.backward is None:
+    if not trace.backwards:
         # One thread at a time may use the temporaries. Taking the one item of a list is quicker than a lock.
         lines += ["try: idle.pop()", "except IndexError: return MISSED", "try:", *_indented(body)]
         lines.append("finally: idle.append(True)")
@@ -117,9 +119,9 @@ def _protected(trace: Trace, speller: Speller, steps: list[Step], written: list[
     end = max([index + 1 for index, step in enumerate(steps) if step.may_fail], default=0)
     while 0 < end < len(steps) and steps[end].job and _kernel_of(steps[end]) == _kernel_of(steps[end - 1]):
         end += 1
-    exposed = written if trace.backward else _written(written, steps[:end])
+    exposed = written if trace.backwards else _written(written, steps[:end])
     arrays = [speller.variable(each.traced) for each in exposed]
-    drawn = trace.backward or any(not step.is_pure for step in steps[:end])
+    drawn = trace.backwards or any(not step.is_pure for step in steps[:end])
     generators = [speller.constant(each) for each in trace.generators] if drawn else []
     lines = [
         f"{name}_before = {name}{'.copy()' if each.traced.ndim else '[()]'}" for name, each in zip(arrays, exposed)
@@ -131,7 +133,7 @@ def _protected(trace: Trace, speller: Speller, steps: list[Step], written: list[
     if end:
         lines += ["try:", *_indented(_lines(speller, steps[:end])), "except Exception:"]
         lines += _indented([*undo, "return DIVERGED"])
-    if trace.backward:
+    if trace.backwards:
         lines += ["def rewind():", *_indented(undo or ["pass"])]
     return lines + _lines(speller, steps[end:])
 
@@ -144,29 +146,15 @@ def _effects(trace: Trace, speller: Speller, written: list[Input], owner: Any) -
 
     lines = [f"{each.variable}._writes[0] += {count}" for each, count in trace.writes.items()]
     lines += [f"{each.variable}._requires_grad = True" for each in trace.flagged]
-    backward = trace.backward
+    linked = [backward.output for backward in trace.backwards]
     for made, variable in names.items():
         lines.append(f"{variable} = wrap({speller.value(made.array)})")
         if made.spent:
             kind = speller.constant(spent_node(made.spent, made.array.value.shape, made.array.value.dtype))
             lines.append(f"{variable}._node = v = {kind}(); v.order = next_order(); {variable}._requires_grad = True")
-        elif made.requires_grad and not (backward and made is backward.output):
+        elif made.requires_grad and made not in linked:
             lines.append(f"{variable}._requires_grad = True")
-    if backward:
-        steps = _lines(speller, [step for step in speller.program.steps if step.is_late])
-        lines += [f"def backward({', '.join(map(speller.variable, backward.seeds))}):", *_indented(steps)]
-        lines.append(f"    return {speller.value([*backward.grads.values()])}")
-        place = [id(leaf) for leaf in trace.leaves].index(id(backward.output))
-        again = functools.partial(owner.run_again, place, list(trace.generators), [*trace.writes.values()])
-        read = [each for each in trace.state.inputs.values() if each.traced.touched and each not in written]
-        changed = [*trace.writes, *[each for each in written if each not in trace.writes]]
-        groups = backward.grads, backward.saved, changed
-        inputs, saved, changed = (f"[{', '.join(map(name, group))}]" for group in groups)  # type: ignore[assignment]
-        lines.append(f"def versions(): return [{', '.join(f'{each.variable}._writes[0]' for each in read)}]")
-        lines.append("then = versions()")
-        call = f"lambda: {speller.constant(again)}(replay, args, kwargs, rewind, {changed}, versions() == then)"
-        node = f"{name(backward.output)}, {inputs}, {saved}, {backward.frees}, backward, {call}"
-        lines.append(f"{speller.constant(link)}({node})")
+    lines += _graphs(trace, speller, written, owner, name) if linked else []
     lines += [f"{each.variable}._grad = {name(grad)}" for each, grad in trace.grads.items()]
     leaves = ", ".join(map(name, trace.leaves))
     single = trace.structure.type is None
@@ -174,3 +162,28 @@ def _effects(trace: Trace, speller: Speller, written: list[Input], owner: Any) -
         *lines,
         f"return {leaves}" if single else f"return rebuild([{leaves}], {speller.constant(trace.structure)})",
     ]
+
+
+def _graphs(trace: Trace, speller: Speller, written: list[Input], owner: Any, name: Callable[[Any], str]) -> list[str]:
+    """Each result that has a graph gets a node, which holds a function for its backward pass."""
+
+    def names(values: Iterable[Any]) -> str:
+        return f"[{', '.join(map(name, values))}]"
+
+    read = [each for each in trace.state.inputs.values() if each.traced.touched and each not in written]
+    changed = [*trace.writes, *[each for each in written if each not in trace.writes]]
+    again = speller.constant(functools.partial(owner.run_again, list(trace.generators), [*trace.writes.values()]))
+    lines = [
+        f"def versions(): return [{', '.join(f'{each.variable}._writes[0]' for each in read)}]",
+        "then = versions()",
+        f"def again(): return {again}(replay, args, kwargs, rewind, {names(changed)}, versions() == then)",
+    ]
+    places = {id(leaf): place for place, leaf in enumerate(trace.leaves)}
+    for phase, backward in enumerate(trace.backwards, 1):
+        body = _lines(speller, [step for step in speller.program.steps if step.phase == phase])
+        body.append(f"return {speller.value([*backward.grads.values()])}")
+        lines += [f"def backward({speller.variable(backward.seed)}):", *_indented(body)]
+        among = [places[id(each)] if type(each) is Made else None for each in (backward.output, *backward.grads)]
+        node = f"{name(backward.output)}, {names(backward.grads)}, {names(backward.saved)}, {backward.frees}"
+        lines.append(f"{speller.constant(link)}({node}, backward, again, {speller.constant(among)})")
+    return lines

@@ -55,7 +55,7 @@ class Step:
     is_pure: bool = True
     may_fail: bool = False
     is_locked: bool = False  # whether NumPy made its result read-only, which a kernel may then undo
-    is_late: bool = False  # whether it belongs to a backward pass that runs after the call
+    phase: int = 0  # 0 for the call itself, and from 1 on for the backward passes that run after it
     job: Job | None = None
 
     def __post_init__(self) -> None:
@@ -152,6 +152,8 @@ class Tape:
             raise Untraceable(f"it calls {name}() on an array whose origin is not known")
         if not operands and (function is np.broadcast_shapes or not isinstance(result, np.ndarray | tuple | list)):
             return result
+        if form[:3] == "{} " and form != "{} @ {}" and not step.written and _depends_on_names(given[0], result):
+            raise NotWorthwhile("it combines large arrays that lie in memory in different orders")
         step.result = None if same is not None else self._adopt(result, operands)
         # Two ways to one view, such as a matrix and its transpose's transpose, are one value.
         view = step.result
@@ -218,6 +220,16 @@ class Tape:
     def guard(self, pattern: str, traced: Traced, *constants: Any) -> None:
         if self.is_running():
             self.steps.append(Step("guard", pattern, (traced, *constants), {}, may_fail=True, job=self.job))
+
+
+def _depends_on_names(operands: tuple[Any, ...], result: Any) -> bool:
+    """NumPy writes an operator's result over a large operand that has no name. A trace cannot tell if one has none."""
+    if not isinstance(result, np.ndarray) or result.nbytes < 2**18:
+        return False
+    arrays = [each for each in operands if np.ndim(each)]
+    return all(each.shape == result.shape for each in arrays) and any(
+        each.flags.owndata and each.dtype == result.dtype and each.strides != result.strides for each in arrays
+    )
 
 
 class Traced:

@@ -77,7 +77,7 @@ def _without_boxing(steps: list[Step]) -> list[Step]:
 def _without_repeats(steps: list[Step], inputs: list[Traced], escaping: set[int]) -> list[Step]:
     """Where a call is made again on the same values, later steps use the first result, and the second goes unused."""
     written = {id(each.root) for step in steps for each in step.written}
-    if steps and steps[-1].is_late:  # by then, the caller may have written to the results
+    if steps and steps[-1].phase:  # by then, the caller may have written to the results
         written |= escaping
     versions = Versions(inputs)
     first: dict[Any, Step] = {}
@@ -108,7 +108,7 @@ def _without_repeats(steps: list[Step], inputs: list[Traced], escaping: set[int]
             key = (
                 None if type(call) is np.ufunc else step.form,
                 call,
-                step.is_late,
+                step.phase,
                 step.job,
                 identity((args, *step.kwargs.items())),
             )
@@ -156,7 +156,7 @@ def _is_settled(step: Step, fixed: set[int]) -> bool:
 def _without_copies(steps: list[Step], kept: set[int], escaping: set[int], aliases: dict[int, Traced]) -> list[Step]:
     """The copy of a whole temporary that is never used again can be that temporary, as for a leaf's first gradient."""
     last_use = {id(each.root): index for index, step in enumerate(steps) for each in step.reads}
-    late = {id(each) for step in steps if step.is_late for each in step.results()}
+    phases = {id(each): step.phase for step in steps for each in step.results()}
     result = []
     for index, step in enumerate(steps):
         if step.target in (np.array, "copy") and type(source := step.args[0]) is Traced and source.is_array:
@@ -167,7 +167,7 @@ def _without_copies(steps: list[Step], kept: set[int], escaping: set[int], alias
                 new.dtype,
                 source.root.value.size,
             )
-            spare = last_use[root] == index and (root in late or not step.is_late)  # a backward pass may run again
+            spare = last_use[root] == index and phases.get(root, 0) == step.phase  # a backward pass may run again
             spare = spare and step.job is None  # another job may still be reading it
             if alike and spare and root not in kept and root not in escaping and old.flags.writeable:
                 aliases[id(step.result)] = source

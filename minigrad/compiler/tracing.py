@@ -42,12 +42,12 @@ class Made:
 
 @dataclasses.dataclass
 class Backward:
-    """For a result that still has its graph: the pass that leads from it to the inputs."""
+    """For a result that still has its graph: the pass that leads from it to the inputs, and to older results."""
 
     output: Made
-    seeds: list[Traced]
+    seed: Traced
     steps: list[Step]
-    grads: dict[Input, Traced]
+    grads: dict[Input | Made, Traced]
     saved: list[Input | Made]  # what must not be written to until then
     frees: bool  # whether the graph saved any tensor at all, and so refuses a second pass
 
@@ -64,7 +64,7 @@ class Trace:
     writes: dict[Input, int] = dataclasses.field(default_factory=dict)
     flagged: list[Input] = dataclasses.field(default_factory=list)  # those on which it calls `requires_grad_()`
     made: dict[int, Made] = dataclasses.field(default_factory=dict)
-    backward: Backward | None = None
+    backwards: list[Backward] = dataclasses.field(default_factory=list)  # oldest result first
     ran_backward: bool = False
     generators: dict[Any, Any] = dataclasses.field(default_factory=dict)
 
@@ -218,12 +218,22 @@ def _note_graphs(trace: Trace, tensors: dict[int, Tensor]) -> None:
             live.append(tensor)
     if live and trace.ran_backward:
         raise Untraceable("it runs a backward pass, and also returns a tensor whose graph is still there")
-    if len(live) > 1:  # one node could not tell them apart in a hook, or free the graph of one alone
-        raise Untraceable("it returns several tensors that have a graph. Compile the whole step instead")
+    if any(trace.made[id(tensor)] in trace.grads.values() for tensor in live):
+        raise Untraceable("it sets a `grad` to a tensor that has a graph")
     if live and trace.flagged:
         raise Untraceable("it makes an input require grad, and returns a graph. Compile the whole step instead")
-    if live:
-        trace.backward = _trace_backward(trace, live, tensors)
+    owners: dict[int, Any] = {id(each.tensor._writes): each for each in trace.state.inputs.values()}
+    owners |= {id(tensor._writes): trace.made[key] for key, tensor in tensors.items()}
+    results: dict[Node, Made] = {}
+    taken: set[Node] = set()
+    for tensor in sorted(live, key=lambda tensor: -tensor._node.order):  # type: ignore[union-attr]
+        inner = [node for node in _behind([tensor]) if node.edges]
+        if not taken.isdisjoint(inner):  # a node for each would run their common part twice, and free it too soon
+            raise Untraceable("it returns tensors that share a part of their graphs. Compile the whole step instead")
+        taken.update(inner)
+        trace.backwards.append(_trace_backward(trace, tensor, results, owners))
+        node: Any = tensor._node
+        results[node], node.edges = trace.made[id(tensor)], ()  # so the passes from later results end here
 
 
 def _behind(tensors: list[Tensor]) -> Iterator[Node]:
@@ -235,23 +245,25 @@ def _behind(tensors: list[Tensor]) -> Iterator[Node]:
             yield node
 
 
-def _trace_backward(trace: Trace, live: list[Tensor], tensors: dict[int, Tensor]) -> Backward:
-    state, nodes = trace.state, list(_behind(live))
+def _trace_backward(trace: Trace, tensor: Tensor, results: dict[Node, Made], owners: dict[int, Any]) -> Backward:
+    """`results` has the older ones by their nodes, and `owners` every lasting tensor by its count of writes."""
+    state, tape, nodes = trace.state, trace.state.tape, list(_behind([tensor]))
     if any(node.hooks is not None or hasattr(type(node), "function") for node in nodes):
         raise Untraceable("its backward pass has hooks or a custom Function")
-    leaves = {node: state.inputs.get(id(node.variable)) for node in nodes if isinstance(node, AccumulateGrad)}
-    if None in leaves.values():
+    ends: Any = {node: state.inputs.get(id(node.variable)) for node in nodes if isinstance(node, AccumulateGrad)}
+    if None in ends.values():
         raise Untraceable("it makes a tensor that requires grad")
-    owners: dict[int, Any] = {id(each.tensor._writes): each for each in state.inputs.values()}
-    owners |= {id(tensor._writes): trace.made[key] for key, tensor in tensors.items()}
-    counters = [id(each.tensor._writes) for node in nodes for each in node.saved if isinstance(each, SavedTensor)]
-    seeds = [state.tape.array(np.ones(tensor.shape, tensor._data.dtype)) for tensor in live]
-    starts: Any = [(edge_to(tensor), seed) for tensor, seed in zip(live, seeds)]
-    found = run_backward(ARRAYS, starts, False, False, set(leaves), accumulate=False)
-    grads: Any = {each: found[node] for node, each in leaves.items() if found.get(node) is not None}
+    ends |= {node: results[node] for node in nodes if node in results}
+    inner = [node for node in nodes if node not in ends]
+    counters = [id(each.tensor._writes) for node in inner for each in node.saved if isinstance(each, SavedTensor)]
+    seed, views = tape.array(np.ones(tensor.shape, tensor._data.dtype)), dict(tape.views)
+    starts: Any = [(edge_to(tensor), seed)]
+    found = run_backward(ARRAYS, starts, False, False, set(ends), accumulate=False)
+    grads = {each: found[node] for node, each in ends.items() if found.get(node) is not None}
     if not grads or not all(type(grad) is Traced for grad in grads.values()):
         raise Untraceable("it has no gradient, or one whose origin is not known")
-    for step in state.tape.steps:
-        step.is_late = True
+    steps, tape.steps, tape.views = tape.steps, [], views  # another pass may run without this one
+    for step in steps:
+        step.phase = len(trace.backwards) + 1
     saved = [owners[counter] for counter in dict.fromkeys(counters) if counter in owners]
-    return Backward(trace.made[id(live[0])], seeds, state.tape.steps, grads, saved, bool(counters))
+    return Backward(trace.made[id(tensor)], seed, steps, grads, saved, any(node.holds_tensors for node in inner))

@@ -125,17 +125,12 @@ def add_at(target: Array, indices: Sequence[Array | None], values: Array) -> Non
 
 
 def _add_rows(table: Array, rows: Array, values: Array) -> None:
-    """Whole rows are quick to add if none is named twice. So add every row's first values, then their second, ..."""
-    width = table.shape[1]
-    if values.size > BLOCK and width >= 32:
-        order = np.argsort(rows := np.where(rows < 0, rows + np.int64(len(table)), rows), kind="stable")
-        turns, turn = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order]), 0
-        while (chosen := order[turns == turn]).size * width >= SMALL:
-            table[rows[chosen]] += values[chosen]
-            turn += 1
-        rest = order[turns >= turn]
-        rows, values = rows[rest], values[rest]
-    np.add.at(table.ravel(), (rows[:, None] * np.int64(width) + np.arange(width)).ravel(), values.ravel())
+    """`ufunc.at` takes as long for a complex number as for a real one, so floats go two at a time."""
+    width, table, values = table.shape[1], table.ravel(), values.ravel()
+    if values.size >= SMALL and not width % 2 and values.dtype is table.dtype and table.dtype.char in "fd":
+        pair = table.dtype.char.upper()
+        width, table, values = width // 2, table.view(pair), values.view(pair)
+    np.add.at(table, (rows[:, None] * np.int64(width) + np.arange(width)).ravel(), values)
 
 
 def index_add_(input: Array, dim: int, index: Array, source: Array) -> Array:

@@ -1,6 +1,7 @@
 """Graphs and Python state that one node, or a plain guard, could get wrong. Each case runs eagerly and compiled."""
 
 import collections
+import contextlib
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +31,42 @@ def an_unrolled_cell(compile):
     for _ in range(4):
         state = cell(randn(2, 3), state)
     yield grad(state[0].sum(), cell.weight_hh)
+
+
+def scores_and_their_loss(compile):
+    """Each result has its own node, so the scores' hooks and gradients are there, with a weight that both use."""
+    layer = nn.Linear(3, 4)
+
+    def score(x, labels):
+        scores = layer(layer(x)[:, :3].tanh())
+        return {"loss": nn.functional.cross_entropy(scores, labels) * layer.bias.exp().sum(), "scores": scores}
+
+    score = compile(score)
+    for create_graph in False, False, False, False, True:
+        loss, scores = score(randn(5, 3), torch.randint(4, (5,))).values()
+        scores.register_hook(lambda slope: slope * 2)
+        yield grad(scores.sum(), layer.weight, retain_graph=True)
+        yield (slopes := grad(loss, [scores, layer.weight, layer.bias], create_graph=create_graph))
+    yield grad(sum(each.square().sum() for each in slopes), [scores, layer.weight, layer.bias])
+
+
+def separate_results_that_are_taken_back_one_at_a_time(compile):
+    a, b = nn.Linear(2, 2), nn.Linear(2, 2)
+    both = compile(lambda x: (a(x).tanh(), b(x).sin()))
+    for _ in range(4):
+        first, second = both(x := randn(3, 2, requires_grad=True))
+        yield grad(second.sum(), [x, b.weight]), grad(first.sum(), [x, a.weight])
+
+
+def a_weight_that_is_frozen_before_a_second_derivative(compile):
+    w = torch.ones(2, requires_grad=True)
+    function = compile(lambda x: (x * w).sin())
+    for _ in range(3):
+        result = function(x := randn(2, requires_grad=True))
+    w.requires_grad_(False)
+    with contextlib.suppress(RuntimeError):
+        grad(result.sum(), x, create_graph=True)
+    yield w.requires_grad
 
 
 def second_derivatives_of_nested_calls_with_a_hook(compile):
@@ -288,7 +325,7 @@ def test_a_nan_through_gelu_still_replays_backward():
     assert model[0].weight.grad.isnan().all()
 
 
-def test_a_call_that_is_too_large_is_traced_once_and_smaller_ones_still_replay(monkeypatch):
+def test_a_call_that_is_too_large_is_traced_once_and_a_passing_shape_never(monkeypatch):
     traced = []
 
     def noting(function, args, kwargs):
@@ -297,7 +334,7 @@ def test_a_call_that_is_too_large_is_traced_once_and_smaller_ones_still_replay(m
 
     monkeypatch.setattr("minigrad.compiler.compiled.trace_call", noting)
     compiled = torch.compile(torch.neg)
-    for size in [2_000_000] * 20 + [5] * 20:
+    for size in [2_000_000] * 20 + [*range(10, 40)] + [5] * 20:
         assert compiled(torch.ones(size))[0] == -1
     assert traced == [2_000_000, 5]
 
@@ -340,8 +377,9 @@ def test_losses_that_are_kept_do_not_keep_a_compiled_modules_activations():
     assert "Compiled" in losses[-1].grad_fn.next_functions[0][0].name() and held < 200 * 500 * 4
 
 
-def test_a_second_pass_is_refused_when_only_temporaries_were_saved():
-    saves, saves_nothing = torch.compile(lambda x: (x + 1).exp().sum()), torch.compile(lambda x: (x + 1).sum())
+@pytest.mark.parametrize("function", [lambda x: (x + 1).exp().sum(), lambda x: (x * 2).sum()])
+def test_a_second_pass_is_refused_when_no_input_was_saved(function):
+    saves, saves_nothing = torch.compile(function), torch.compile(lambda x: (x + 1).sum())
     for _ in range(4):
         x = randn(3, requires_grad=True)
         first, second = saves(x), saves_nothing(x)
@@ -349,6 +387,45 @@ def test_a_second_pass_is_refused_when_only_temporaries_were_saved():
         second.backward()
         with pytest.raises(RuntimeError, match="a second time"):
             first.backward()
+
+
+def replays_among(function, calls):
+    compiled = Compiled(function, fullgraph=False)
+    for args in calls:
+        torch.testing.assert_close(compiled.run(args, {}), function(*args), rtol=0, atol=0)
+    return len(calls) - compiled.misses
+
+
+def test_the_gradient_of_many_embeddings_replays():
+    table = nn.Embedding(65, 64)
+
+    def slopes(tokens):
+        with contextlib.nullcontext():
+            return grad(table(tokens).square().sum(), table.weight)
+
+    assert replays_among(slopes, [(tokens,) for tokens in torch.randint(65, (9, 12, 64))]) == 7
+
+
+def test_the_end_of_a_growing_row_replays():
+    assert replays_among(torch.sin, [(randn(1, length)[:, -4:],) for length in range(5, 14)]) == 7
+
+
+def test_evaluation_replays_after_training_calls_that_cannot():
+    w = torch.ones(2, requires_grad=True)
+    compiled = Compiled(lambda x: ((trunk := x * w).sin(), trunk.cos()), fullgraph=False)
+    for call in range(700):
+        with torch.set_grad_enabled(call < 100):
+            compiled.run((randn(2),), {})
+    assert compiled.replays
+
+
+@pytest.mark.parametrize("size", [255, 256, 400])
+def test_gradients_in_mixed_layouts_are_summed_in_the_eager_order(size):
+    bias = randn(size, requires_grad=True)
+    function = torch.compile(eager := lambda x: (x + bias).tanh())
+    for _ in range(4):
+        x, seed = randn(size, size).T, randn(size, size)
+        assert torch.equal(*[grad(each(x), bias, seed)[0] for each in (function, eager)])
 
 
 def test_a_branch_inside_a_shared_kernel_is_guarded(monkeypatch):

@@ -203,6 +203,10 @@ def tries(x):
         kept.append(1)
 
 
+def sets_a_grad(x):
+    x.grad = x * weight
+
+
 REFUSED = {
     "changes `counter`": counts,
     "`print`": lambda x: print("once") or x + 1,
@@ -214,7 +218,8 @@ REFUSED = {
     "Python number": lambda x: x * float(x.sum()),
     "manual_seed": lambda x: torch.manual_seed(0) and x + 1,
     "a view of an input": lambda x: x[0],
-    "several tensors that have a graph": lambda x: (x * weight, x + weight),
+    "share a part of their graphs": lambda x: ((trunk := x * weight).sin(), trunk.cos()),
+    "sets a `grad`": lambda x: sets_a_grad(x),
 }
 
 

@@ -61,6 +61,8 @@ def _measuring(a: Array, b: Array, p: float, shape: Shape) -> tuple[Callable[[sl
 
     def measure(rows: slice, first: int) -> Array:
         differences = a[..., rows, None, :] - b[..., None, first:, :]
+        if p == 0:  # unlike the norm, this count lets a NaN through
+            return kernels.sum(np.sign(np.abs(differences)), -1)
         return p_norm(differences, p if a.shape[-1] else 1, (len(shape),), False)
 
     return measure, _row_blocks(shape, a.shape[-1])
@@ -126,13 +128,10 @@ class CdistBackward0(Node):
 
 
 def distance_gradients(xp: Ops, grad: Value, x1: Value, x2: Value, p: float, result: Value) -> Grads:
-    if (
-        p == 2
-        and not xp.records
-        and _suits_products(x1, x2)
-        and (found := _gradients_by_products(grad, x1, x2, result))
-    ):
-        return found
+    if not xp.records:
+        x1, x2 = np.ascontiguousarray(x1), np.ascontiguousarray(x2)
+        if p == 2 and _suits_products(x1, x2) and (found := _gradients_by_products(grad, x1, x2, result)):
+            return found
 
     def pulls(rows: slice) -> tuple[Value, Value]:
         difference, distance = x1[..., rows, None, :] - x2[..., None, :, :], result[..., rows, :, None]
