@@ -47,7 +47,8 @@ def tidied(trace: Trace) -> Tidy:
 def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
     """`owner` is the compiled function, to which a backward pass turns if it cannot be replayed."""
     state, program = trace.state, tidied(trace)
-    if any(step.phase and step.target is SAME_SHAPE for step in program.steps):  # too late to run eagerly instead
+    masked = {step.phase for step in program.steps if step.target is SAME_SHAPE}
+    if masked and 0 not in masked:  # so the call would pass, and fail when it is too late to run eagerly
         raise NotWorthwhile("its backward pass makes arrays whose shapes depend on values")
     if not trace.backwards:  # which would need its temporaries until after the next call
         spread_operands(program, [each.traced for each in state.inputs.values()])
@@ -71,7 +72,7 @@ def build(trace: Trace, owner: Any) -> Callable[[tuple[Any, ...], dict[str, Any]
     scope["source"] = "\n".join(["def replay(args, kwargs, only_check=False):", *_indented(lines)])
     exec(scope["source"], scope)
     replay = scope["replay"]
-    replay.strikes, replay.has_masks = 0, any(step.target is SAME_SHAPE for step in forward)
+    replay.strikes, replay.has_masks = 0, bool(masked)
     return replay
 
 

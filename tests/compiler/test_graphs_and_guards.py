@@ -406,6 +406,15 @@ def test_the_gradient_of_many_embeddings_replays():
     assert replays_among(slopes, [(tokens,) for tokens in torch.randint(65, (9, 12, 64))]) == 7
 
 
+def test_a_mask_that_stays_the_same_replays_with_its_backward_pass():
+    x, mask = randn(9, 2, requires_grad=True), randn(9) > 0
+    assert torch.compiler.explain(lambda: x[mask].sum())().replays
+
+
+def test_one_hot_replays_whichever_classes_occur():
+    assert replays_among(lambda x: nn.functional.one_hot(x, 9), [(torch.tensor([k]),) for k in range(9)]) == 7
+
+
 def test_the_end_of_a_growing_row_replays():
     assert replays_among(torch.sin, [(randn(1, length)[:, -4:],) for length in range(5, 14)]) == 7
 

@@ -16,9 +16,9 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
         raise RuntimeError("Can not infer total number of classes from empty tensor.")
     if classes.size and classes.item(classes.argmin()) < 0:
         raise RuntimeError("Class values must be non-negative.")
-    needed = int(classes.max(initial=0)) + 1
-    count = needed if num_classes == -1 else num_classes.__index__()
-    if count < needed:
+    highest = classes.item(classes.argmax()) if classes.size else 0
+    count = int(highest) + 1 if num_classes == -1 else num_classes.__index__()
+    if highest >= count:
         raise RuntimeError("Class values must be smaller than num_classes.")
     result = np.zeros((*classes.shape, count), np.int64)
     result.ravel()[np.arange(0, result.size, count) + classes.ravel()] = 1
