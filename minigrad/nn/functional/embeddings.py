@@ -133,7 +133,7 @@ def embedding_bag(
     rows = _look_up(input, weight, max_norm, norm_type, sparse, RuntimeError).reshape(input.numel(), weight.shape[1])
     indices, bags = input._data.ravel(), np.repeat(np.arange(len(sizes)), sizes)
     members = np.flatnonzero(indices[: len(bags)] != _padding_row(padding_idx, weight))
-    rows, indices, bags = kernels.wide(rows[members]), indices[members], bags[members]
+    rows, indices, bags = kernels.wide(rows.take(members, 0)), indices[members], bags[members]
     filled, starts, sizes_filled = np.unique(bags, return_index=True, return_counts=True)
     if per_sample_weights is not None:
         same_dtype(weight._data, per_sample_weights._data)
@@ -142,7 +142,10 @@ def embedding_bag(
 
     # `shares` is how much of each member's row reaches its bag.
     result, shares = np.zeros((len(sizes), rows.shape[1]), rows.dtype), np.ones((len(rows), 1), rows.dtype)
-    result[filled] = (np.maximum if mode == "max" else np.add).reduceat(rows, starts)
+    if mode == "max":
+        result[filled] = np.maximum.reduceat(rows, starts)
+    else:
+        index_kernels.add_at(result, (bags, None), rows)
     if mode == "mean":
         result[filled] /= sizes_filled[:, None]
         shares /= sizes_filled.repeat(sizes_filled)[:, None]

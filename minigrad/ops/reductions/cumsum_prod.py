@@ -21,9 +21,10 @@ def _running(combine: np.ufunc, data: Array, dim: int) -> Array:
         require_float(data, "cumulative " + combine.__name__)
     # A running total gathers rounding errors, so floats keep theirs in float64.
     kind = np.dtype(np.float64) if data.dtype.kind in FLOATING else data.dtype
-    if math.prod(data.shape[dim + 1 :]) < 256 or not data.size:
+    length, adjacent = data.shape[dim], math.prod(data.shape[dim + 1 :])
+    if data.size < 256 * length or not data.size or (adjacent < 16 and length > 16):
         return combine.accumulate(data, dim, kind).astype(data.dtype, order="C", copy=False)
-    # NumPy would run down each column in turn. Whole rows are far quicker.
+    # NumPy would run down each column in turn. Whole rows are far quicker, unless they are short or scattered.
     result, total = np.empty(data.shape, data.dtype), None
     for row, place in zip(np.moveaxis(data, dim, 0), np.moveaxis(result, dim, 0)):
         place[...] = total = row.astype(kind) if total is None else combine(total, row, total)

@@ -49,8 +49,9 @@ def unfold_backward(grad_output: Array, shape: Shape, dim: int, size: int, step:
     result = np.zeros(shape, grad_output.dtype)
     windows = _windows(result, dim, size, step)
     # Windows overlap, but their first `step` entries never do, and nor do the next `step`.
-    for start in range(0, size, step):
-        windows[..., start : start + step] += grad_output[..., start : start + step]
+    width = step if step > 4 else 1  # NumPy is slow along very short rows
+    for start in range(0, size, width):
+        windows[..., start : start + width] += grad_output[..., start : start + width]
     return result
 
 
