@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.replay import tidied
+from minigrad.compiler.replay import outputs_of, tidied
 from minigrad.compiler.spelling import Speller
 from minigrad.compiler.state import Input
 from minigrad.compiler.tape import Step, Traced
@@ -148,7 +148,7 @@ def _literal(value: Any) -> str:
 def listing(trace: Trace) -> str:
     """A function `step`, which writes to its arguments and returns what the call makes; and a call of it."""
     speller, state = _PlainSpeller(trace), trace.state
-    read = {id(each) for step in speller.program.steps for each in step.reads}
+    read = {id(each) for step in speller.program.steps for each in step.reads} | {*map(id, outputs_of(trace))}
     given = [(each.traced, each.fields["_data"]) for each in state.inputs.values()]
     given += [(number, number.value) for number, *_ in state.numbers]
     given += [(backward.seed, backward.seed.value) for backward in trace.backwards]

@@ -15,6 +15,7 @@ from minigrad.core.mode import mode
 from minigrad.core.record import record, save
 from minigrad.core.saved import SavedResult
 from minigrad.core.views import attach
+from minigrad.kernels import Array
 
 
 class Call(NamedTuple):
@@ -22,6 +23,8 @@ class Call(NamedTuple):
 
     inputs: Sequence[Tensor]
     result: SavedResult
+    arrays: list[tuple[Tensor, Array]]  # of the saved tensors, which ``.data = ...`` may replace
+    frees: bool  # whether the eager graph saves any tensor, and so refuses a second pass
     backward: Callable[..., Grads]
     run_again: Callable[[], list[Tensor]]
     places: list[Any]  # among the call's results: of this node's, and of each input that is one of them
@@ -30,9 +33,10 @@ class Call(NamedTuple):
 class CompiledFunctionBackward(Node):
     def apply(self, xp: Ops, grad: Value, needs: Needs) -> Grads:
         call = self.unpack(with_history=False)[0]  # which refuses if something saved has been written to
-        if grad is None:
+        self.holds_tensors = call.frees and all(needs)  # a pass to some inputs alone may leave work for another
+        if grad is None or not any(needs):
             return [None] * len(needs)
-        if not xp.records:
+        if not xp.records and all(tensor._data is array for tensor, array in call.arrays):
             try:
                 return call.backward(np.asarray(grad, order="C"))
             except Exception:  # a value led onto another branch
@@ -54,10 +58,10 @@ class CompiledFunctionBackward(Node):
             for each, fields in zip(call.inputs, before):
                 each._node, each._view, each._requires_grad = fields
         for index, place in enumerate(call.places[1:]):
-            if place is not None:  # an older result was made anew. Its node becomes the gate to the first one's.
-                gate = gates[index] = results[place]._node
-                gate.__class__, gate.edges, gate.saved, gate.holds_tensors = _Gate, [self.edges[index]], (), False
+            if place is not None:  # an older result of the same call
+                gates[index] = _as_gate(results[place]._node, self.edges[index])
         found = run_backward(xp, [(output, grad)], True, mode.recording, set(gates), accumulate=False)
+        _as_gate(output, self)  # for a derivative that reads the result itself
         return [found.get(gate) for gate in gates]
 
 
@@ -77,12 +81,18 @@ class _Gate(Node, name="AliasBackward0"):
         return (grad,)
 
 
-def link(output: Tensor, inputs: list[Tensor], saved: list[Tensor], frees: bool, *rest: Any) -> None:
+def _as_gate(node: Any, first: Node | None) -> Node:
+    """Make the node of a result that was made anew lead to that of the first one, which has the user's hooks."""
+    node.__class__, node.edges, node.saved, node.holds_tensors = _Gate, [first], (), False
+    return node
+
+
+def link(output: Tensor, inputs: list[Tensor], saved: list[Tensor], *rest: Any) -> None:
     node: Any = record(CompiledFunctionBackward, output._data, inputs)._node
     output._node, output._requires_grad = node, True
-    call = Call(inputs, SavedResult(output), *rest)
+    call = Call(inputs, SavedResult(output), [(each, each._data) for each in saved if each is not output], *rest)
     save(node, [call, *[each._data if each is output else each for each in saved]], output._data, output)
-    node.holds_tensors = frees
+    node.holds_tensors = call.frees
 
 
 @functools.lru_cache(64)

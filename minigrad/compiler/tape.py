@@ -22,8 +22,11 @@ LARGEST_ARRAY, MOST_ELEMENTS, MOST_CALLS = 10**6, 3 * 10**7, 30_000  # beyond th
 class Untraceable(BaseException):
     """Ends a trace, and says why. It is no Exception, so that nothing on the way catches it."""
 
-    where: str | None = None
     is_refusal = True  # if not, the call is left to run eagerly by choice, and ``fullgraph=True`` has no complaint
+
+    def __init__(self, reason: str, where: str | None = None) -> None:
+        super().__init__(reason)
+        self.where = where
 
 
 class NotWorthwhile(Untraceable):

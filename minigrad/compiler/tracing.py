@@ -93,9 +93,7 @@ def trace_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
         error.where = error.where or follower.where
         raise
     except Exception as error:  # the eager call will show whether that is the function's own
-        failure = NotWorthwhile(f"its trace raised {type(error).__name__}: {error}")
-        failure.where = follower.where
-        raise failure from error
+        raise NotWorthwhile(f"its trace raised {type(error).__name__}: {error}", follower.where) from error
     finally:
         tape.thread = None
         mode.recording, mode.inference, dtypes.default_float, Kernels.flash = switches
@@ -153,10 +151,8 @@ def _enter(state: State, function: Any, args: tuple[Any, ...], kwargs: dict[str,
 def _refuse_changes(changed: list[tuple[Any, str]], follower: Follower, state: State) -> None:
     for thing, label in changed:
         if id(thing) not in state.optimizer_tables:
-            error = Untraceable(f"it changes `{label}`")
             words = [word for word in reversed(re.split(r"\W", label)) if word in follower.places]
-            error.where = follower.places[words[0]] if words else follower.where
-            raise error
+            raise Untraceable(f"it changes `{label}`", follower.places[words[0]] if words else follower.where)
     raise NotWorthwhile("its optimizer has yet to make its state")
 
 

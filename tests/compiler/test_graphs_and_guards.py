@@ -50,6 +50,23 @@ def scores_and_their_loss(compile):
     yield grad(sum(each.square().sum() for each in slopes), [scores, layer.weight, layer.bias])
 
 
+def a_penalty_through_a_result_that_its_own_node_saved(compile):
+    function = compile(lambda x: (squashed := x.tanh(), squashed.sum()))
+    for _ in range(3):
+        squashed, total = function(x := randn(2, requires_grad=True))
+    (slope,) = grad(total, x, create_graph=True)
+    squashed.register_hook(lambda slope: slope * 3)
+    yield grad(slope.sum(), [squashed, x])
+
+
+def passes_to_one_input_at_a_time(compile):
+    w = randn(2, requires_grad=True)
+    function = compile(lambda x: (scores := x * 3, scores.sin().sum() + (w * w).sum()))
+    for _ in range(4):
+        scores, loss = function(randn(2, requires_grad=True))
+        yield grad(loss, scores), grad(loss, w)
+
+
 def separate_results_that_are_taken_back_one_at_a_time(compile):
     a, b = nn.Linear(2, 2), nn.Linear(2, 2)
     both = compile(lambda x: (a(x).tanh(), b(x).sin()))
@@ -294,6 +311,14 @@ def test_running_again_refuses_an_input_that_has_been_refilled():
         grad(result, w, create_graph=True)
 
 
+def test_a_saved_tensor_whose_data_was_replaced_is_noticed():
+    function, w = torch.compile(lambda w: (w * w).sum()), torch.ones(2, requires_grad=True)
+    result = [function(w) for _ in range(3)][-1]
+    w.data = w.data * 2
+    with pytest.raises(RuntimeError, match="have been written to since"):
+        result.backward()
+
+
 def test_a_step_with_an_lstm_replays():
     lstm = nn.LSTM(3, 4)
     assert torch.compiler.explain(lambda x: lstm(x)[0].sum().backward())(randn(2, 2, 3)).reason is None
@@ -387,6 +412,12 @@ def test_a_second_pass_is_refused_when_no_input_was_saved(function):
         second.backward()
         with pytest.raises(RuntimeError, match="a second time"):
             first.backward()
+
+
+def test_the_listing_of_several_results_runs_by_itself():
+    source = torch.compiler.explain(lambda x: (y := x.sin(), y + 1))(torch.zeros(2, requires_grad=True)).source
+    exec(source, {"print": (printed := []).append})
+    assert printed[0]["x.grad from result_0"].tolist() == printed[0]["result_0.grad from result_1"].tolist() == [1, 1]
 
 
 def replays_among(function, calls):
