@@ -95,7 +95,7 @@ class Compiled:
                 self.refusals.clear()
             if self.refusals.setdefault(kind, 0) < _REFUSALS and (is_due or self.fullgraph):
                 result, elements = self._trace_and_run(args, kwargs, kind)
-                if elements > MOST_ELEMENTS // 8:
+                if elements > MOST_ELEMENTS // 8 and gc.isenabled():
                     gc.collect()  # what a trace made refers to itself
                 return result
         if self.credit < -_PATIENCE and not self.fullgraph:

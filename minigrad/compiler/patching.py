@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.tape import Job, NotWorthwhile, Tape, Traced, Untraceable
+from minigrad.compiler.tape import Job, Kernel, NotWorthwhile, Tape, Traced, Untraceable
 from minigrad.core.base import TensorBase
 from minigrad.kernels import threads
 from minigrad.ops.creation.generator import Generator
@@ -115,7 +115,7 @@ def patched(tape: Tape, settings: Callable[[Any], Any], generators: dict[Generat
         def take_jobs() -> list[Any]:
             results = []
             for place, job in enumerate(jobs):
-                tape.job = Job(tape.shared_kernels, place, uses_blas)
+                tape.job = Job(Kernel(tape.shared_kernels, uses_blas), place)
                 results.append(work(*job))
             tape.job, tape.shared_kernels = None, tape.shared_kernels + 1
             return results

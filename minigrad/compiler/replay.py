@@ -13,7 +13,7 @@ from minigrad.compiler.memory import DELETE, free_early, reuse_memory, spread_op
 from minigrad.compiler.nodes import link, spent_node
 from minigrad.compiler.spelling import Speller
 from minigrad.compiler.state import Input
-from minigrad.compiler.tape import SAME_SHAPE, NotWorthwhile, Step, Traced
+from minigrad.compiler.tape import SAME_SHAPE, Kernel, NotWorthwhile, Step, Traced
 from minigrad.compiler.tidying import Tidy, tidy
 from minigrad.compiler.tracing import Made, Trace
 from minigrad.core import dtypes
@@ -92,17 +92,18 @@ def _lines(speller: Speller, steps: Sequence[Step]) -> list[str]:
         for place, job in enumerate(jobs):
             lines += [f"def job{place}():", *_indented([*map(speller.line, job), f"return {left[place]}"])]
         names = ", ".join(f"job{place}" for place in range(len(jobs)))
-        lines.append(f"{', '.join(left)}, = together({kernel[1]}, {names})")
+        lines.append(f"{', '.join(left)}, = together({kernel.uses_blas}, {names})")
     return lines
 
 
-def _kernel_of(step: Step) -> tuple[int, bool] | None:
-    return step.job and (step.job.kernel, step.job.uses_blas)
+def _kernel_of(step: Step) -> Kernel | None:
+    return step.job and step.job.kernel
 
 
 def _left_by(speller: Speller, job: list[Step]) -> list[str]:
-    gone = speller.program.fixed | {id(step.args[0]) for step in job if step.form == DELETE}
-    return [speller.variable(each) for step in job for each in step.results() if id(each) not in gone]
+    deleted = {id(step.args[0]) for step in job if step.form == DELETE}
+    made = [each for step in job for each in step.results() if id(each) not in speller.program.fixed]
+    return [speller.variable(each) for each in made if id(each) not in deleted]
 
 
 def _together(uses_blas: bool, *jobs: Callable[[], list[Any]]) -> list[Any]:

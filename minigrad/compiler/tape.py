@@ -37,12 +37,18 @@ class TooLarge(NotWorthwhile):
     pass
 
 
-class Job(NamedTuple):
-    """One block of a kernel that threads share. Its steps may run at the same time as those of the kernel's others."""
+class Kernel(NamedTuple):
+    """One that threads share."""
 
-    kernel: int
-    place: int
+    number: int
     uses_blas: bool
+
+
+class Job(NamedTuple):
+    """One block of a kernel. Its steps may run at the same time as those of the kernel's other blocks."""
+
+    kernel: Kernel
+    place: int
 
 
 @dataclasses.dataclass(eq=False)

@@ -82,6 +82,12 @@ EXACT = {
     ),
     "mask": lambda t: index_gradient(t, (300, 200), t.rand(200, 300).t() > 0.5),
     "pdist": lambda t: t.nn.functional.pdist(whole(t, 150, 20), 1),
+    "rows, two floats at a time": lambda t: index_gradient(t, (50, 6), t.randint(-50, 50, (900,))),
+    "rows of odd width": lambda t: index_gradient(t, (50, 7), t.randint(-50, 50, (900,))),
+    "running sums of short rows": lambda t: whole(t, 300, 5).cumsum(1),
+    "running sums along a middle dim": lambda t: whole(t, 20, 30, 17).cumsum(1),
+    "bags": lambda t: t.nn.functional.embedding_bag(t.randint(9, (60, 7)), whole(t, 9, 8), mode="sum"),
+    "pdist counts with a NaN": lambda t: t.nn.functional.pdist(t.tensor([[0, 1], [0, 2], [t.nan, 1]]), 0),
     "pdist in several blocks": lambda t: t.nn.functional.pdist(whole(t, 700, 3)),
     **{
         f"a few places in a long sequence, {right=}": lambda t, right=right: t.searchsorted(
