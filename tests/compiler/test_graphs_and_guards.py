@@ -364,8 +364,16 @@ def test_a_call_that_is_too_large_is_traced_once_and_a_passing_shape_never(monke
     assert traced == [2_000_000, 5]
 
 
+@pytest.fixture
+def three_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    yield
+    torch.set_num_threads(before)
+
+
 @pytest.mark.parametrize("whole_step", [False, True])
-def test_a_model_whose_kernels_threads_share_trains_as_it_does_eagerly(whole_step, monkeypatch):
+def test_a_model_whose_kernels_threads_share_trains_as_it_does_eagerly(whole_step, three_threads, monkeypatch):
     def train(compile):
         torch.manual_seed(0)
         block = nn.TransformerEncoderLayer(64, 4, 256, 0.1, "gelu", batch_first=True)
@@ -383,7 +391,6 @@ def test_a_model_whose_kernels_threads_share_trains_as_it_does_eagerly(whole_ste
         return [step(tokens).item() for tokens in batches], [each.detach() for each in model.parameters()]
 
     shared = []
-    monkeypatch.setattr("minigrad.kernels.threads._chosen", 3)
     monkeypatch.setattr("minigrad.compiler.replay.share", lambda *args: shared.append(1) or share(*args))
     (losses, weights), (eager_losses, eager_weights) = train(torch.compile), train(lambda function: function)
     assert shared and losses == eager_losses and all(map(torch.equal, weights, eager_weights))
@@ -468,8 +475,7 @@ def test_gradients_in_mixed_layouts_are_summed_in_the_eager_order(size):
         assert torch.equal(*[grad(each(x), bias, seed)[0] for each in (function, eager)])
 
 
-def test_a_branch_inside_a_shared_kernel_is_guarded(monkeypatch):
-    monkeypatch.setattr("minigrad.kernels.threads._chosen", 3)
+def test_a_branch_inside_a_shared_kernel_is_guarded(three_threads):
     total = torch.zeros(600, 300)
 
     def accumulate(x):
