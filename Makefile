@@ -98,5 +98,5 @@ $(INSTALLED): pyproject.toml
 
 .venv-newest/installed: pyproject.toml
 	$(NEWEST_PYTHON) -m venv --clear .venv-newest
-	.venv-newest/bin/python -m pip install --quiet --editable . pytest matplotlib scikit-learn
+	.venv-newest/bin/python -m pip install --quiet --editable ".[bfloat16]" pytest matplotlib scikit-learn
 	touch $@
