@@ -8,6 +8,7 @@ from types import ModuleType, SimpleNamespace
 
 import pytest
 
+import minigrad
 from minigrad.core.door import watchers
 from minigrad.core.hooks import Hooks
 from minigrad.overrides.functions import subclasses
@@ -36,10 +37,18 @@ def short_paths():
         subclasses.remove()
 
 
+@pytest.fixture
+def three_threads():
+    before = minigrad.get_num_threads()
+    minigrad.set_num_threads(3)
+    yield
+    minigrad.set_num_threads(before)
+
+
 @pytest.fixture(scope="session")
 def servers():
-    with warm_workers.server_with("torch") as pytorch, warm_workers.server_with("minigrad") as minigrad:
-        yield pytorch, minigrad
+    with warm_workers.server_with("torch") as pytorch, warm_workers.server_with("minigrad") as engine:
+        yield pytorch, engine
 
 
 @pytest.fixture

@@ -17,14 +17,6 @@ from minigrad.kernels.threads import share
 from reference.testing import assert_same
 
 
-@pytest.fixture
-def three_threads():
-    before = torch.get_num_threads()
-    torch.set_num_threads(3)
-    yield
-    torch.set_num_threads(before)
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the limit does not reach BLAS")
 def test_the_limit_is_the_one_that_numpys_blas_reports():
     before = torch.get_num_threads()

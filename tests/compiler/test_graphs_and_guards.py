@@ -364,14 +364,6 @@ def test_a_call_that_is_too_large_is_traced_once_and_a_passing_shape_never(monke
     assert traced == [2_000_000, 5]
 
 
-@pytest.fixture
-def three_threads():
-    before = torch.get_num_threads()
-    torch.set_num_threads(3)
-    yield
-    torch.set_num_threads(before)
-
-
 @pytest.mark.parametrize("whole_step", [False, True])
 def test_a_model_whose_kernels_threads_share_trains_as_it_does_eagerly(whole_step, three_threads, monkeypatch):
     def train(compile):
