@@ -10,11 +10,12 @@ import numpy as np
 
 from minigrad._tensor import Tensor
 from minigrad.core.backward import run_backward
+from minigrad.core.base import alias
 from minigrad.core.graph import Grads, Needs, Node, Ops, Value, edge_to
 from minigrad.core.mode import mode
 from minigrad.core.record import record, save
 from minigrad.core.saved import SavedResult
-from minigrad.core.views import attach
+from minigrad.core.views import attach, mark_view
 from minigrad.kernels import Array
 
 
@@ -93,6 +94,18 @@ def link(output: Tensor, inputs: list[Tensor], saved: list[Tensor], *rest: Any) 
     call = Call(inputs, SavedResult(output), [(each, each._data) for each in saved if each is not output], *rest)
     save(node, [call, *[each._data if each is output else each for each in saved]], output._data, output)
     node.holds_tensors = call.frees
+
+
+class _Viewed(_Gate, name="CompiledFunctionBackward"):
+    pass
+
+
+def as_view(output: Tensor, restriction: str | None) -> None:
+    """The eager result is a view of a temporary, so a write to it is refused or goes round its node and its hooks."""
+    base = alias(output)
+    base._node, base._requires_grad = output._node, True
+    attach(output, _Viewed(), [base._node])
+    mark_view(output, base, restriction)
 
 
 @functools.lru_cache(64)

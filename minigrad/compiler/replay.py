@@ -10,7 +10,7 @@ from typing import Any
 
 from minigrad.compiler.guards import guards
 from minigrad.compiler.memory import DELETE, free_early, reuse_memory, spread_operands
-from minigrad.compiler.nodes import link, spent_node
+from minigrad.compiler.nodes import as_view, link, spent_node
 from minigrad.compiler.spelling import Speller
 from minigrad.compiler.state import Input
 from minigrad.compiler.tape import SAME_SHAPE, Kernel, NotWorthwhile, Step, Traced
@@ -188,4 +188,6 @@ def _graphs(trace: Trace, speller: Speller, written: list[Input], owner: Any, na
         among = [places[id(each)] if type(each) is Made else None for each in (backward.output, *backward.grads)]
         node = f"{name(backward.output)}, {names(backward.grads)}, {names(backward.saved)}, {backward.frees}"
         lines.append(f"{speller.constant(link)}({node}, backward, again, {speller.constant(among)})")
+        if backward.view:
+            lines.append(f"{speller.constant(as_view)}({name(backward.output)}, {backward.view.restriction!r})")
     return lines

@@ -23,6 +23,7 @@ from minigrad.core.base import INFERENCE, Size
 from minigrad.core.graph import AccumulateGrad, Node, edge_to
 from minigrad.core.mode import mode
 from minigrad.core.saved import SavedTensor
+from minigrad.core.views import View
 from minigrad.nn import Module
 from minigrad.nn.functional.attention import Kernels
 from minigrad.ops.namespaces import ARRAYS
@@ -50,6 +51,7 @@ class Backward:
     grads: dict[Input | Made, Traced]
     saved: list[Input | Made]  # what must not be written to until then
     frees: bool  # whether the graph saved any tensor at all, and so refuses a second pass
+    view: View | None  # if the result is one
 
 
 @dataclasses.dataclass
@@ -262,4 +264,5 @@ def _trace_backward(trace: Trace, tensor: Tensor, results: dict[Node, Made], own
     for step in steps:
         step.phase = len(trace.backwards) + 1
     saved = [owners[counter] for counter in dict.fromkeys(counters) if counter in owners]
-    return Backward(trace.made[id(tensor)], seed, steps, grads, saved, any(node.holds_tensors for node in inner))
+    frees = any(node.holds_tensors for node in inner)
+    return Backward(trace.made[id(tensor)], seed, steps, grads, saved, frees, tensor._view)

@@ -59,6 +59,16 @@ def a_penalty_through_a_result_that_its_own_node_saved(compile):
     yield grad(slope.sum(), [squashed, x])
 
 
+def writes_to_results_that_are_views(compile):
+    function = compile(lambda x: ((x * 2).view(1, 2), (x * 3).unbind()[0]))
+    for _ in range(4):
+        row, piece = function(x := randn(2, requires_grad=True))
+        row.register_hook(lambda slope: slope * 10)
+        yield grad(row.add_(1).sum(), x)
+        with pytest.raises(RuntimeError, match="multiple views"):
+            piece.mul_(2)
+
+
 def passes_to_one_input_at_a_time(compile):
     w = randn(2, requires_grad=True)
     function = compile(lambda x: (scores := x * 3, scores.sin().sum() + (w * w).sum()))
